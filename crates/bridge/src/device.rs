@@ -1,0 +1,309 @@
+//! Drivers, devices and contexts.
+
+use crate::argument::{In, Out};
+use crate::cl::{self, *};
+use crate::testing::pose;
+use crate::{Result, handles};
+use sha2::{Digest, Sha256};
+use std::sync::{LazyLock, OnceLock};
+use ze_sys::*;
+
+/// What a device tells its clients. Tests may overwrite it with a pose.
+#[derive(Clone)]
+pub struct Traits {
+    pub name: String,
+    pub kind: u32,
+    pub vendor: u32,
+    pub pci_id: u32,
+    pub api_minor: u32,
+    pub driver_build: u32,
+    pub integrated: bool,
+    pub copy_engine: bool,
+    pub takes_source: bool,
+    pub memory: u64,
+    pub max_allocation: u64,
+    pub max_group: u32,
+    pub local_memory: u32,
+}
+
+pub struct Device {
+    id: usize,
+    pub traits: Traits,
+    pub is_cpu: bool,
+    /// Host and device may use one SVM allocation with no mapping.
+    pub fine_grained: bool,
+    /// Kernels can address any host memory.
+    pub reaches_host: bool,
+    context: OnceLock<cl::Context>,
+}
+
+pub struct Context {
+    pub device: &'static Device,
+}
+
+/// Driver and device handles are both a position in this list, plus one.
+static DEVICES: LazyLock<Vec<Device>> = LazyLock::new(|| {
+    let mut found = Vec::new();
+    for platform in cl3::platform::get_platform_ids().unwrap_or_default() {
+        let name = cl3::platform::get_platform_info(platform, CL_PLATFORM_NAME);
+        let name = name.map(String::from).unwrap_or_default();
+        for id in cl3::device::get_device_ids(platform, CL_DEVICE_TYPE_ALL).unwrap_or_default() {
+            found.extend(Device::describe(id, &name));
+        }
+    }
+    found
+});
+
+fn info<T: From<cl3::info_type::InfoType> + Default>(id: cl_device_id, name: u32) -> T {
+    cl3::device::get_device_info(id, name).map(T::from).unwrap_or_default()
+}
+
+impl Device {
+    fn describe(id: cl_device_id, platform: &str) -> Vec<Device> {
+        let svm: u64 = info(id, CL_DEVICE_SVM_CAPABILITIES);
+        if svm & CL_DEVICE_SVM_COARSE_GRAIN_BUFFER == 0 {
+            return Vec::new();
+        }
+        let kind: u64 = info(id, CL_DEVICE_TYPE);
+        let is_cpu = kind & CL_DEVICE_TYPE_CPU != 0;
+        let fine_grained = svm & CL_DEVICE_SVM_FINE_GRAIN_BUFFER != 0;
+        let name: String = info(id, CL_DEVICE_NAME);
+        let traits = Traits {
+            name: format!("{} ({platform}, through the OpenCL bridge)", name.trim()),
+            kind: match kind & CL_DEVICE_TYPE_GPU {
+                0 if is_cpu => ZE_DEVICE_TYPE_CPU,
+                0 => ZE_DEVICE_TYPE_MCA,
+                _ => ZE_DEVICE_TYPE_GPU,
+            },
+            vendor: info(id, CL_DEVICE_VENDOR_ID),
+            pci_id: 0,
+            api_minor: 10,
+            driver_build: 1,
+            integrated: fine_grained && info::<u32>(id, CL_DEVICE_HOST_UNIFIED_MEMORY) != 0,
+            copy_engine: false,
+            takes_source: true,
+            memory: info(id, CL_DEVICE_GLOBAL_MEM_SIZE),
+            max_allocation: info(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
+            max_group: info::<usize>(id, CL_DEVICE_MAX_WORK_GROUP_SIZE) as u32,
+            local_memory: info::<u64>(id, CL_DEVICE_LOCAL_MEM_SIZE) as u32,
+        };
+        let reaches_host = is_cpu || svm & CL_DEVICE_SVM_FINE_GRAIN_SYSTEM != 0;
+        let device = |traits| Device {
+            id: id as usize,
+            traits,
+            is_cpu,
+            fine_grained,
+            reaches_host,
+            context: OnceLock::new(),
+        };
+        pose::apply(traits).into_iter().map(device).collect()
+    }
+
+    pub fn from_handle(handle: Handle) -> Result<&'static Device> {
+        DEVICES.get(handle.0.wrapping_sub(1)).ok_or(Status::ERROR_INVALID_NULL_HANDLE)
+    }
+
+    pub fn handle(&self) -> Handle {
+        Handle(DEVICES.iter().position(|device| std::ptr::eq(device, self)).map_or(0, |at| at + 1))
+    }
+
+    pub fn id(&self) -> cl_device_id {
+        self.id as cl_device_id
+    }
+
+    pub fn info<T: From<cl3::info_type::InfoType> + Default>(&self, name: u32) -> T {
+        info(self.id(), name)
+    }
+
+    /// The OpenCL context, which all Level Zero contexts on this device share.
+    pub fn context(&self) -> Result<&cl::Context> {
+        if let Some(context) = self.context.get() {
+            return Ok(context);
+        }
+        let (properties, user_data) = (std::ptr::null(), std::ptr::null_mut());
+        let created = cl3::context::create_context(&[self.id()], properties, None, user_data);
+        let created = cl::Context::new(created)?;
+        Ok(self.context.get_or_init(|| created))
+    }
+
+    pub fn imports_host_memory(&self) -> bool {
+        self.reaches_host && self.traits.api_minor >= 10
+    }
+}
+
+fn c_name(text: &str) -> [u8; 256] {
+    let mut name = [0; 256];
+    name[..255].iter_mut().zip(text.bytes()).for_each(|(to, from)| *to = from);
+    name
+}
+
+pub fn zeInit(_flags: u32) -> Result {
+    if DEVICES.is_empty() { Err(Status::ERROR_UNINITIALIZED) } else { Ok(()) }
+}
+
+pub fn zeInitDrivers(
+    count: Out<u32>,
+    drivers: Out<Handle>,
+    _desc: Out<ze_init_driver_type_desc_t>,
+) -> Result {
+    zeInit(0)?;
+    zeDriverGet(count, drivers)
+}
+
+pub fn zeDriverGet(count: Out<u32>, drivers: Out<Handle>) -> Result {
+    drivers.list(count, &DEVICES.iter().map(Device::handle).collect::<Vec<_>>())
+}
+
+pub fn zeDriverGetApiVersion(driver: Handle, version: Out<u32>) -> Result {
+    version.set(api_version(Device::from_handle(driver)?.traits.api_minor))
+}
+
+pub fn zeDriverGetProperties(driver: Handle, out: Out<ze_driver_properties_t>) -> Result {
+    let build = Device::from_handle(driver)?.traits.driver_build;
+    out.edit(|out| out.driverVersion = 0x0103_0000 + build)
+}
+
+pub fn zeDriverGetExtensionProperties(
+    driver: Handle,
+    count: Out<u32>,
+    out: Out<ze_driver_extension_properties_t>,
+) -> Result {
+    let import = Device::from_handle(driver)?.imports_host_memory();
+    let names =
+        [RELAXED_LIMITS_EXTENSION].into_iter().chain(import.then_some(HOST_IMPORT_EXTENSION));
+    let entry = |name| ze_driver_extension_properties_t { name: c_name(name), version: 1 << 16 };
+    out.list(count, &names.map(entry).collect::<Vec<_>>())
+}
+
+pub fn zeDeviceGet(driver: Handle, count: Out<u32>, devices: Out<Handle>) -> Result {
+    devices.list(count, &[Device::from_handle(driver)?.handle()])
+}
+
+pub fn zeDeviceGetProperties(device: Handle, out: Out<ze_device_properties_t>) -> Result {
+    let device = Device::from_handle(device)?;
+    let traits = &device.traits;
+    out.edit(|out| {
+        *out = ze_device_properties_t {
+            stype: out.stype,
+            pNext: out.pNext,
+            r#type: traits.kind,
+            vendorId: traits.vendor,
+            deviceId: traits.pci_id,
+            flags: if traits.integrated { ZE_DEVICE_PROPERTY_FLAG_INTEGRATED } else { 0 },
+            maxMemAllocSize: traits.max_allocation,
+            numEUsPerSubslice: device.info(CL_DEVICE_MAX_COMPUTE_UNITS),
+            numSubslicesPerSlice: 1,
+            numSlices: 1,
+            timerResolution: if out.stype == DEVICE_PROPERTIES_1_2 { 1_000_000_000 } else { 1 },
+            timestampValidBits: 64,
+            kernelTimestampValidBits: 64,
+            name: c_name(&traits.name),
+            ..Default::default()
+        }
+    })
+}
+
+pub fn zeDeviceGetComputeProperties(
+    device: Handle,
+    out: Out<ze_device_compute_properties_t>,
+) -> Result {
+    let device = Device::from_handle(device)?;
+    let sizes: Vec<usize> = device.info(CL_DEVICE_MAX_WORK_ITEM_SIZES);
+    let size = |axis| sizes.get(axis).map_or(1, |&size: &usize| size as u32);
+    out.edit(|out| {
+        out.maxTotalGroupSize = device.traits.max_group;
+        [out.maxGroupSizeX, out.maxGroupSizeY, out.maxGroupSizeZ] =
+            [0, 1, 2].map(|axis| size(axis).min(device.traits.max_group));
+        [out.maxGroupCountX, out.maxGroupCountY, out.maxGroupCountZ] = [u32::MAX; 3];
+        out.maxSharedLocalMemory = device.traits.local_memory;
+        out.numSubGroupSizes = 0;
+    })
+}
+
+pub fn zeDeviceGetModuleProperties(
+    device: Handle,
+    out: Out<ze_device_module_properties_t>,
+) -> Result {
+    let device = Device::from_handle(device)?;
+    let extensions: String = device.info(CL_DEVICE_EXTENSIONS);
+    let flag = |name, flag| if extensions.contains(name) { flag } else { 0 };
+    let spirv = device.info::<String>(CL_DEVICE_IL_VERSION).contains("SPIR-V");
+    // A native binary fits one version of this bridge and of the OpenCL driver under it.
+    let compiler = Sha256::new()
+        .chain_update(env!("CARGO_PKG_VERSION"))
+        .chain_update(device.info::<String>(CL_DEVICE_VERSION))
+        .chain_update(device.info::<String>(CL_DRIVER_VERSION))
+        .finalize();
+    out.edit(|out| {
+        out.flags = flag("cl_khr_fp16", ZE_DEVICE_MODULE_FLAG_FP16)
+            | flag("cl_khr_fp64", ZE_DEVICE_MODULE_FLAG_FP64);
+        out.spirvVersionSupported = if spirv { api_version(2) } else { 0 };
+        out.maxArgumentsSize = device.info::<usize>(CL_DEVICE_MAX_PARAMETER_SIZE) as u32;
+        out.nativeKernelSupported.copy_from_slice(&compiler[..16]);
+    })
+}
+
+pub fn zeDeviceGetCommandQueueGroupProperties(
+    device: Handle,
+    count: Out<u32>,
+    out: Out<ze_command_queue_group_properties_t>,
+) -> Result {
+    let copy = ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY;
+    let groups = [ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE | copy, copy].map(|flags| {
+        ze_command_queue_group_properties_t { flags, numQueues: 1, ..Default::default() }
+    });
+    out.list(count, &groups[..1 + usize::from(Device::from_handle(device)?.traits.copy_engine)])
+}
+
+pub fn zeDeviceGetMemoryProperties(
+    device: Handle,
+    count: Out<u32>,
+    out: Out<ze_device_memory_properties_t>,
+) -> Result {
+    let totalSize = Device::from_handle(device)?.traits.memory;
+    out.list(count, &[ze_device_memory_properties_t { totalSize, ..Default::default() }])
+}
+
+pub fn zeDeviceGetImageProperties(
+    device: Handle,
+    out: Out<ze_device_image_properties_t>,
+) -> Result {
+    let device = Device::from_handle(device)?;
+    out.edit(|out| {
+        out.maxImageDims1D = device.info::<usize>(CL_DEVICE_IMAGE2D_MAX_WIDTH) as u32;
+        out.maxImageDims2D = device.info::<usize>(CL_DEVICE_IMAGE2D_MAX_HEIGHT) as u32;
+        out.maxImageDims3D = device.info::<usize>(CL_DEVICE_IMAGE3D_MAX_DEPTH) as u32;
+    })
+}
+
+pub fn zeDeviceGetExternalMemoryProperties(
+    device: Handle,
+    out: Out<ze_device_external_memory_properties_t>,
+) -> Result {
+    let maps = Device::from_handle(device)?.reaches_host;
+    let types = if maps { ZE_EXTERNAL_MEMORY_TYPE_FLAG_DMA_BUF } else { 0 };
+    out.edit(|out| out.memoryAllocationImportTypes = types)
+}
+
+pub fn zeDeviceGetGlobalTimestamps(device: Handle, host: Out<u64>, on_device: Out<u64>) -> Result {
+    // `clGetDeviceAndHostTimer` is optional; every device stamps the moment that a command is queued.
+    let device = Device::from_handle(device)?;
+    let queue = Queue::create(device.context()?, device.id(), CL_QUEUE_PROFILING_ENABLE)?;
+    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `now` is writable.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC_RAW, &raw mut now) };
+    let marker = queue.marker()?;
+    call!(clFinish(queue.raw()))?;
+    host.set(now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64)?;
+    on_device.set(marker.time(CL_PROFILING_COMMAND_QUEUED)?)
+}
+
+pub fn zeContextCreate(driver: Handle, _desc: In<ze_context_desc_t>, out: Out<Handle>) -> Result {
+    let device = Device::from_handle(driver)?;
+    device.context()?;
+    handles::create(&out, Context { device })
+}
+
+pub fn zeContextDestroy(context: Handle) -> Result {
+    handles::destroy::<Context>(context)
+}

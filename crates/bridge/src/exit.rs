@@ -1,0 +1,60 @@
+//! Keeps the process from exiting under a compile.
+//!
+//! PoCL compiles a kernel on a thread of its own at the first launch, and crashes if LLVM's statics
+//! are destroyed meanwhile. Those are constructed as late as during the compile, so no `atexit`
+//! handler is sure to run before their destructors. A thread's own destructors do: they come first.
+
+use crate::cl::POISONED;
+use crate::event::Completion;
+use std::cell::RefCell;
+use std::sync::{Arc, Mutex};
+
+/// A launch may be held back by an event that nobody will signal.
+const PATIENCE_NS: u64 = 20_000_000_000;
+
+/// Launches that may still be compiling, and the process that queued them.
+struct Launches(Vec<Arc<Completion>>, u32);
+
+static ALL: Mutex<Launches> = Mutex::new(Launches(Vec::new(), 0));
+
+thread_local! {
+    static OWN: RefCell<Launches> = const { RefCell::new(Launches(Vec::new(), 0)) };
+}
+
+impl Launches {
+    fn add(&mut self, launch: Arc<Completion>) {
+        self.0.retain(|earlier| earlier.event.is_complete() == Ok(false));
+        self.0.push(launch);
+        self.1 = std::process::id();
+    }
+}
+
+impl Drop for Launches {
+    fn drop(&mut self) {
+        if self.1 == std::process::id() {
+            let _ = self.0.iter().try_for_each(|launch| launch.wait(PATIENCE_NS, false));
+        } else {
+            // A forked child has none of OpenCL's threads, and may have inherited its locks held.
+            std::mem::forget(std::mem::take(&mut self.0));
+        }
+    }
+}
+
+/// Makes this thread's end, and the process's, wait for `launch`.
+pub fn outlast(launch: Arc<Completion>) {
+    let _ = OWN.try_with(|own| own.borrow_mut().add(launch.clone()));
+    ALL.lock().expect(POISONED).add(launch);
+}
+
+/// Covers the launches of threads that are still running at exit. Called after each build, so that
+/// it runs before the destructors of the statics which that build constructed.
+pub fn register() {
+    extern "C" fn wait_for_all() {
+        if let Ok(mut all) = ALL.try_lock() {
+            let process = all.1;
+            drop(Launches(std::mem::take(&mut all.0), process));
+        }
+    }
+    // SAFETY: the library is never unloaded.
+    unsafe { libc::atexit(wait_for_all) };
+}

@@ -1,0 +1,303 @@
+//! Allocations, which are shared virtual memory, and images.
+
+use crate::argument::{In, Out};
+use crate::cl::{self, *};
+use crate::device::{Context, Device};
+use crate::testing::strict;
+use crate::{Result, handles};
+use std::collections::BTreeMap;
+use std::ffi::c_void;
+use std::ptr::{null, null_mut};
+use std::sync::{Arc, OnceLock, RwLock};
+use ze_sys::*;
+
+enum Backing {
+    Svm,
+    /// A mapped OpenCL buffer: pinned for copies, but out of a kernel's reach.
+    Pinned(Mem, Queue),
+    /// The application's own pages.
+    Imported,
+    /// A mapping of a file descriptor.
+    Mapped,
+}
+
+pub struct Allocation {
+    pub base: usize,
+    pub size: usize,
+    /// A `ze_memory_type_t`.
+    pub kind: u32,
+    pub context: Handle,
+    device: &'static Device,
+    backing: Backing,
+    buffer: OnceLock<Mem>,
+}
+
+pub struct Image {
+    pub mem: Mem,
+    pub pixel_bytes: usize,
+    pub extent: [usize; 3],
+}
+
+static ALLOCATIONS: RwLock<BTreeMap<usize, Arc<Allocation>>> = RwLock::new(BTreeMap::new());
+
+pub fn allocation_count() -> usize {
+    ALLOCATIONS.read().expect(POISONED).len()
+}
+
+impl Allocation {
+    /// The allocation that holds `address`.
+    pub fn at(address: usize) -> Option<Arc<Allocation>> {
+        let all = ALLOCATIONS.read().expect(POISONED);
+        let (_, found) = all.range(..=address).next_back()?;
+        (address - found.base < found.size).then(|| found.clone())
+    }
+
+    /// An OpenCL buffer over the same memory, for the copies that SVM has no call for.
+    pub fn buffer(&self) -> Result<Option<cl_mem>> {
+        if matches!(self.backing, Backing::Pinned(..)) {
+            return Ok(None);
+        }
+        if self.buffer.get().is_none() {
+            let (context, base) = (self.device.context()?.raw(), self.base as *mut c_void);
+            // SAFETY: the memory outlives the buffer, which `drop` releases first.
+            let made = unsafe {
+                cl3::memory::create_buffer(context, CL_MEM_USE_HOST_PTR, self.size, base)
+            };
+            let _ = self.buffer.set(Mem::new(made)?);
+        }
+        Ok(self.buffer.get().map(Mem::raw))
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        self.buffer.take();
+        let base = self.base as *mut c_void;
+        match (&self.backing, self.device.context()) {
+            (Backing::Svm, Ok(context)) => {
+                // SAFETY: allocated in this context; the client has promised that it is unused.
+                let _ = unsafe { cl3::memory::svm_free(context.raw(), base) };
+            }
+            (Backing::Pinned(mem, queue), _) => {
+                let (queue, mem) = (queue.raw(), mem.raw());
+                let _ = call!(clEnqueueUnmapMemObject(queue, mem, base, 0, null(), null_mut()));
+                let _ = call!(clFinish(queue));
+            }
+            (Backing::Mapped, _) => {
+                // SAFETY: this allocation made the mapping.
+                unsafe { libc::munmap(base, self.size) };
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Checks a request, lets `obtain` get the memory, and records it.
+fn allocate<Desc>(
+    context: Handle,
+    desc: &In<Desc>,
+    kind: u32,
+    size: usize,
+    out: &Out<usize>,
+    obtain: impl FnOnce(&'static Device) -> Result<(usize, Backing)>,
+) -> Result {
+    let device = handles::get::<Context>(context)?.device;
+    type Relaxed = ze_relaxed_allocation_limits_exp_desc_t;
+    let relaxed = desc.extension::<Relaxed>(Relaxed::STYPE).is_some();
+    if size == 0 || (size as u64 > device.traits.max_allocation && !relaxed) {
+        return Err(Status::ERROR_UNSUPPORTED_SIZE);
+    }
+    // SVM is committed lazily on some devices, where only this count makes a full device say so.
+    let on_device = |a: &&Arc<Allocation>| a.kind == kind && std::ptr::eq(a.device, device);
+    let used: usize =
+        ALLOCATIONS.read().expect(POISONED).values().filter(on_device).map(|a| a.size).sum();
+    if kind == ZE_MEMORY_TYPE_DEVICE && used.saturating_add(size) as u64 > device.traits.memory {
+        return Err(Status::ERROR_OUT_OF_DEVICE_MEMORY);
+    }
+    out.set(0)?;
+    let (base, backing) = obtain(device)?;
+    let made = Allocation { base, size, kind, context, device, backing, buffer: OnceLock::new() };
+    ALLOCATIONS.write().expect(POISONED).insert(base, Arc::new(made));
+    out.set(base)
+}
+
+fn svm(device: &Device, flags: u64, size: usize) -> Result<(usize, Backing)> {
+    let context = device.context()?.raw();
+    // The default alignment fits the widest vector type, and is all that every device accepts.
+    // SAFETY: the context is live.
+    let base = unsafe { cl3::memory::svm_alloc(context, CL_MEM_READ_WRITE | flags, size, 0) };
+    Ok((base.map_err(|_| Status::ERROR_OUT_OF_DEVICE_MEMORY)? as usize, Backing::Svm))
+}
+
+fn pinned(device: &Device, size: usize) -> Result<(usize, Backing)> {
+    let context = device.context()?;
+    let queue = Queue::create(context, device.id(), 0)?;
+    // SAFETY: the context is live, and no host pointer is passed.
+    let mem = Mem::new(unsafe {
+        cl3::memory::create_buffer(context.raw(), CL_MEM_ALLOC_HOST_PTR, size, null_mut())
+    })?;
+    let (mut base, access) = (null_mut(), CL_MAP_READ | CL_MAP_WRITE);
+    // SAFETY: the range is the whole buffer, and the wait list is empty.
+    cl::Event::new(unsafe {
+        let map = cl3::command_queue::enqueue_map_buffer;
+        map(queue.raw(), mem.raw(), CL_TRUE, access, 0, size, &mut base, 0, null())
+    })?;
+    Ok((base as usize, Backing::Pinned(mem, queue)))
+}
+
+fn map_descriptor(device: &Device, fd: i32, size: usize) -> Result<(usize, Backing)> {
+    if !device.reaches_host {
+        return Err(Status::ERROR_UNSUPPORTED_FEATURE);
+    }
+    let access = libc::PROT_READ | libc::PROT_WRITE;
+    // SAFETY: a new mapping at an address of the kernel's choice disturbs nothing.
+    match unsafe { libc::mmap(null_mut(), size, access, libc::MAP_SHARED, fd, 0) } {
+        libc::MAP_FAILED => Err(Status::ERROR_INVALID_ARGUMENT),
+        base => {
+            if device.traits.api_minor >= 10 {
+                // SAFETY: like Intel's current driver, this one takes the descriptor over.
+                unsafe { libc::close(fd) };
+            }
+            Ok((base as usize, Backing::Mapped))
+        }
+    }
+}
+
+pub fn zeMemAllocDevice(
+    context: Handle,
+    desc: In<ze_device_mem_alloc_desc_t>,
+    size: usize,
+    _alignment: usize,
+    _device: Handle,
+    out: Out<usize>,
+) -> Result {
+    type Import = ze_external_memory_import_fd_t;
+    allocate(context, &desc, ZE_MEMORY_TYPE_DEVICE, size, &out, |device| {
+        match desc.extension::<Import>(Import::STYPE) {
+            Some(import) => map_descriptor(device, import.fd, size),
+            None => svm(device, 0, size),
+        }
+    })
+}
+
+pub fn zeMemAllocHost(
+    context: Handle,
+    desc: In<ze_host_mem_alloc_desc_t>,
+    size: usize,
+    _alignment: usize,
+    out: Out<usize>,
+) -> Result {
+    type Import = ze_external_memmap_sysmem_ext_desc_t;
+    allocate(context, &desc, ZE_MEMORY_TYPE_HOST, size, &out, |device| {
+        match desc.extension::<Import>(Import::STYPE) {
+            Some(import) if device.imports_host_memory() => {
+                let (base, last) = (import.pSystemMemory, import.pSystemMemory + size - 1);
+                if !(base | size).is_multiple_of(4096)
+                    || Allocation::at(base).or(Allocation::at(last)).is_some()
+                {
+                    return Err(Status::ERROR_INVALID_ARGUMENT);
+                }
+                Ok((base, Backing::Imported))
+            }
+            _ if device.fine_grained => svm(device, CL_MEM_SVM_FINE_GRAIN_BUFFER, size),
+            _ => pinned(device, size),
+        }
+    })
+}
+
+pub fn zeMemAllocShared(
+    context: Handle,
+    desc: In<ze_device_mem_alloc_desc_t>,
+    _host_desc: In<ze_host_mem_alloc_desc_t>,
+    size: usize,
+    _alignment: usize,
+    _device: Handle,
+    out: Out<usize>,
+) -> Result {
+    allocate(context, &desc, ZE_MEMORY_TYPE_SHARED, size, &out, |device| {
+        if !device.fine_grained {
+            return Err(Status::ERROR_UNSUPPORTED_FEATURE);
+        }
+        svm(device, CL_MEM_SVM_FINE_GRAIN_BUFFER, size)
+    })
+}
+
+pub fn zeMemFree(context: Handle, address: usize) -> Result {
+    handles::find::<Context>(context)?;
+    let Some(found) = Allocation::at(address).filter(|a| a.base == address && a.context == context)
+    else {
+        strict::report(format_args!("dead handle: {address:#x} is no allocation of this context"));
+        return Err(Status::ERROR_INVALID_ARGUMENT);
+    };
+    strict::check_unused(address..address + found.size, "freed", "memory")?;
+    ALLOCATIONS.write().expect(POISONED).remove(&address);
+    Ok(())
+}
+
+pub fn zeMemGetAllocProperties(
+    context: Handle,
+    address: usize,
+    out: Out<ze_memory_allocation_properties_t>,
+    device: Out<Handle>,
+) -> Result {
+    handles::get::<Context>(context)?;
+    let found = Allocation::at(address).filter(|found| found.context == context);
+    if !device.is_null() {
+        let owner = found.as_ref().filter(|found| found.kind != ZE_MEMORY_TYPE_HOST);
+        device.set(owner.map_or(Handle::NULL, |found| found.device.handle()))?;
+    }
+    out.edit(|out| out.r#type = found.map_or(ZE_MEMORY_TYPE_UNKNOWN, |found| found.kind))
+}
+
+pub fn zeMemGetAddressRange(
+    context: Handle,
+    address: usize,
+    base: Out<usize>,
+    size: Out<usize>,
+) -> Result {
+    handles::get::<Context>(context)?;
+    let found = Allocation::at(address).ok_or(Status::ERROR_INVALID_ARGUMENT)?;
+    // Both results are optional.
+    let _ = (base.set(found.base), size.set(found.size));
+    Ok(())
+}
+
+pub fn zeImageCreate(
+    context: Handle,
+    _device: Handle,
+    desc: In<ze_image_desc_t>,
+    out: Out<Handle>,
+) -> Result {
+    let context = handles::get::<Context>(context)?.device.context()?.raw();
+    let desc = desc.get()?;
+    let by_width = match desc.format.r#type {
+        ZE_IMAGE_FORMAT_TYPE_UINT => [CL_UNSIGNED_INT8, CL_UNSIGNED_INT16, CL_UNSIGNED_INT32],
+        ZE_IMAGE_FORMAT_TYPE_SINT => [CL_SIGNED_INT8, CL_SIGNED_INT16, CL_SIGNED_INT32],
+        ZE_IMAGE_FORMAT_TYPE_FLOAT => [0, CL_HALF_FLOAT, CL_FLOAT],
+        _ => [0; 3],
+    };
+    // The one-channel layouts of 8, 16 and 32 bits are numbered 0, 1 and 2.
+    let channel = by_width.get(desc.format.layout as usize).filter(|&&channel| channel != 0);
+    let channel = *channel.ok_or(Status::ERROR_UNSUPPORTED_IMAGE_FORMAT)?;
+    let format = cl_image_format { image_channel_order: CL_R, image_channel_data_type: channel };
+    let [width, height, depth] = [desc.width as usize, desc.height as usize, desc.depth as usize];
+    let (image_type, extent) = match desc.r#type {
+        ZE_IMAGE_TYPE_1D => (CL_MEM_OBJECT_IMAGE1D, [width, 1, 1]),
+        ZE_IMAGE_TYPE_2D => (CL_MEM_OBJECT_IMAGE2D, [width, height, 1]),
+        ZE_IMAGE_TYPE_3D => (CL_MEM_OBJECT_IMAGE3D, [width, height, depth]),
+        _ => return Err(Status::ERROR_UNSUPPORTED_ENUMERATION),
+    };
+    // SAFETY: the structure is integers and a pointer, for which zero is valid.
+    let mut shape: cl_image_desc = unsafe { std::mem::zeroed() };
+    shape.image_type = image_type;
+    [shape.image_width, shape.image_height, shape.image_depth] = extent;
+    // SAFETY: the context is live, and no host pointer is passed.
+    let mem = Mem::new(unsafe {
+        cl3::memory::create_image(context, CL_MEM_READ_WRITE, &format, &shape, null_mut())
+    })?;
+    handles::create(&out, Image { mem, pixel_bytes: 1 << desc.format.layout, extent })
+}
+
+pub fn zeImageDestroy(image: Handle) -> Result {
+    handles::destroy::<Image>(image)
+}

@@ -1,0 +1,142 @@
+//! Modules, which are OpenCL programs, and their build logs.
+//!
+//! A native binary is one line that lists each kernel's parameter kinds, then OpenCL's binary.
+//! OpenCL needs to be told which arguments are pointers, and keeps no such record in a binary.
+
+use crate::argument::{In, Out};
+use crate::cl::{self, *};
+use crate::device::{Context, Device};
+use crate::{Result, exit, handles};
+use std::collections::BTreeMap;
+use std::ffi::{CString, c_char};
+use ze_sys::*;
+
+/// The kind of a kernel parameter, as the letter that a native binary stores.
+pub mod kind {
+    pub const VALUE: u8 = b'v';
+    pub const LOCAL: u8 = b'l';
+    pub const READ_POINTER: u8 = b'r';
+    pub const WRITE_POINTER: u8 = b'w';
+    pub const READ_IMAGE: u8 = b'R';
+    pub const WRITE_IMAGE: u8 = b'W';
+}
+
+pub struct Module {
+    pub program: Program,
+    pub parameters: BTreeMap<String, String>,
+    /// Built for allocations above 4 GiB.
+    pub large: bool,
+}
+
+struct BuildLog(CString);
+
+fn parameter_kind(kernel: &cl::Kernel, index: u32) -> Result<char> {
+    let info = |name| cl3::kernel::get_kernel_arg_info(kernel.raw(), index, name).map_err(status);
+    let space = info(CL_KERNEL_ARG_ADDRESS_QUALIFIER)?.to_uint();
+    let constant =
+        info(CL_KERNEL_ARG_TYPE_QUALIFIER)?.to_ulong() & u64::from(CL_KERNEL_ARG_TYPE_CONST) != 0;
+    Ok(char::from(match (info(CL_KERNEL_ARG_ACCESS_QUALIFIER)?.to_uint(), space) {
+        (CL_KERNEL_ARG_ACCESS_READ_ONLY, _) => kind::READ_IMAGE,
+        (CL_KERNEL_ARG_ACCESS_WRITE_ONLY | CL_KERNEL_ARG_ACCESS_READ_WRITE, _) => kind::WRITE_IMAGE,
+        (_, CL_KERNEL_ARG_ADDRESS_LOCAL) => kind::LOCAL,
+        (_, CL_KERNEL_ARG_ADDRESS_PRIVATE) => kind::VALUE,
+        _ if constant || space == CL_KERNEL_ARG_ADDRESS_CONSTANT => kind::READ_POINTER,
+        _ => kind::WRITE_POINTER,
+    }))
+}
+
+fn query_parameters(program: &Program) -> Result<BTreeMap<String, String>> {
+    let kernels = cl3::kernel::create_kernels_in_program(program.raw()).map_err(status)?;
+    let kernels: Result<Vec<_>> = kernels.into_iter().map(|k| cl::Kernel::new(Ok(k))).collect();
+    let describe = |kernel: &cl::Kernel| {
+        let info = |name| cl3::kernel::get_kernel_info(kernel.raw(), name).map_err(status);
+        let kinds = (0..info(CL_KERNEL_NUM_ARGS)?.to_uint()).map(|at| parameter_kind(kernel, at));
+        Ok((info(CL_KERNEL_FUNCTION_NAME)?.into(), kinds.collect::<Result<String>>()?))
+    };
+    kernels?.iter().map(describe).collect()
+}
+
+fn split_native(input: &[u8]) -> Option<(BTreeMap<String, String>, &[u8])> {
+    let end = input.iter().position(|&byte| byte == b'\n')?;
+    let entry =
+        |entry: &str| entry.split_once(':').map(|(name, kinds)| (name.into(), kinds.into()));
+    let line = std::str::from_utf8(&input[..end]).ok()?;
+    Some((line.split_whitespace().map(entry).collect::<Option<_>>()?, &input[end + 1..]))
+}
+
+fn build(
+    device: &Device,
+    format: u32,
+    input: &[u8],
+    flags: &str,
+    log: &mut String,
+) -> Result<Module> {
+    let (context, ids) = (device.context()?.raw(), [device.id()]);
+    let mut parameters = None;
+    let program = Program::new(match format {
+        ZE_MODULE_FORMAT_OCLC if device.traits.takes_source => {
+            let source = String::from_utf8_lossy(input);
+            cl3::program::create_program_with_source(context, &[source.trim_end_matches('\0')])
+        }
+        ZE_MODULE_FORMAT_IL_SPIRV => cl3::program::create_program_with_il(context, input),
+        ZE_MODULE_FORMAT_NATIVE => {
+            let (listed, binary) =
+                split_native(input).ok_or(Status::ERROR_INVALID_NATIVE_BINARY)?;
+            parameters = Some(listed);
+            // SAFETY: the context is live and was made for this device.
+            unsafe { cl3::program::create_program_with_binary(context, &ids, &[binary]) }
+        }
+        _ => return Err(Status::ERROR_INVALID_ENUMERATION),
+    })?;
+    let options = format!("{} -cl-kernel-arg-info", flags.replace(LARGE_BUFFER_FLAG, ""));
+    let options = CString::new(options).map_err(|_| Status::ERROR_INVALID_ARGUMENT)?;
+    let built =
+        cl3::program::build_program(program.raw(), &ids, &options, None, std::ptr::null_mut());
+    exit::register();
+    let text = cl3::program::get_program_build_info(program.raw(), ids[0], CL_PROGRAM_BUILD_LOG);
+    *log = text.map(String::from).unwrap_or_default();
+    built.map_err(status)?;
+    let parameters = parameters.map_or_else(|| query_parameters(&program), Ok)?;
+    Ok(Module { program, parameters, large: flags.contains(LARGE_BUFFER_FLAG) })
+}
+
+pub fn zeModuleCreate(
+    context: Handle,
+    _device: Handle,
+    desc: In<ze_module_desc_t>,
+    out: Out<Handle>,
+    log: Out<Handle>,
+) -> Result {
+    let device = handles::get::<Context>(context)?.device;
+    let input = desc.member(|desc| desc.pInputModule)?;
+    let input = input.slice(desc.get()?.inputSize)?;
+    let flags = desc.member(|desc| desc.pBuildFlags)?;
+    let mut text = String::new();
+    let module =
+        build(device, desc.get()?.format, input, &flags.text().to_string_lossy(), &mut text);
+    if !log.is_null() {
+        handles::create(&log, BuildLog(CString::new(text.replace('\0', "")).unwrap_or_default()))?;
+    }
+    handles::create(&out, module?)
+}
+
+pub fn zeModuleDestroy(module: Handle) -> Result {
+    handles::destroy::<Module>(module)
+}
+
+pub fn zeModuleGetNativeBinary(module: Handle, size: Out<usize>, out: Out<u8>) -> Result {
+    let module = handles::get::<Module>(module)?;
+    let binaries = cl3::program::get_program_info(module.program.raw(), CL_PROGRAM_BINARIES);
+    let entries = module.parameters.iter().map(|(name, kinds)| format!("{name}:{kinds} "));
+    let mut native = (entries.collect::<String>() + "\n").into_bytes();
+    native.extend(binaries.map_err(status)?.to_vec_vec_uchar().concat());
+    out.list(size, &native)
+}
+
+pub fn zeModuleBuildLogDestroy(log: Handle) -> Result {
+    handles::destroy::<BuildLog>(log)
+}
+
+pub fn zeModuleBuildLogGetString(log: Handle, size: Out<usize>, out: Out<c_char>) -> Result {
+    out.cast().list(size, handles::find::<BuildLog>(log)?.0.as_bytes_with_nul())
+}

@@ -1,0 +1,67 @@
+//! Fails the Nth call on request, as out of memory or as a lost device.
+
+use super::{ENABLED, strict};
+use crate::cl::POISONED;
+use crate::command::Engine;
+use crate::event::Completion;
+use crate::{Result, handles, memory};
+use std::sync::atomic::{AtomicI64, AtomicU32, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+use ze_sys::{Handle, Status};
+
+/// Calls left before the fault. It goes negative once the fault has struck.
+static COUNTDOWN: AtomicI64 = AtomicI64::new(-1);
+static FAULT: AtomicU32 = AtomicU32::new(0);
+/// Objects with a lower handle belong to a device that was lost.
+static LOST_BELOW: AtomicUsize = AtomicUsize::new(0);
+/// Work that has to end before a loss is reported, since a lost device touches no memory.
+static WORK: Mutex<Vec<Arc<Completion>>> = Mutex::new(Vec::new());
+
+/// Makes the call after the next `calls` return `status`; a negative count disarms.
+/// Returns what was left of the previous count, which is negative if its fault struck.
+#[cfg_attr(feature = "testing", unsafe(no_mangle))]
+#[cfg_attr(not(feature = "testing"), expect(dead_code))]
+extern "C" fn halide_ze_bridge_fail_after(calls: i64, status: u32) -> i64 {
+    FAULT.store(status, SeqCst);
+    COUNTDOWN.swap(calls, SeqCst)
+}
+
+/// How many objects and allocations clients hold.
+#[cfg_attr(feature = "testing", unsafe(no_mangle))]
+#[cfg_attr(not(feature = "testing"), expect(dead_code))]
+extern "C" fn halide_ze_bridge_live_objects() -> usize {
+    handles::count() + memory::allocation_count()
+}
+
+pub fn note_work(engine: &Engine) -> Result {
+    if ENABLED && FAULT.load(SeqCst) == Status::ERROR_DEVICE_LOST.0 {
+        WORK.lock().expect(POISONED).push(engine.marker()?);
+    }
+    Ok(())
+}
+
+pub fn check_lost(handle: Handle) -> Result {
+    let lost = ENABLED && handle.0 < LOST_BELOW.load(SeqCst);
+    if lost { Err(Status::ERROR_DEVICE_LOST) } else { Ok(()) }
+}
+
+pub fn around(name: &str, call: impl FnOnce() -> Result) -> Result {
+    // The loader makes these calls once for the whole process, and remembers a failure.
+    let exempt = || name.starts_with("zeInit") || name == "zeDriverGet";
+    if !ENABLED || exempt() || COUNTDOWN.fetch_sub(1, SeqCst) != 0 {
+        return call();
+    }
+    let fault = Status(FAULT.load(SeqCst));
+    if fault == Status::ERROR_DEVICE_LOST {
+        for work in std::mem::take(&mut *WORK.lock().expect(POISONED)) {
+            work.wait(u64::MAX, false)?;
+        }
+        strict::forget_all();
+        LOST_BELOW.store(handles::next(), SeqCst);
+    }
+    // A client can do nothing about a failed release, so that takes effect all the same.
+    if name.ends_with("Destroy") || name == "zeMemFree" {
+        call()?;
+    }
+    Err(fault)
+}

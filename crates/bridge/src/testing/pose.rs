@@ -1,0 +1,41 @@
+//! `HL_ZE_BRIDGE_POSE`: devices separated by commas, each a set of words joined by `+`.
+
+use crate::device::Traits;
+use ze_sys::{ZE_DEVICE_TYPE_GPU, ZE_DEVICE_TYPE_VPU};
+
+const INTEL: u32 = 0x8086;
+
+/// The devices that one OpenCL device appears as.
+pub fn apply(real: Traits) -> Vec<Traits> {
+    let Some(poses) = super::setting("HL_ZE_BRIDGE_POSE") else { return vec![real] };
+    let posed = |pose: &str| {
+        let mut traits = real.clone();
+        traits.name = format!("{pose}: {}", real.name);
+        pose.split('+').for_each(|word| change(&mut traits, word.trim()));
+        traits
+    };
+    poses.split(',').map(posed).collect()
+}
+
+fn change(traits: &mut Traits, word: &str) {
+    let number = |digits, radix| u32::from_str_radix(digits, radix).expect("a number in the pose");
+    match word.split_once('=').unwrap_or((word, "")) {
+        ("integrated" | "discrete", _) => {
+            let discrete = word == "discrete";
+            (traits.kind, traits.vendor) = (ZE_DEVICE_TYPE_GPU, INTEL);
+            // Arc A770, or Lunar Lake.
+            traits.pci_id = if discrete { 0x56a0 } else { 0x64a0 };
+            (traits.integrated, traits.copy_engine) = (!discrete, true);
+            traits.max_group = 1024;
+            traits.local_memory = 64 << 10;
+            traits.max_allocation = (4 << 30) - (8 << 10);
+            traits.driver_build = traits.driver_build.max(38000);
+        }
+        ("npu", _) => traits.kind = ZE_DEVICE_TYPE_VPU,
+        ("old", _) => (traits.api_minor, traits.driver_build) = (3, 24595),
+        ("nosource", _) => traits.takes_source = false,
+        ("pci", id) => traits.pci_id = number(id, 16),
+        ("mib", size) => traits.memory = u64::from(number(size, 10)) << 20,
+        _ => panic!("HL_ZE_BRIDGE_POSE: unknown word {word:?}"),
+    }
+}
