@@ -1,0 +1,116 @@
+//! The one error type, and its mapping to Halide's codes.
+
+use crate::abi::Code;
+use ze_sys::Status;
+
+pub type Result<T = ()> = std::result::Result<T, Error>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Cause {
+    #[error("{call} returned {status}{}", advice(*status))]
+    Driver { call: &'static str, status: Status },
+    /// Takes the code of the operation that failed.
+    #[error("{0}")]
+    Failed(String),
+    /// A mistake for which Halide has a code of its own.
+    #[error("{1}")]
+    Refused(Code, String),
+    #[error("the buffer's only current copy was on a device that has been lost")]
+    ContentsLost,
+    /// A code that needs no message: another runtime has sent one, or the caller expects the code.
+    #[error("Halide error {0}")]
+    Silent(i32),
+    #[error("the process is exiting, and the driver may be gone")]
+    Exiting,
+}
+
+fn advice(status: Status) -> &'static str {
+    match status {
+        Status::ERROR_DEVICE_LOST | Status::ERROR_DEVICE_REQUIRES_RESET => {
+            ": the device is lost; call halide_device_release to start afresh"
+        }
+        Status::ERROR_OUT_OF_DEVICE_MEMORY | Status::ERROR_OUT_OF_HOST_MEMORY => ": out of memory",
+        _ => "",
+    }
+}
+
+/// A cause, after what was being done. It is boxed to keep a successful `Result` small.
+#[derive(Debug, thiserror::Error)]
+#[error("{}{}", .0.0, .0.1)]
+pub struct Error(Box<(String, Cause)>);
+
+impl From<Cause> for Error {
+    #[cold]
+    fn from(cause: Cause) -> Error {
+        Error(Box::new((String::new(), cause)))
+    }
+}
+
+impl Error {
+    pub fn cause(&self) -> &Cause {
+        &self.0.1
+    }
+
+    #[cold]
+    pub fn during(mut self, what: impl std::fmt::Display) -> Error {
+        self.0.0.insert_str(0, &format!("{what}: "));
+        self
+    }
+
+    /// Gives the error the code of a step inside a larger operation, unless it has its own.
+    pub fn coded(self, code: Code) -> Error {
+        match self.cause() {
+            Cause::Driver { .. } | Cause::Failed(_) => {
+                Cause::Refused(code, self.to_string()).into()
+            }
+            _ => self,
+        }
+    }
+
+    pub fn status(&self) -> Option<Status> {
+        match self.cause() {
+            Cause::Driver { status, .. } => Some(*status),
+            _ => None,
+        }
+    }
+
+    pub fn is_out_of_memory(&self) -> bool {
+        use Status as S;
+        matches!(self.status(), Some(S::ERROR_OUT_OF_DEVICE_MEMORY | S::ERROR_OUT_OF_HOST_MEMORY))
+    }
+
+    pub fn is_device_lost(&self) -> bool {
+        use Status as S;
+        matches!(self.status(), Some(S::ERROR_DEVICE_LOST | S::ERROR_DEVICE_REQUIRES_RESET))
+    }
+
+    /// Halide's code for this error in an operation whose own failure code is `operation`.
+    pub fn code(&self, operation: Code) -> i32 {
+        match self.cause() {
+            Cause::Refused(code, _) => *code as i32,
+            Cause::Silent(code) => *code,
+            _ => operation as i32,
+        }
+    }
+}
+
+/// `failure!("…")` makes a [`Cause::Failed`], and `failure!(Code => "…")` a [`Cause::Refused`].
+macro_rules! failure {
+    ($code:ident => $($text:tt)+) => {
+        $crate::error::Error::from($crate::error::Cause::Refused(
+            $crate::abi::Code::$code,
+            format!($($text)+),
+        ))
+    };
+    ($($text:tt)+) => {
+        $crate::error::Error::from($crate::error::Cause::Failed(format!($($text)+)))
+    };
+}
+
+macro_rules! fail {
+    ($($failure:tt)+) => {
+        return Err($crate::error::failure!($($failure)+))
+    };
+}
+
+pub(crate) use {fail, failure};

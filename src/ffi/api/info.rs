@@ -1,0 +1,225 @@
+//! Devices, statistics, the log and the cache.
+
+use super::out;
+use crate::abi::Code;
+use crate::error::{Result, fail};
+use crate::ffi::guard;
+use crate::ffi::preferences::{build_options, preferences, queue};
+use crate::logging;
+use crate::runtime::program::Program;
+use crate::runtime::select::{self, Preferences};
+use crate::runtime::stats::STATS;
+use crate::runtime::{device, process};
+use crate::ze::Gpu;
+use std::ffi::{CString, c_char, c_int, c_void};
+use std::sync::Arc;
+
+/// As a device index: the device that the `user_context` runs on.
+pub const HALIDE_ZE_CURRENT_DEVICE: c_int = -1;
+
+#[repr(C)]
+pub struct halide_ze_device_info_t {
+    pub name: [c_char; 256],
+    /// "gpu", "cpu" or "acc", as in HL_OCL_DEVICE_TYPE.
+    pub kind: [c_char; 4],
+    /// What HL_GPU_DEVICE and halide_ze_bind_device call it, or -1 if the settings rule it out.
+    pub index: c_int,
+    pub vendor_id: u32,
+    pub device_id: u32,
+    /// The driver's Level Zero version: the major number in the high 16 bits, then the minor.
+    pub api_version: u32,
+    pub driver_build: u32,
+    pub max_work_group_size: u32,
+    pub local_memory_bytes: u32,
+    pub memory_bytes: u64,
+    /// A larger buffer works too, with kernels that are compiled for it.
+    pub max_allocation_bytes: u64,
+    pub integrated: bool,
+    /// Work goes to immediate lists, not to batches on a queue.
+    pub immediate_lists: bool,
+    pub copy_engine: bool,
+    pub fp16: bool,
+    pub fp64: bool,
+    pub imports_host_memory: bool,
+    pub imports_dma_buf: bool,
+    /// Level Zero had no device, so the library opened the OpenCL bridge itself.
+    pub fallback: bool,
+    pub reserved: [u64; 8],
+}
+
+/// Totals for the process. HL_ZE_STATS=1 prints the same at exit.
+#[repr(C)]
+pub struct halide_ze_stats_t {
+    /// Of pipelines' kernels. The library's own count as helpers.
+    pub launches: u64,
+    pub kernels_created: u64,
+    /// Device memory, pinned host memory and images.
+    pub driver_allocations: u64,
+    /// Copies, region copies, image copies and launches of the scatter and gather kernels.
+    pub copy_commands: u64,
+    pub modules_compiled: u64,
+    pub modules_from_cache: u64,
+    pub helper_launches: u64,
+    pub helper_kernels_created: u64,
+    pub helper_modules_compiled: u64,
+    pub driver_frees: u64,
+    /// Allocations that the pool served.
+    pub pool_hits: u64,
+    /// In the pool now.
+    pub pooled_bytes: u64,
+    /// Held from the driver now, with the pool and the staging memory.
+    pub allocated_bytes: u64,
+    pub peak_allocated_bytes: u64,
+    pub bytes_to_device: u64,
+    pub bytes_to_host: u64,
+    pub bytes_on_device: u64,
+    /// Uploads and downloads that had no bytes to move.
+    pub zero_copy_transfers: u64,
+    pub copy_engine_commands: u64,
+    /// Times that the host waited for a device.
+    pub host_waits: u64,
+    /// Times that one stream was made to wait for another, on the device.
+    pub stream_waits: u64,
+    pub batches_submitted: u64,
+    pub events_created: u64,
+    pub lists_created: u64,
+    pub contexts_created: u64,
+    pub reserved: [u64; 15],
+}
+
+/// `level` runs from 1 for an error through 2 for a warning and 3 for information to 5.
+pub type halide_ze_log_callback_t =
+    Option<unsafe extern "C" fn(user_data: *mut c_void, level: c_int, message: *const c_char)>;
+
+/// The library's version, as "major.minor.patch".
+#[unsafe(no_mangle)]
+pub extern "C" fn halide_ze_version() -> *const c_char {
+    concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
+}
+
+/// Whether Halide's GPU work has come to this library. If it is still false after a pipeline has
+/// run, another runtime has won the link.
+#[unsafe(no_mangle)]
+pub extern "C" fn halide_ze_is_active() -> bool {
+    STATS.launches.get() + STATS.driver_allocations.get() > 0
+}
+
+pub(super) fn gpu_at(user_context: *mut c_void, index: c_int) -> Result<&'static Gpu> {
+    match index {
+        HALIDE_ZE_CURRENT_DEVICE => Ok(queue(user_context)?.device.gpu()),
+        0.. => select::choose(&Preferences {
+            index: Some(index as usize),
+            ..preferences(user_context)?
+        }),
+        _ => fail!("there is no device {index}"),
+    }
+}
+
+/// Counts the devices that Halide's settings allow. Discrete GPUs come first.
+#[unsafe(no_mangle)]
+pub unsafe extern "C-unwind" fn halide_ze_get_device_count(
+    user_context: *mut c_void,
+    count: *mut c_int,
+) -> c_int {
+    guard::enter(user_context, "halide_ze_get_device_count", Code::GpuDeviceError, || {
+        process::check_running()?;
+        // SAFETY: null or valid.
+        let count = unsafe { out(count) }?.write(0);
+        *count = select::candidates(&preferences(user_context)?)?.len() as c_int;
+        Ok(())
+    })
+}
+
+fn c_array<const N: usize>(text: &str) -> [c_char; N] {
+    let mut array = [0; N];
+    array[..N - 1].iter_mut().zip(text.bytes()).for_each(|(to, from)| *to = from as c_char);
+    array
+}
+
+/// Describes a device, by its index or as HALIDE_ZE_CURRENT_DEVICE.
+#[unsafe(no_mangle)]
+pub unsafe extern "C-unwind" fn halide_ze_get_device_info(
+    user_context: *mut c_void,
+    device: c_int,
+    info: *mut halide_ze_device_info_t,
+) -> c_int {
+    guard::enter(user_context, "halide_ze_get_device_info", Code::GpuDeviceError, || {
+        process::check_running()?;
+        let gpu = gpu_at(user_context, device)?;
+        let index =
+            select::candidates(&preferences(user_context)?)?.iter().position(|&other| other == gpu);
+        // SAFETY: null or valid.
+        unsafe { out(info) }?.write(halide_ze_device_info_t {
+            name: c_array(&gpu.name),
+            kind: c_array(select::type_of(gpu)),
+            index: index.map_or(-1, |index| index as c_int),
+            vendor_id: gpu.vendor,
+            device_id: gpu.pci_id,
+            api_version: gpu.api_version,
+            driver_build: gpu.driver_build(),
+            max_work_group_size: gpu.max_group,
+            local_memory_bytes: gpu.local_memory,
+            memory_bytes: gpu.memory,
+            max_allocation_bytes: gpu.max_allocation,
+            integrated: gpu.integrated,
+            immediate_lists: device::prefers_immediate(gpu),
+            copy_engine: gpu.copy_group.is_some(),
+            fp16: gpu.fp16,
+            fp64: gpu.fp64,
+            imports_host_memory: gpu.imports_host_memory,
+            imports_dma_buf: gpu.imports_dma_buf,
+            fallback: !gpu.driver.through_loader,
+            reserved: [0; 8],
+        });
+        Ok(())
+    })
+}
+
+/// Reads the statistics. It starts no device.
+#[unsafe(no_mangle)]
+pub unsafe extern "C-unwind" fn halide_ze_get_stats(stats: *mut halide_ze_stats_t) -> c_int {
+    macro_rules! snapshot {
+        ($($name:ident)*) => { halide_ze_stats_t { $($name: STATS.$name.get(),)* reserved: [0; 15] } };
+    }
+    guard::enter(std::ptr::null_mut(), "halide_ze_get_stats", Code::GpuDeviceError, || {
+        // SAFETY: null or valid.
+        unsafe { out(stats) }?.write(crate::runtime::stats::for_each_counter!(snapshot));
+        Ok(())
+    })
+}
+
+/// Sends the log to `callback` instead of standard error, or back there if it is null. HL_ZE_LOG
+/// still sets the level. The callback may run on any thread, and may not use the device.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn halide_ze_set_log_callback(
+    callback: halide_ze_log_callback_t,
+    user_data: *mut c_void,
+) {
+    let user_data = user_data as usize;
+    logging::set_sink(callback.map(|callback| -> logging::Sink {
+        Arc::new(move |level, text| {
+            let text = CString::new(text.replace('\0', " ")).unwrap_or_default();
+            // SAFETY: the application has asked for this call.
+            unsafe { callback(user_data as *mut c_void, level as c_int, text.as_ptr()) }
+        })
+    }));
+}
+
+/// Compiles a pipeline's OpenCL C for the current device into the kernel cache, and fails if the
+/// cache cannot be written.
+#[unsafe(no_mangle)]
+pub unsafe extern "C-unwind" fn halide_ze_precompile(
+    user_context: *mut c_void,
+    source: *const c_char,
+    size: usize,
+) -> c_int {
+    guard::enter(user_context, "halide_ze_precompile", Code::GpuDeviceError, || {
+        if source.is_null() {
+            fail!("the source is null");
+        }
+        // SAFETY: not null, so valid for its size.
+        let program =
+            Program::new(unsafe { std::slice::from_raw_parts(source.cast(), size) }, false);
+        program.precompile(&queue(user_context)?.device, build_options(user_context))
+    })
+}

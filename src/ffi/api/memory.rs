@@ -1,0 +1,260 @@
+//! Buffers over memory that is shared with the application, and transfers in the background.
+
+use super::out;
+use crate::abi::*;
+use crate::error::{Result, fail, failure};
+use crate::ffi::interface::Storage;
+use crate::ffi::preferences::queue;
+use crate::ffi::{backend, generic, guard};
+use crate::runtime::table::Table;
+use crate::runtime::transfer::{Pace, Pending};
+use crate::runtime::{interop, process};
+use std::ffi::{c_int, c_void};
+
+/// An upload or a download in the background. 0 is no transfer.
+pub type halide_ze_transfer_t = u64;
+
+/// One plane of a dma-buf, as DRM, VA-API and V4L2 describe it.
+#[repr(C)]
+pub struct halide_ze_dma_buf_t {
+    /// It stays the caller's, who may close it after the import.
+    pub fd: c_int,
+    /// The bytes from one row to the next.
+    pub pitch: u32,
+    /// The plane's first byte.
+    pub offset: u64,
+    /// The DRM format modifier, which must be 0, DRM_FORMAT_MOD_LINEAR.
+    pub modifier: u64,
+}
+
+static TRANSFERS: Table<Pending, 0x5a54> = Table::new();
+
+/// # Safety
+/// `buf` is null or valid.
+unsafe fn enter(
+    user: User,
+    name: &str,
+    code: Code,
+    buf: *mut halide_buffer_t,
+    call: impl FnOnce(Buffer) -> Result,
+) -> c_int {
+    // SAFETY: the caller vouches for it.
+    generic::enter_on(user, name, code, unsafe { Buffer::new(buf) }, None, |buf| {
+        guard::catch(|| process::check_running().and_then(|()| call(buf)))
+    })
+}
+
+/// Like [`enter`], for a call that gives a buffer without device memory its handle.
+unsafe fn attach(
+    user: User,
+    name: &str,
+    buf: *mut halide_buffer_t,
+    open: impl FnOnce(Buffer) -> Result<u64>,
+) -> c_int {
+    let call = |buf| {
+        backend::vacant(buf)?;
+        open(buf).map(|handle| buf.set_device(handle, Storage::Plain.interface()))
+    };
+    // SAFETY: the caller vouches for it.
+    unsafe { enter(user, name, Code::DeviceMallocFailed, buf, call) }
+}
+
+/// Makes a device, host or shared pointer of the stream's context the buffer's device memory, with no
+/// copy. `pointer` is the minimum element; the flags stay as they are. The library never frees it.
+/// halide_device_detach_native ends the wrap, and waits for work that the application cannot see.
+#[unsafe(no_mangle)]
+pub unsafe extern "C-unwind" fn halide_ze_wrap_pointer(
+    user_context: *mut c_void,
+    buf: *mut halide_buffer_t,
+    pointer: *mut c_void,
+) -> c_int {
+    let open = |buf: Buffer| {
+        interop::wrap_pointer(&queue(user_context)?, pointer as usize, &buf.layout()?)?.ok_or_else(|| {
+            failure!(
+                "{pointer:?} is not this device's memory: it is from another context or device, or from \
+                 no zeMemAlloc call; halide_ze_register_host takes ordinary memory"
+            )
+        })
+    };
+    // SAFETY: null or valid.
+    unsafe { attach(user_context, "halide_ze_wrap_pointer", buf, open) }
+}
+
+/// The device address of the buffer's minimum element, valid until the buffer is freed. From now on
+/// the buffer stays on its device, and later commands on the stream follow all work on it so far.
+#[unsafe(no_mangle)]
+pub unsafe extern "C-unwind" fn halide_ze_get_pointer(
+    user_context: *mut c_void,
+    buf: *mut halide_buffer_t,
+    pointer: *mut *mut c_void,
+) -> c_int {
+    let call = |buf: Buffer| {
+        // SAFETY: null or valid.
+        let pointer = unsafe { out(pointer) }?.write(std::ptr::null_mut());
+        backend::on_device(&buf)?;
+        *pointer = interop::pointer(&queue(user_context)?, buf.device())? as *mut c_void;
+        Ok(())
+    };
+    // SAFETY: null or valid.
+    unsafe { enter(user_context, "halide_ze_get_pointer", Code::GpuDeviceError, buf, call) }
+}
+
+/// Gives a buffer with no memory both sides: the same bytes on an integrated GPU, else pinned host
+/// memory and device memory. After a pipeline has used it, the host may touch it only once
+/// halide_device_sync has returned for it, or halide_copy_to_host for an output. Free it with
+/// halide_device_and_host_free.
+#[unsafe(no_mangle)]
+pub unsafe extern "C-unwind" fn halide_ze_frame_malloc(
+    user_context: *mut c_void,
+    buf: *mut halide_buffer_t,
+) -> c_int {
+    let open = |buf: Buffer| {
+        if buf.host() != 0 {
+            fail!("the buffer has host memory already; halide_ze_register_host shares that");
+        }
+        let (host, handle) = interop::allocate_frame(&queue(user_context)?, &buf.layout()?)?;
+        // SAFETY: just allocated for this layout.
+        unsafe { buf.set_host(host) };
+        Ok(handle)
+    };
+    // SAFETY: null or valid.
+    unsafe { attach(user_context, "halide_ze_frame_malloc", buf, open) }
+}
+
+/// Like halide_ze_frame_malloc, for the buffer's own host memory, which starts on a page boundary.
+/// A driver that cannot import memory gives the buffer ordinary copies. Call halide_device_free
+/// before the memory is freed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C-unwind" fn halide_ze_register_host(
+    user_context: *mut c_void,
+    buf: *mut halide_buffer_t,
+) -> c_int {
+    let open = |buf: Buffer| {
+        let (memory, layout) = buf.host_memory()?;
+        interop::register(&queue(user_context)?, memory, &layout)
+    };
+    // SAFETY: null or valid.
+    unsafe { attach(user_context, "halide_ze_register_host", buf, open) }
+}
+
+/// Makes a plane of a linear dma-buf the device memory of a buffer with no memory, and sets the
+/// stride of its dimension 1 from the pitch. halide_device_free ends the import.
+#[unsafe(no_mangle)]
+pub unsafe extern "C-unwind" fn halide_ze_import_dma_buf(
+    user_context: *mut c_void,
+    buf: *mut halide_buffer_t,
+    plane: *const halide_ze_dma_buf_t,
+) -> c_int {
+    let open = |buf: Buffer| {
+        // SAFETY: null or valid.
+        let plane = unsafe { plane.as_ref() }.ok_or_else(|| failure!("the plane is null"))?;
+        let &halide_ze_dma_buf_t { fd, pitch, offset, modifier } = plane;
+        let (layout, pitch) = (buf.layout()?, u64::from(pitch));
+        let element = layout.element;
+        if modifier != 0 {
+            fail!(
+                "the format modifier {modifier:#x} means a tiled, compressed or unknown layout, and Halide's \
+                 kernels address memory by strides; ask the producer for DRM_FORMAT_MOD_LINEAR"
+            );
+        }
+        let (0, Some(rows)) = (buf.host(), layout.axes().get(1)) else {
+            fail!("the buffer must have no host memory, and its rows in dimension 1");
+        };
+        let Some(stride) = i32::try_from(pitch / element)
+            .ok()
+            .filter(|_| pitch % element == 0 && offset % element == 0)
+        else {
+            fail!(
+                "the pitch {pitch} and the offset {offset} must be multiples of the element size, {element}"
+            );
+        };
+        let row = layout.axes()[0].extent * layout.axes()[0].stride.abs();
+        if rows.extent > 1 && (pitch as i64) < row {
+            fail!("the pitch {pitch} is less than a row of {row} bytes");
+        }
+        buf.set_stride(1, stride);
+        let imported = buf.layout().and_then(|pitched| {
+            interop::import_dma_buf(&queue(user_context)?, fd, offset, &pitched)
+        });
+        imported.inspect_err(|_| buf.set_stride(1, (rows.stride / element as i64) as i32))
+    };
+    // SAFETY: null or valid.
+    unsafe { attach(user_context, "halide_ze_import_dma_buf", buf, open) }
+}
+
+/// # Safety
+/// `transfer` is null or writable.
+unsafe fn start(
+    user: User,
+    buf: Buffer,
+    upload: bool,
+    transfer: *mut halide_ze_transfer_t,
+) -> Result {
+    // SAFETY: the caller vouches for it.
+    let (transfer, flag) =
+        (unsafe { out(transfer) }?.write(0), if upload { HOST_DIRTY } else { DEVICE_DIRTY });
+    if upload {
+        generic::allocate(user, buf, buf.interface().or(Storage::Plain.interface()))?;
+    }
+    let mut pending = Pending::default();
+    if buf.is(flag) {
+        pending = backend::transfer(&queue(user)?, buf, upload, Pace::Background)?;
+    }
+    buf.set(flag, false);
+    *transfer = TRANSFERS.insert(pending.clone()).or_else(|full| pending.wait().and(Err(full)))?;
+    Ok(())
+}
+
+/// halide_copy_to_device beside the stream's kernels. Pipelines that use the buffer wait for it on
+/// the device. Leave the host memory alone until halide_ze_transfer_wait has returned.
+#[unsafe(no_mangle)]
+pub unsafe extern "C-unwind" fn halide_ze_copy_to_device_async(
+    user_context: *mut c_void,
+    buf: *mut halide_buffer_t,
+    transfer: *mut halide_ze_transfer_t,
+) -> c_int {
+    let name = "halide_ze_copy_to_device_async";
+    // SAFETY: both are null or valid.
+    unsafe {
+        enter(user_context, name, Code::CopyToDeviceFailed, buf, |buf| {
+            start(user_context, buf, true, transfer)
+        })
+    }
+}
+
+/// halide_copy_to_host beside the stream's kernels. The dirty flag is cleared at once, but the host
+/// memory holds the result only after halide_ze_transfer_wait. A layout that no region copy can
+/// express is downloaded before this returns.
+#[unsafe(no_mangle)]
+pub unsafe extern "C-unwind" fn halide_ze_copy_to_host_async(
+    user_context: *mut c_void,
+    buf: *mut halide_buffer_t,
+    transfer: *mut halide_ze_transfer_t,
+) -> c_int {
+    let name = "halide_ze_copy_to_host_async";
+    // SAFETY: both are null or valid.
+    unsafe {
+        enter(user_context, name, Code::CopyToHostFailed, buf, |buf| {
+            start(user_context, buf, false, transfer)
+        })
+    }
+}
+
+/// Waits for a transfer and ends its handle. Call it once for each, from any thread.
+#[unsafe(no_mangle)]
+pub extern "C-unwind" fn halide_ze_transfer_wait(
+    user_context: *mut c_void,
+    transfer: halide_ze_transfer_t,
+) -> c_int {
+    guard::enter(user_context, "halide_ze_transfer_wait", Code::DeviceSyncFailed, || match transfer
+    {
+        0 => Ok(()),
+        _ => {
+            process::check_running()?;
+            let pending = TRANSFERS.remove(transfer);
+            pending
+                .ok_or_else(|| failure!("{transfer:#x} is no transfer, or has been waited for"))?
+                .wait()
+        }
+    })
+}

@@ -1,0 +1,179 @@
+//! Devices and streams per `user_context`, and Level Zero objects shared with the application.
+
+use super::info::gpu_at;
+use super::out;
+use crate::abi::{Buffer, Code, halide_buffer_t};
+use crate::error::{Result, failure};
+use crate::ffi::preferences::queue;
+use crate::ffi::{backend, guard};
+use crate::runtime::registry::{self, Binding};
+use crate::runtime::{interop, process};
+use std::ffi::{c_int, c_void};
+use ze_sys::Handle;
+
+/// A sequence of work on one device. 0 is no stream.
+pub type halide_ze_stream_t = u64;
+
+/// Level Zero handles, as `void *` so that this header needs none of Level Zero's.
+#[repr(C)]
+pub struct halide_ze_native_t {
+    /// A ze_driver_handle_t. halide_ze_stream_adopt ignores it.
+    pub driver: *mut c_void,
+    /// A ze_device_handle_t.
+    pub device: *mut c_void,
+    /// A ze_context_handle_t.
+    pub context: *mut c_void,
+    /// An immediate ze_command_list_handle_t that can run kernels.
+    pub list: *mut c_void,
+    /// The list runs its commands in order. If not, the library puts barriers round its own.
+    pub in_order: bool,
+}
+
+fn enter(user_context: *mut c_void, name: &str, call: impl FnOnce() -> Result) -> c_int {
+    guard::enter(user_context, name, Code::GpuDeviceError, || {
+        process::check_running().and_then(|()| call())
+    })
+}
+
+/// From now on, calls with this `user_context` run on the device, from whichever thread they come.
+/// Buffers move to the device as they are needed there.
+#[unsafe(no_mangle)]
+pub extern "C-unwind" fn halide_ze_bind_device(user_context: *mut c_void, device: c_int) -> c_int {
+    enter(user_context, "halide_ze_bind_device", || {
+        registry::bind(user_context as usize, Some(Binding::Device(gpu_at(user_context, device)?)))
+    })
+}
+
+/// From now on, calls with this `user_context` run on the stream, from whichever thread they come.
+#[unsafe(no_mangle)]
+pub extern "C-unwind" fn halide_ze_bind_stream(
+    user_context: *mut c_void,
+    stream: halide_ze_stream_t,
+) -> c_int {
+    enter(user_context, "halide_ze_bind_stream", || {
+        registry::bind(user_context as usize, Some(Binding::Stream(stream)))
+    })
+}
+
+/// Ends a binding. If it is to a stream that is busy, this fails and the binding stays.
+#[unsafe(no_mangle)]
+pub extern "C-unwind" fn halide_ze_unbind(user_context: *mut c_void) -> c_int {
+    leave(user_context, "halide_ze_unbind", || registry::bind(user_context as usize, None))
+}
+
+/// Like [`enter`], for what a static destructor may call after exit has begun.
+fn leave(user_context: *mut c_void, name: &str, call: impl FnOnce() -> Result) -> c_int {
+    if process::is_running() { enter(user_context, name, call) } else { 0 }
+}
+
+/// Creates a stream on a device, which has room for 48.
+#[unsafe(no_mangle)]
+pub unsafe extern "C-unwind" fn halide_ze_stream_create(
+    user_context: *mut c_void,
+    device: c_int,
+    stream: *mut halide_ze_stream_t,
+) -> c_int {
+    enter(user_context, "halide_ze_stream_create", || {
+        // SAFETY: null or valid.
+        let stream = unsafe { out(stream) }?.write(0);
+        *stream = registry::create_stream(gpu_at(user_context, device)?, None)?.0;
+        Ok(())
+    })
+}
+
+/// Creates a stream in the application's context, on its list unless that is null. The library never
+/// destroys either. Append to the list only while no call on the stream is in progress.
+#[unsafe(no_mangle)]
+pub unsafe extern "C-unwind" fn halide_ze_stream_adopt(
+    user_context: *mut c_void,
+    native: *const halide_ze_native_t,
+    stream: *mut halide_ze_stream_t,
+) -> c_int {
+    enter(user_context, "halide_ze_stream_adopt", || {
+        // SAFETY: both are null or valid.
+        let (native, stream) = unsafe { (native.as_ref(), out(stream)?.write(0)) };
+        let native = native.ok_or_else(|| failure!("the handles are null"))?;
+        let [device, context, list] =
+            [native.device, native.context, native.list].map(|raw| Handle(raw as usize));
+        crate::ffi::pools::register_own();
+        *stream = interop::adopt(device, context, list, native.in_order)?;
+        Ok(())
+    })
+}
+
+/// Waits for all work on the stream.
+#[unsafe(no_mangle)]
+pub extern "C-unwind" fn halide_ze_stream_sync(
+    user_context: *mut c_void,
+    stream: halide_ze_stream_t,
+) -> c_int {
+    enter(user_context, "halide_ze_stream_sync", || {
+        registry::stream(stream).and_then(|queue| queue.device.finish(Some(queue.stream)))
+    })
+}
+
+/// Waits for a stream that is not bound, and destroys it. With the last stream in an adopted context,
+/// buffers move out of that context, and the application may destroy it.
+#[unsafe(no_mangle)]
+pub extern "C-unwind" fn halide_ze_stream_destroy(
+    user_context: *mut c_void,
+    stream: halide_ze_stream_t,
+) -> c_int {
+    leave(user_context, "halide_ze_stream_destroy", || interop::destroy_stream(stream))
+}
+
+/// The handles behind the stream that the `user_context` is bound to, or else behind the calling
+/// thread's. They last until that stream is destroyed, or else until halide_device_release.
+#[unsafe(no_mangle)]
+pub unsafe extern "C-unwind" fn halide_ze_get_native(
+    user_context: *mut c_void,
+    native: *mut halide_ze_native_t,
+) -> c_int {
+    enter(user_context, "halide_ze_get_native", || {
+        // SAFETY: null or valid.
+        let (native, queue) = (unsafe { out(native) }?, queue(user_context)?);
+        let (gpu, (list, in_order)) = (queue.device.gpu(), interop::share(&queue)?);
+        let [driver, device, context, list] =
+            [gpu.driver.handle, gpu.handle, queue.device.context.handle, list]
+                .map(|handle| handle.0 as *mut c_void);
+        native.write(halide_ze_native_t { driver, device, context, list, in_order });
+        Ok(())
+    })
+}
+
+fn order_with_event(
+    user_context: *mut c_void,
+    buf: Option<Buffer>,
+    event: *mut c_void,
+    signal: bool,
+) -> Result {
+    let handle = buf.map(|buf| backend::on_device(&buf).map(|_| buf.device())).transpose()?;
+    interop::order_with_event(&queue(user_context)?, handle, Handle(event as usize), signal)
+}
+
+/// Makes the stream wait on the device for a ze_event_handle_t, and with it every later use of `buf`,
+/// which may be null. The event must not be reset or destroyed until that work has ended.
+#[unsafe(no_mangle)]
+pub unsafe extern "C-unwind" fn halide_ze_wait_event(
+    user_context: *mut c_void,
+    buf: *mut halide_buffer_t,
+    event: *mut c_void,
+) -> c_int {
+    // SAFETY: null or valid.
+    enter(user_context, "halide_ze_wait_event", || {
+        order_with_event(user_context, unsafe { Buffer::new(buf) }, event, false)
+    })
+}
+
+/// Signals a ze_event_handle_t after the stream's work so far and all work on `buf`, which may be null.
+#[unsafe(no_mangle)]
+pub unsafe extern "C-unwind" fn halide_ze_signal_event(
+    user_context: *mut c_void,
+    buf: *mut halide_buffer_t,
+    event: *mut c_void,
+) -> c_int {
+    // SAFETY: null or valid.
+    enter(user_context, "halide_ze_signal_event", || {
+        order_with_event(user_context, unsafe { Buffer::new(buf) }, event, true)
+    })
+}

@@ -1,0 +1,196 @@
+//! Programs and kernels. Halide creates a kernel for every launch, so one is only a list of arguments.
+
+use super::platform::{queue_of, queue_of_context};
+use super::*;
+use crate::error::fail;
+use crate::ffi::preferences::CText;
+use crate::lock;
+use crate::plan::signature::Kind;
+use crate::runtime::launch::{self, Arguments, Grid};
+use crate::runtime::program::Program;
+use crate::runtime::registry::Queue;
+use crate::runtime::table::Table;
+use std::sync::{Arc, Mutex};
+
+struct Source {
+    program: Arc<Program>,
+    context: u64,
+    log: Mutex<String>,
+}
+
+#[derive(Clone, Copy)]
+enum Argument {
+    Unset,
+    Scalar([u8; 8], usize),
+    View(u64),
+}
+
+struct Kernel {
+    program: Arc<Program>,
+    index: usize,
+    arguments: Vec<Argument>,
+    local_bytes: u32,
+}
+
+static PROGRAMS: Table<Arc<Source>, 0x5a65> = Table::new();
+static KERNELS: Table<Arc<Mutex<Kernel>>, 0x5a66> = Table::new();
+
+fn source(program: u64) -> Result<Arc<Source>> {
+    PROGRAMS.get(program).ok_or_else(|| invalid("program", program))
+}
+
+fn with_kernel(kernel: u64, call: impl FnOnce(&mut Kernel) -> Result) -> Result {
+    let found = KERNELS.get(kernel).ok_or_else(|| invalid("kernel", kernel))?;
+    call(&mut lock(&found))
+}
+
+impl Arguments for Kernel {
+    fn count(&self) -> usize {
+        self.arguments.len()
+    }
+
+    fn buffer(&self, at: usize) -> Option<u64> {
+        if let Argument::View(view) = self.arguments[at] { Some(view) } else { None }
+    }
+
+    fn scalar(&self, at: usize) -> &[u8] {
+        if let Argument::Scalar(bytes, size) = &self.arguments[at] { &bytes[..*size] } else { &[] }
+    }
+
+    /// A memory object does not know its buffer's host memory.
+    fn restore(&self, _: &Queue, _: usize) -> Result<bool> {
+        Ok(false)
+    }
+}
+
+#[unsafe(export_name = "halide_ze_front_clCreateProgramWithSource")]
+extern "C" fn clCreateProgramWithSource(
+    context: u64,
+    count: u32,
+    text: Option<&Option<CText>>,
+    lengths: usize,
+    status: Option<&mut c_int>,
+) -> u64 {
+    create("clCreateProgramWithSource", INVALID_VALUE, status, || {
+        let (1, Some(Some(text)), 0) = (count, text, lengths) else { return unsupported() };
+        let program = Program::new(text.get().to_bytes(), false);
+        PROGRAMS.insert(Arc::new(Source { program, context, log: Mutex::default() }))
+    })
+}
+
+#[unsafe(export_name = "halide_ze_front_clBuildProgram")]
+extern "C" fn clBuildProgram(
+    program: u64,
+    _count: u32,
+    _devices: usize,
+    options: Option<CText>,
+    _notify: usize,
+    _data: usize,
+) -> c_int {
+    enter("clBuildProgram", BUILD_PROGRAM_FAILURE, || {
+        let source = source(program)?;
+        let options =
+            || options.map(|text| text.get().to_string_lossy().into()).unwrap_or_default();
+        let built = source.program.prepare(&queue_of_context(source.context)?.device, options);
+        built.inspect_err(|error| *lock(&source.log) = error.to_string())
+    })
+}
+
+#[unsafe(export_name = "halide_ze_front_clGetProgramBuildInfo")]
+unsafe extern "C" fn clGetProgramBuildInfo(
+    program: u64,
+    _device: u64,
+    name: u32,
+    room: usize,
+    value: *mut u8,
+    size: Option<&mut usize>,
+) -> c_int {
+    const CL_PROGRAM_BUILD_LOG: u32 = 0x1183;
+    enter("clGetProgramBuildInfo", INVALID_VALUE, || match name {
+        CL_PROGRAM_BUILD_LOG => Reply { room, value, size }.text(&lock(&source(program)?.log)),
+        _ => unsupported(),
+    })
+}
+
+#[unsafe(export_name = "halide_ze_front_clReleaseProgram")]
+extern "C" fn clReleaseProgram(program: u64) -> c_int {
+    leave("clReleaseProgram", INVALID_VALUE, || {
+        PROGRAMS.remove(program).map(drop).ok_or_else(|| invalid("program", program))
+    })
+}
+
+#[unsafe(export_name = "halide_ze_front_clCreateKernel")]
+extern "C" fn clCreateKernel(program: u64, name: Option<CText>, status: Option<&mut c_int>) -> u64 {
+    create("clCreateKernel", INVALID_KERNEL_NAME, status, || {
+        let (program, name) =
+            (source(program)?.program.clone(), name.map_or_else(unsupported, Ok)?);
+        let Some(index) = program.find(name.address(), |known| name.equals(known)) else {
+            fail!("the program has no kernel {:?}", name.get());
+        };
+        let arguments = vec![Argument::Unset; program.kernels[index].parameters.len()];
+        KERNELS.insert(Arc::new(Mutex::new(Kernel { program, index, arguments, local_bytes: 0 })))
+    })
+}
+
+#[unsafe(export_name = "halide_ze_front_clReleaseKernel")]
+extern "C" fn clReleaseKernel(kernel: u64) -> c_int {
+    leave("clReleaseKernel", INVALID_VALUE, || {
+        KERNELS.remove(kernel).map(drop).ok_or_else(|| invalid("kernel", kernel))
+    })
+}
+
+#[unsafe(export_name = "halide_ze_front_clSetKernelArg")]
+unsafe extern "C" fn clSetKernelArg(
+    kernel: u64,
+    index: u32,
+    size: usize,
+    value: *const u8,
+) -> c_int {
+    let set = |kernel: &mut Kernel| {
+        let (signature, at) = (&kernel.program.kernels[kernel.index], index as usize);
+        if value.is_null() && signature.has_local && at == signature.parameters.len() {
+            kernel.local_bytes = size.try_into().unwrap_or(u32::MAX);
+            return Ok(());
+        }
+        let (Some(parameter), false, 1..=8) = (signature.parameters.get(at), value.is_null(), size)
+        else {
+            fail!("kernel {:?} takes no argument {index} of {size} bytes", signature.name);
+        };
+        let mut bytes = [0; 8];
+        // SAFETY: the value has the size given with it.
+        unsafe { bytes.as_mut_ptr().copy_from_nonoverlapping(value, size) };
+        kernel.arguments[at] = match parameter.kind {
+            Kind::Scalar(_) => Argument::Scalar(bytes, size),
+            _ => Argument::View(memory::find(u64::from_ne_bytes(bytes))?.view),
+        };
+        Ok(())
+    };
+    enter("clSetKernelArg", INVALID_ARG_VALUE, || with_kernel(kernel, set))
+}
+
+#[unsafe(export_name = "halide_ze_front_clEnqueueNDRangeKernel")]
+#[rustfmt::skip]
+extern "C" fn clEnqueueNDRangeKernel(
+    queue: u64, kernel: u64, rank: u32, offset: usize, global: *const [usize; 3],
+    local: *const [usize; 3], waits: u32, _wait_list: usize, event: usize,
+) -> c_int {
+    let run = |kernel: &mut Kernel| {
+        if (rank, offset, waits, event) != (3, 0, 0, 0) || global.is_null() || local.is_null() {
+            return unsupported();
+        }
+        // SAFETY: both have as many entries as the rank says.
+        let (global, local) = unsafe { (*global, *local) };
+        let narrow = |size: usize| u32::try_from(size).map_err(|_| failure!("the grid {global:?} is too large"));
+        let mut grid = Grid { groups: [0; 3], group: [0; 3], local_bytes: kernel.local_bytes };
+        for axis in 0..3 {
+            grid.group[axis] = narrow(local[axis])?;
+            grid.groups[axis] = narrow(global[axis].checked_div(local[axis]).unwrap_or(0))?;
+        }
+        copies::flush()?;
+        let queue = queue_of(queue)?;
+        launch::launch(&queue, &kernel.program, kernel.index, &grid, kernel)?;
+        // The end of a pipeline cannot be seen from here, and Halide never calls `clFlush`.
+        queue.device.flush()
+    };
+    enter("clEnqueueNDRangeKernel", OUT_OF_RESOURCES, || with_kernel(kernel, run))
+}

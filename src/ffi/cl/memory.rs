@@ -1,0 +1,176 @@
+//! Memory objects, each a counted reference to a view.
+
+use super::platform::queue_of_context;
+use super::*;
+use crate::abi::{TYPE_FLOAT, TYPE_INT, TYPE_UINT};
+use crate::error::fail;
+use crate::ffi::pools;
+use crate::plan::layout::{Layout, MAX_BYTES};
+use crate::runtime::buffer;
+use crate::runtime::table::Table;
+
+#[derive(Clone, Copy)]
+pub(super) struct Mem {
+    pub view: u64,
+    pub size: u64,
+    /// For an image: its rank, its extents and the bytes of a pixel.
+    pub image: Option<(usize, [usize; 3], u64)>,
+    references: u32,
+}
+
+static MEMS: Table<Mem, 0x5a64> = Table::new();
+
+#[cold]
+fn unknown(mem: u64) -> Error {
+    if MEMS.recognises(mem) {
+        invalid("memory object", mem)
+    } else {
+        failure!("{mem:#x}: {FOREIGN_MEMORY}")
+    }
+}
+
+pub(super) fn find(mem: u64) -> Result<Mem> {
+    MEMS.get(mem).ok_or_else(|| unknown(mem))
+}
+
+/// A box of pixels that is dense in memory.
+pub(super) fn dense(pixel: u64, origin: &[usize], extent: &[usize]) -> Result<Layout> {
+    let (mut dims, mut stride) = (Vec::new(), 1usize);
+    for (&min, &extent) in origin.iter().zip(extent) {
+        let [Ok(min), Ok(length), Ok(step)] = [min, extent, stride].map(i32::try_from) else {
+            fail!("the image is too large");
+        };
+        dims.push([min, length, step]);
+        stride *= extent;
+    }
+    Layout::new(pixel, dims.into_iter())
+}
+
+#[unsafe(export_name = "halide_ze_front_clCreateBuffer")]
+extern "C" fn clCreateBuffer(
+    context: u64,
+    _flags: u64,
+    size: u64,
+    host: usize,
+    status: Option<&mut c_int>,
+) -> u64 {
+    create("clCreateBuffer", MEM_OBJECT_ALLOCATION_FAILURE, status, || {
+        if host != 0 {
+            return unsupported();
+        }
+        let view = buffer::allocate(&queue_of_context(context)?, size, 0)?;
+        MEMS.insert(Mem { view, size, image: None, references: 1 })
+    })
+}
+
+#[unsafe(export_name = "halide_ze_front_clCreateSubBuffer")]
+extern "C" fn clCreateSubBuffer(
+    mem: u64,
+    _flags: u64,
+    _kind: u32,
+    region: Option<&[u64; 2]>,
+    status: Option<&mut c_int>,
+) -> u64 {
+    create("clCreateSubBuffer", INVALID_VALUE, status, || {
+        let (parent, &[origin, size]) = (find(mem)?, region.unwrap_or(&[MAX_BYTES; 2]));
+        if parent.image.is_some() || origin.saturating_add(size) > parent.size {
+            fail!("{size} bytes at {origin} are outside the buffer of {}", parent.size);
+        }
+        let view = buffer::crop(parent.view, origin as i64, None, false)?;
+        MEMS.insert(Mem { view, size, image: None, references: 1 })
+    })
+}
+
+/// The start of a `cl_image_desc`.
+#[repr(C)]
+struct ImageDesc {
+    kind: u32,
+    extent: [usize; 3],
+}
+
+const CL_MEM_OBJECT_BUFFER: u32 = 0x10f0;
+/// `CL_MEM_OBJECT_IMAGE1D`, `2D` and `3D`.
+const IMAGE_KINDS: [u32; 3] = [0x10f4, 0x10f1, 0x10f2];
+
+#[unsafe(export_name = "halide_ze_front_clCreateImage")]
+extern "C" fn clCreateImage(
+    context: u64,
+    _flags: u64,
+    format: Option<&[u32; 2]>,
+    desc: Option<&ImageDesc>,
+    host: usize,
+    status: Option<&mut c_int>,
+) -> u64 {
+    const CL_R: u32 = 0x10b0;
+    create("clCreateImage", MEM_OBJECT_ALLOCATION_FAILURE, status, || {
+        let (Some(&[CL_R, channel]), Some(desc), 0) = (format, desc, host) else {
+            return unsupported();
+        };
+        // Each type code's channel types are numbered in the order of their widths.
+        let (code, pixel) = match channel {
+            0x10d7..=0x10d9 => (TYPE_INT, 1 << (channel - 0x10d7)),
+            0x10da..=0x10dc => (TYPE_UINT, 1 << (channel - 0x10da)),
+            0x10dd..=0x10de => (TYPE_FLOAT, 2 << (channel - 0x10dd)),
+            _ => return unsupported(),
+        };
+        let rank =
+            IMAGE_KINDS.iter().position(|&kind| kind == desc.kind).map_or_else(unsupported, Ok)?
+                + 1;
+        let layout = dense(pixel, &[0; 3], &desc.extent[..rank])?;
+        let view = buffer::allocate_image(&queue_of_context(context)?, &layout, code)?;
+        MEMS.insert(Mem {
+            view,
+            size: layout.size(),
+            image: Some((rank, desc.extent, pixel)),
+            references: 1,
+        })
+    })
+}
+
+#[unsafe(export_name = "halide_ze_front_clRetainMemObject")]
+extern "C" fn clRetainMemObject(mem: u64) -> c_int {
+    leave("clRetainMemObject", INVALID_MEM_OBJECT, || {
+        MEMS.with(mem, |m| m.references += 1).ok_or_else(|| unknown(mem))
+    })
+}
+
+#[unsafe(export_name = "halide_ze_front_clReleaseMemObject")]
+extern "C" fn clReleaseMemObject(mem: u64) -> c_int {
+    leave("clReleaseMemObject", INVALID_MEM_OBJECT, || {
+        let release = |found: &mut Mem| {
+            found.references = found.references.saturating_sub(1);
+            found.references == 0
+        };
+        if MEMS.with(mem, release).ok_or_else(|| unknown(mem))?
+            && let Some(last) = MEMS.remove(mem)
+        {
+            buffer::free(last.view)?;
+            pools::obey_switch(std::ptr::null_mut());
+        }
+        Ok(())
+    })
+}
+
+#[unsafe(export_name = "halide_ze_front_clGetMemObjectInfo")]
+unsafe extern "C" fn clGetMemObjectInfo(
+    mem: u64,
+    name: u32,
+    room: usize,
+    value: *mut u8,
+    size: Option<&mut usize>,
+) -> c_int {
+    const CL_MEM_TYPE: u32 = 0x1100;
+    const CL_MEM_SIZE: u32 = 0x1102;
+    let reply = Reply { room, value, size };
+    // Halide checks a buffer's size before it frees it, also from a static destructor.
+    if !process::is_running() && name == CL_MEM_SIZE {
+        return reply.bytes(&MAX_BYTES.to_ne_bytes()).map_or(INVALID_VALUE, |()| 0);
+    }
+    enter("clGetMemObjectInfo", INVALID_MEM_OBJECT, || match (find(mem)?, name) {
+        (Mem { size, .. }, CL_MEM_SIZE) => reply.bytes(&size.to_ne_bytes()),
+        (Mem { image, .. }, CL_MEM_TYPE) => reply.bytes(
+            &image.map_or(CL_MEM_OBJECT_BUFFER, |(rank, ..)| IMAGE_KINDS[rank - 1]).to_ne_bytes(),
+        ),
+        _ => unsupported(),
+    })
+}

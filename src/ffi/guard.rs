@@ -1,0 +1,53 @@
+//! The boundary with C: panics stop here, and each failure is reported once.
+
+use super::imports;
+use crate::abi::{Code, User};
+use crate::error::{Cause, Error, Result, failure};
+use crate::logging;
+use crate::runtime::process;
+use std::ffi::{CString, c_int};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+#[inline]
+pub fn catch<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
+        Err(failure!(InternalError => "internal error: {text}"))
+    })
+}
+
+/// Runs the function `name`, whose failure code is `code`.
+#[inline]
+pub fn enter(user: User, name: &str, code: Code, call: impl FnOnce() -> Result) -> c_int {
+    conclude(user, name, code, catch(call))
+}
+
+/// Called with no lock held and outside [`catch`], since a handler may abort, throw or call back in.
+#[inline]
+pub fn conclude(user: User, name: &str, code: Code, outcome: Result) -> c_int {
+    outcome.map_or_else(|error| report(user, name, code, &error), |()| 0)
+}
+
+#[cold]
+fn report(user: User, name: &str, code: Code, error: &Error) -> c_int {
+    match (error.cause(), imports::halide_error) {
+        (Cause::Silent(_), _) => {}
+        // The default handler would turn the exit status of a finished program into an abort.
+        (Cause::Exiting, _) | (_, None) => log_error(name, error),
+        (_, Some(handler)) => {
+            let text = format!("halide_ze: {name}: {error}\n").replace('\0', " ");
+            handler(user, CString::new(text).unwrap_or_default().as_ptr());
+        }
+    }
+    error.code(code)
+}
+
+pub fn log_error(name: &str, error: &Error) {
+    if process::is_forked() {
+        logging::print(log::Level::Error, &format!("{name}: {error}"));
+    } else {
+        logging::start();
+        log::error!("{name}: {error}");
+    }
+}

@@ -1,0 +1,77 @@
+//! Halide's list of allocation pools and its reuse switch, and our own pool's place in them.
+
+use super::{guard, imports};
+use crate::abi::{Code, User, halide_device_allocation_pool};
+use crate::runtime::{process, registry};
+use crate::{lock, os};
+use std::ffi::c_int;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, Once};
+
+static REUSE: AtomicBool = AtomicBool::new(true);
+/// Each pool's address, and whether that was inside a loaded module when it was registered.
+static POOLS: Mutex<Vec<(usize, bool)>> = Mutex::new(Vec::new());
+
+pub fn can_reuse(_: User) -> bool {
+    REUSE.load(Relaxed)
+}
+
+pub fn register(pool: *mut halide_device_allocation_pool) {
+    let entry = (pool as usize, os::module_of(pool as usize).is_some());
+    let mut pools = lock(&POOLS);
+    if !pool.is_null() && !pools.contains(&entry) {
+        pools.push(entry);
+    }
+}
+
+pub fn set_reuse(user: User, reuse: bool) -> c_int {
+    REUSE.store(reuse, Relaxed);
+    if reuse || process::is_forked() {
+        return 0;
+    }
+    let pools = lock(&POOLS).clone();
+    // A plug-in's runtime registers its pool and never takes it back.
+    let loaded =
+        pools.into_iter().filter(|&(pool, in_module)| !in_module || os::module_of(pool).is_some());
+    // SAFETY: a registered pool has global lifetime, and its module is still there.
+    let releases = loaded.filter_map(|(pool, _)| unsafe {
+        (*(pool as *const halide_device_allocation_pool)).release_unused
+    });
+    releases
+        .map(|release| release(user))
+        .fold(0, |failure, code| if code != 0 { code } else { failure })
+}
+
+fn empty_own() {
+    if process::is_running() {
+        registry::devices().iter().for_each(|device| device.trim_pool(0));
+    }
+}
+
+/// Joins the list that is in force, which may be Halide's.
+pub fn register_own() {
+    extern "C-unwind" fn release_unused(user: User) -> c_int {
+        guard::enter(user, "halide_reuse_device_allocations", Code::DeviceFreeFailed, || {
+            empty_own();
+            Ok(())
+        })
+    }
+    static mut POOL: halide_device_allocation_pool = halide_device_allocation_pool {
+        release_unused: Some(release_unused),
+        next: std::ptr::null_mut(),
+    };
+    static REGISTERED: Once = Once::new();
+    let register = imports::program_halide_register_device_allocation_pool;
+    if let Some(register) = register.or(imports::halide_register_device_allocation_pool) {
+        REGISTERED.call_once(|| register(&raw mut POOL));
+    }
+}
+
+/// Follows a free.
+pub fn obey_switch(user: User) {
+    let ask = imports::program_halide_can_reuse_device_allocations
+        .or(imports::halide_can_reuse_device_allocations);
+    if ask.is_some_and(|can_reuse| !can_reuse(user)) {
+        empty_own();
+    }
+}

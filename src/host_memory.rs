@@ -1,0 +1,77 @@
+//! Host memory that the application or the driver owns, and strided copies within it.
+//!
+//! Such memory never becomes a Rust slice: the bytes between a buffer's elements belong to someone
+//! else, who may be writing them.
+
+use crate::error::{Result, failure};
+use crate::plan::copy::{Dim, Plan};
+use std::marker::PhantomData;
+
+#[derive(Clone, Copy)]
+pub struct HostMemory<'a> {
+    pub address: usize,
+    pub size: u64,
+    owner: PhantomData<&'a [u8]>,
+}
+
+impl<'a> HostMemory<'a> {
+    /// # Safety
+    /// Within `size` bytes at `address`, all that a plan names is valid for `'a`.
+    pub unsafe fn new(address: usize, size: u64) -> Self {
+        HostMemory { address, size, owner: PhantomData }
+    }
+
+    pub fn of(bytes: &'a mut [u8]) -> Self {
+        // SAFETY: the borrow keeps the bytes valid.
+        unsafe { Self::new(bytes.as_mut_ptr() as usize, bytes.len() as u64) }
+    }
+
+    pub fn part(self, offset: u64, size: u64) -> Self {
+        assert!(offset + size <= self.size);
+        HostMemory { address: self.address + offset as usize, size, ..self }
+    }
+}
+
+/// Zeroed memory, or an error where `vec!` would abort.
+pub fn try_vec(bytes: u64) -> Result<Vec<u8>> {
+    let mut vec = Vec::new();
+    vec.try_reserve_exact(bytes as usize)
+        .map_err(|_| failure!("out of host memory for {bytes} bytes"))?;
+    vec.resize(bytes as usize, 0);
+    Ok(vec)
+}
+
+/// Carries out `plan`, whose two sides must not overlap unless it is a single run.
+pub fn copy(plan: &Plan, src: HostMemory, dst: HostMemory) {
+    assert!(plan.fits(src.size, dst.size));
+    let from = (src.address as *const u8).wrapping_offset(plan.src as isize);
+    let to = (dst.address as *mut u8).wrapping_offset(plan.dst as isize);
+    // A run whose length is known here becomes a move or two, not a call.
+    let walk = match plan.run {
+        1 => walk::<1>,
+        2 => walk::<2>,
+        3 => walk::<3>,
+        4 => walk::<4>,
+        8 => walk::<8>,
+        _ => walk::<0>,
+    };
+    // SAFETY: the plan stays within both sides, where `HostMemory` makes its bytes valid.
+    unsafe { walk(&plan.dims, plan.run as usize, from, to) }
+}
+
+unsafe fn walk<const RUN: usize>(dims: &[Dim], run: usize, mut from: *const u8, mut to: *mut u8) {
+    let run = if RUN == 0 { run } else { RUN };
+    let (outer, inner) = dims.split_last().unwrap_or((&Dim { extent: 1, src: 0, dst: 0 }, &[]));
+    for _ in 0..outer.extent {
+        // SAFETY: as for the whole plan, of which this is a part.
+        unsafe {
+            if inner.is_empty() {
+                to.copy_from(from, run)
+            } else {
+                walk::<RUN>(inner, run, from, to)
+            }
+        }
+        from = from.wrapping_offset(outer.src as isize);
+        to = to.wrapping_offset(outer.dst as isize);
+    }
+}

@@ -1,0 +1,94 @@
+//! The few things that the library asks of the C library.
+
+use std::ffi::{CStr, OsStr, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// Whether the process runs with more privilege than the user who set its environment.
+pub fn is_privileged() -> bool {
+    // SAFETY: always callable.
+    unsafe { libc::getauxval(libc::AT_SECURE) != 0 }
+}
+
+pub fn user_id() -> u32 {
+    // SAFETY: always callable.
+    unsafe { libc::geteuid() }
+}
+
+pub fn thread_id() -> usize {
+    // SAFETY: always callable.
+    unsafe { libc::pthread_self() as usize }
+}
+
+pub fn page_size() -> usize {
+    // SAFETY: always callable.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
+
+pub fn thread_cpu_time() -> Duration {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `time` is writable.
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &raw mut time) };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+}
+
+/// The identity and the size of what a descriptor refers to.
+pub fn describe_descriptor(fd: i32) -> std::io::Result<((u64, u64), u64)> {
+    // SAFETY: `stat` is plain integers, and `fstat` accepts any number as a descriptor.
+    let (failed, stat) = unsafe {
+        let mut stat: libc::stat = std::mem::zeroed();
+        (libc::fstat(fd, &raw mut stat) != 0, stat)
+    };
+    if failed {
+        return Err(std::io::Error::last_os_error());
+    }
+    Ok(((stat.st_dev, stat.st_ino), stat.st_size as u64))
+}
+
+/// Runs `borrower` with a duplicate of `fd`, which it may or may not close.
+pub fn lend_duplicate<T>(fd: i32, borrower: impl FnOnce(i32) -> T) -> std::io::Result<T> {
+    static ONE_AT_A_TIME: std::sync::Mutex<()> = std::sync::Mutex::new(());
+    let _turn = crate::lock(&ONE_AT_A_TIME);
+    let original = describe_descriptor(fd)?;
+    // Once closed, a high number is the last that another thread's new descriptor would get.
+    // SAFETY: `fcntl` accepts any number as a descriptor.
+    let duplicate = unsafe { libc::fcntl(fd, libc::F_DUPFD_CLOEXEC, 900) };
+    if duplicate < 0 {
+        return Err(std::io::Error::last_os_error());
+    }
+    let outcome = borrower(duplicate);
+    if describe_descriptor(duplicate).is_ok_and(|still| still == original) {
+        // SAFETY: it is still the duplicate made above.
+        unsafe { libc::close(duplicate) };
+    }
+    Ok(outcome)
+}
+
+/// The load address and the file of the executable or library that holds `address`.
+pub fn module_of(address: usize) -> Option<(usize, PathBuf)> {
+    // SAFETY: `dladdr` accepts any address; on success the name is a string that the loader owns.
+    unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        if libc::dladdr(address as *const c_void, &raw mut info) == 0 || info.dli_fname.is_null() {
+            return None;
+        }
+        let name = OsStr::from_bytes(CStr::from_ptr(info.dli_fname).to_bytes());
+        Some((info.dli_fbase as usize, name.into()))
+    }
+}
+
+/// [`module_of`] this code.
+pub fn own_module() -> Option<(usize, PathBuf)> {
+    module_of(own_module as fn() -> _ as usize)
+}
+
+pub fn at_exit(handler: extern "C" fn()) {
+    // SAFETY: the C library also runs the handler, and then forgets it, if this code is unloaded.
+    unsafe { libc::atexit(handler) };
+}
+
+pub fn in_forked_child(handler: unsafe extern "C" fn()) {
+    // SAFETY: the C library forgets the handler if this code is unloaded.
+    unsafe { libc::pthread_atfork(None, None, Some(handler)) };
+}

@@ -1,0 +1,132 @@
+//! Native modules on disk. Whatever is wrong with the cache costs only a compile.
+//!
+//! An entry is the SHA-256 of its key and binary, then the binary. Its name is the key in hex.
+
+use crate::os;
+use crate::settings::SETTINGS;
+use crate::ze::Gpu;
+use sha2::{Digest, Sha256};
+use std::fs::{self, DirBuilder, File, Metadata};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+/// Part of every key. Entries of another format are never found, and age out.
+const FORMAT: &[u8] = b"halide-ze cache 1";
+const SUFFIX: &str = ".zebin";
+const UNFINISHED: &str = ".unfinished-";
+
+pub struct Key(String);
+
+impl Key {
+    /// The driver's UUID is left out: Intel's changes on every run.
+    pub fn new(gpu: &Gpu, source: &[u8], flags: &[u8]) -> Key {
+        let numbers =
+            [gpu.vendor, gpu.pci_id, gpu.driver_version, gpu.api_version].map(u32::to_le_bytes);
+        let mut hasher = Sha256::new();
+        for part in
+            [FORMAT, numbers.as_flattened(), &gpu.native_format, gpu.name.as_bytes(), flags, source]
+        {
+            hasher.update((part.len() as u64).to_le_bytes());
+            hasher.update(part);
+        }
+        Key(hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect::<String>() + SUFFIX)
+    }
+
+    fn checksum(&self, binary: &[u8]) -> [u8; 32] {
+        Sha256::new().chain_update(&self.0).chain_update(binary).finalize().into()
+    }
+}
+
+fn directory() -> io::Result<&'static Path> {
+    match &SETTINGS.cache_dir {
+        _ if SETTINGS.cache_bytes == 0 => Err(io::Error::other("HL_ZE_CACHE_MB is 0")),
+        Some(directory) => Ok(directory),
+        None => Err(io::Error::other("neither HL_ZE_CACHE_DIR, XDG_CACHE_HOME nor HOME is set")),
+    }
+}
+
+/// An entry is code, so only this user and root may have written it.
+fn is_trusted(file: &Metadata) -> bool {
+    file.is_file() && [0, os::user_id()].contains(&file.uid()) && file.mode() & 0o022 == 0
+}
+
+pub fn load(key: &Key) -> Option<Vec<u8>> {
+    let path = directory().ok()?.join(&key.0);
+    // Opening a pipe that somebody has put there would otherwise block.
+    let mut file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path).ok()?;
+    file.metadata()
+        .ok()
+        .filter(|found| is_trusted(found) && found.len() <= SETTINGS.cache_bytes)?;
+    let (mut checksum, mut binary) = ([0; 32], Vec::new());
+    file.read_exact(&mut checksum).and_then(|()| file.read_to_end(&mut binary)).ok()?;
+    let _ = file.set_modified(SystemTime::now());
+    (checksum == key.checksum(&binary)).then_some(binary)
+}
+
+/// Asks for the binary only once there is somewhere to put it, since that can be slow.
+pub fn store(key: &Key, binary: impl FnOnce() -> io::Result<Vec<u8>>) -> io::Result<()> {
+    let directory = directory()?;
+    let write = || {
+        DirBuilder::new().recursive(true).mode(0o700).create(directory)?;
+        let mut file = tempfile::Builder::new().prefix(UNFINISHED).tempfile_in(directory)?;
+        let binary = binary()?;
+        if binary.len() as u64 + 32 > SETTINGS.cache_bytes {
+            return Err(io::Error::other("the module is larger than HL_ZE_CACHE_MB"));
+        }
+        file.write_all(&key.checksum(&binary))?;
+        file.write_all(&binary)?;
+        file.persist(directory.join(&key.0))?;
+        evict(directory, SETTINGS.cache_bytes)
+    };
+    write().map_err(|error| io::Error::other(format!("{}: {error}", directory.display())))
+}
+
+/// Removes the entries used longest ago beyond `limit` bytes, and what killed writers have left.
+fn evict(directory: &Path, limit: u64) -> io::Result<()> {
+    let mut entries = Vec::new();
+    for entry in fs::read_dir(directory)?.flatten() {
+        let Ok(found) = entry.metadata() else { continue };
+        let (name, used) = (entry.file_name().to_string_lossy().into_owned(), found.modified()?);
+        if name.len() == 64 + SUFFIX.len() && name.ends_with(SUFFIX) {
+            entries.push((used, found.len(), entry.path()));
+        } else if name.starts_with(UNFINISHED)
+            && used.elapsed().is_ok_and(|age| age > Duration::from_secs(3600))
+        {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+    entries.sort();
+    let mut total = 0;
+    for (_, size, path) in entries.iter().rev() {
+        total += size;
+        if total > limit {
+            let _ = fs::remove_file(path);
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn eviction_takes_the_oldest_entries_and_nothing_else() {
+        let directory = tempfile::tempdir().unwrap();
+        let entry = |digit: &str| digit.repeat(64) + SUFFIX;
+        let names =
+            ["notes.zebin".into(), format!("{UNFINISHED}x"), entry("a"), entry("b"), entry("c")];
+        for (seconds, name) in (0..).zip(&names) {
+            let file = File::create(directory.path().join(name)).unwrap();
+            file.set_len(100).unwrap();
+            file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(seconds)).unwrap();
+        }
+        evict(directory.path(), 250).unwrap();
+        assert_eq!(
+            names.map(|name| directory.path().join(name).exists()),
+            [true, false, false, true, true]
+        );
+    }
+}

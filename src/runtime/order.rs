@@ -1,0 +1,171 @@
+//! Makes several streams give the answers of one in-order queue.
+//!
+//! Every block remembers the last ticket at which each stream used it and wrote it. A command waits,
+//! on the device, for other streams' writes to what it reads and for their uses of what it writes.
+
+use super::block::Block;
+use super::device::Device;
+use super::stats::STATS;
+use super::stream::{Open, Point};
+use super::trace::{self, Label};
+use crate::error::Result;
+use crate::lock;
+use crate::ze::List;
+use std::time::Duration;
+use ze_sys::Handle;
+
+struct Use {
+    stream: usize,
+    last: u64,
+    last_write: u64,
+}
+
+impl Use {
+    /// What must be complete before a reader, or a writer, may start.
+    fn before(&self, write: bool) -> Point {
+        Point { stream: self.stream, ticket: if write { self.last } else { self.last_write } }
+    }
+}
+
+#[derive(Default)]
+pub struct Uses(spin::Mutex<Vec<Use>>);
+
+impl Uses {
+    /// What must be complete before a reader, or a writer, may start.
+    pub fn before(&self, write: bool) -> Vec<Point> {
+        self.0.lock().iter().map(|entry| entry.before(write)).collect()
+    }
+
+    /// Whether `stream` could write without waiting for another, as far as is known.
+    pub fn is_free_for(&self, device: &Device, stream: usize) -> bool {
+        self.0
+            .lock()
+            .iter()
+            .all(|entry| entry.stream == stream || device.has_completed(entry.before(true)))
+    }
+
+    /// Records a use unless `blocks` says that another stream's use stands in its way.
+    #[inline]
+    fn claim(
+        &self,
+        at: Point,
+        write: bool,
+        device: &Device,
+        mut blocks: impl FnMut(Point) -> bool,
+    ) -> bool {
+        let mut uses = self.0.lock();
+        if !matches!(&uses[..], [only] if only.stream == at.stream) {
+            uses.retain(|entry| {
+                entry.stream == at.stream || !device.has_completed(entry.before(true))
+            });
+            if uses.iter().any(|entry| entry.stream != at.stream && blocks(entry.before(write))) {
+                return false;
+            }
+            match uses.iter().position(|entry| entry.stream == at.stream) {
+                Some(own) => uses.swap(0, own),
+                None => uses.insert(0, Use { stream: at.stream, last: 0, last_write: 0 }),
+            }
+        }
+        uses[0].last = at.ticket;
+        if write {
+            uses[0].last_write = at.ticket;
+        }
+        true
+    }
+}
+
+impl Device {
+    /// Appends `command`, which uses each of `touches` and writes those marked so, after all that it
+    /// depends on. If this fails, the command has not been appended.
+    #[inline]
+    pub fn submit<'a>(
+        &self,
+        stream: usize,
+        touches: impl Iterator<Item = (&'a Block, bool)> + Clone,
+        label: Label,
+        marked: bool,
+        command: impl FnOnce(&mut List, Handle) -> Result,
+    ) -> Result<Point> {
+        self.context.check_alive()?;
+        let mut open = Open::new(self, stream);
+        let mut point = open.next_ticket();
+        let claim = |(block, write): (&Block, bool)| {
+            block.uses.claim(point, write, self, |other| !open.follows(other))
+        };
+        if !touches.clone().all(claim) {
+            drop(open);
+            (open, point) = self.cross(stream, touches.collect())?;
+        }
+        open.append(label, marked, command)?;
+        if let Some(earlier) = open.back_pressure() {
+            drop(open);
+            // A lost device shows at the next call; this command is queued either way.
+            let _ = self.wait(earlier);
+        }
+        Ok(point)
+    }
+
+    /// Takes a ticket and makes it wait for other streams. Only the holder of the crossing lock takes
+    /// two streams' locks at once, which rules out a deadlock.
+    #[cold]
+    fn cross(&self, stream: usize, touches: Vec<(&Block, bool)>) -> Result<(Open<'_>, Point)> {
+        let _crossing = lock(&self.crossing);
+        let mut open = Open::new(self, stream);
+        let (point, mut others) = (open.next_ticket(), Vec::with_capacity(8));
+        for (block, write) in touches {
+            block.uses.claim(point, write, self, |other| {
+                others.push(other);
+                false
+            });
+        }
+        for other in others {
+            if !open.follows(other)
+                && let Some(mark) = Open::new(self, other.stream).mark(other.ticket)?
+            {
+                open.follow(other.stream, mark)?;
+            }
+        }
+        Ok((open, point))
+    }
+
+    #[inline]
+    pub fn has_completed(&self, point: Point) -> bool {
+        self.streams[point.stream].has_completed(point.ticket)
+    }
+
+    /// Like [`Device::has_completed`], after asking the driver if that costs no wait and no command.
+    pub fn poll(&self, point: Point) -> bool {
+        self.has_completed(point)
+            || Open::unless_busy(self, point.stream).is_some_and(|mut open| open.poll(point.ticket))
+    }
+
+    /// Whether `point` is reached within `limit`.
+    pub fn wait_at_most(&self, point: Point, limit: Duration) -> Result<bool> {
+        if self.has_completed(point) {
+            return Ok(true);
+        }
+        let Some(mark) = Open::new(self, point.stream).mark(point.ticket)? else { return Ok(true) };
+        STATS.host_waits.add(1);
+        let reached = trace::on_host("wait", || mark.wait(&self.streams[point.stream], limit));
+        if trace::is_on() {
+            Open::new(self, point.stream).retire();
+        }
+        reached
+    }
+
+    pub fn wait(&self, point: Point) -> Result {
+        self.wait_at_most(point, Duration::MAX).map(drop)
+    }
+
+    /// A wait after which memory is given back whatever happens. If the driver keeps failing, the
+    /// device counts as lost, so that the commands that were never submitted never will be.
+    pub fn wait_or_lose(&self, point: Point) -> Result {
+        let attempts = self.wait(point).or_else(|_| self.wait(point)).or_else(|_| self.wait(point));
+        attempts.inspect_err(|_| self.context.lose())
+    }
+
+    /// Waits until the host may read, or write, what `block` holds.
+    pub fn wait_for(&self, block: &Block, write: bool) -> Result {
+        block.uses.before(write).into_iter().try_for_each(|point| self.wait(point))
+    }
+}

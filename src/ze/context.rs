@@ -1,0 +1,119 @@
+//! A context on one device, ours or the application's.
+
+use super::{Gpu, call, check};
+use crate::error::{Result, fail};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use ze_sys::*;
+
+pub struct Context {
+    pub(super) api: &'static Api,
+    pub gpu: &'static Gpu,
+    pub handle: Handle,
+    pub owned: bool,
+    lost: AtomicBool,
+}
+
+impl Context {
+    pub fn create(gpu: &'static Gpu) -> Result<Arc<Context>> {
+        let (desc, mut handle) = (ze_context_desc_t::default(), Handle::NULL);
+        call!(gpu.driver, zeContextCreate(gpu.driver.handle, &desc, &raw mut handle))?;
+        Ok(Context::over(gpu, handle, true))
+    }
+
+    pub fn borrow(gpu: &'static Gpu, handle: Handle) -> Arc<Context> {
+        Context::over(gpu, handle, false)
+    }
+
+    fn over(gpu: &'static Gpu, handle: Handle, owned: bool) -> Arc<Context> {
+        Arc::new(Context { api: gpu.driver.api, gpu, handle, owned, lost: AtomicBool::new(false) })
+    }
+
+    #[inline]
+    pub(super) fn check(&self, call: &'static str, status: Status) -> Result {
+        check(call, status).inspect_err(|error| {
+            if error.is_device_lost() {
+                self.lose();
+            }
+        })
+    }
+
+    /// From now on nothing in this context counts as holding data, and no work starts in it.
+    pub fn lose(&self) {
+        self.lost.store(true, Relaxed);
+    }
+
+    #[inline]
+    pub fn is_lost(&self) -> bool {
+        self.lost.load(Relaxed)
+    }
+
+    #[inline]
+    pub fn check_alive(&self) -> Result {
+        if self.is_lost() { check("an earlier call", Status::ERROR_DEVICE_LOST) } else { Ok(()) }
+    }
+
+    /// Refuses the application's list unless it is an immediate one of this context.
+    /// Drivers before API 1.9 cannot say.
+    pub fn check_list(&self, list: Handle) -> Result {
+        let (mut context, mut immediate) = (Handle::NULL, 0);
+        if self.gpu.api_version >= api_version(9) {
+            unless_absent(
+                call!(self, zeCommandListGetContextHandle(list, &raw mut context)),
+                || {
+                    call!(self, zeCommandListIsImmediate(list, &raw mut immediate))?;
+                    if immediate == 0 {
+                        fail!(
+                            "the command list is a regular one; create it with zeCommandListCreateImmediate"
+                        );
+                    }
+                    self.check_same(context, "command list")
+                },
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Refuses the application's event if it is from another context, where the driver can say.
+    pub fn check_event(&self, event: Handle) -> Result {
+        let (mut pool, mut context) = (Handle::NULL, Handle::NULL);
+        if self.gpu.api_version >= api_version(9) {
+            unless_absent(call!(self, zeEventGetEventPool(event, &raw mut pool)), || {
+                // A counter-based event has no pool.
+                if pool == Handle::NULL {
+                    return Ok(());
+                }
+                call!(self, zeEventPoolGetContextHandle(pool, &raw mut context))?;
+                self.check_same(context, "event")
+            })?;
+        }
+        Ok(())
+    }
+
+    fn check_same(&self, context: Handle, what: &str) -> Result {
+        if context != self.handle {
+            fail!(
+                "the {what} belongs to another context ({:#x}) than this stream's ({:#x})",
+                context.0,
+                self.handle.0
+            );
+        }
+        Ok(())
+    }
+}
+
+/// Goes on after a query, unless the loader is too old to have it.
+fn unless_absent(query: Result, then: impl FnOnce() -> Result) -> Result {
+    match query {
+        Err(error) if error.status() == Some(Status::ERROR_UNSUPPORTED_FEATURE) => Ok(()),
+        query => query.and_then(|()| then()),
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        if self.owned {
+            let _ = call!(self, zeContextDestroy(self.handle));
+        }
+    }
+}

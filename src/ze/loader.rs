@@ -1,0 +1,159 @@
+//! Opens the Level Zero loader, or the bridge, and says why when there is no driver.
+
+use super::{call, check, list_of};
+use crate::error::Result;
+use crate::settings::SETTINGS;
+use libloading::Library;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use ze_sys::*;
+
+const BRIDGE: &str = "libhalide_ze_bridge.so";
+pub const NO_COMPILER: &str = "install Intel's compiler (Debian and Ubuntu: intel-ocloc, or \
+    intel-opencl-icd before Debian 13), or ship a cache filled by `halide-ze precompile`";
+
+#[derive(Clone, Copy)]
+pub struct Driver {
+    pub api: &'static Api,
+    pub handle: Handle,
+    /// The application's own Level Zero calls can use this driver's handles.
+    pub through_loader: bool,
+}
+
+impl Driver {
+    pub(super) fn check(&self, call: &'static str, status: Status) -> Result {
+        check(call, status)
+    }
+}
+
+/// The drivers, or why there are none and the cure. Level Zero allows one attempt per process.
+pub type Drivers = std::result::Result<Vec<Driver>, String>;
+
+pub static LOADER: LazyLock<Drivers> = LazyLock::new(|| {
+    let library = open("libze_loader.so.1".as_ref()).map_err(|why| {
+        format!(
+            "no Level Zero loader ({why}); install it (Debian and Ubuntu: libze1) and Intel's GPU \
+             driver (libze-intel-gpu1)"
+        )
+    })?;
+    // SAFETY: the loader exports each function under its own name, and stays loaded.
+    let api = unsafe { Api::load(|slot| library.get(slot.name).ok().map(|found| *found)) };
+    initialise(api, true).map_err(|error| why_no_gpu(error.status(), Path::new("/dev/dri")))
+});
+
+pub static DIRECT_BRIDGE: LazyLock<Drivers> = LazyLock::new(|| {
+    let library = open(bridge_path().as_os_str()).map_err(|why| {
+        format!("the OpenCL bridge did not load ({why}); set HL_ZE_BRIDGE to its path")
+    })?;
+    let find = |slot: &Slot| {
+        type Getter = unsafe extern "C" fn(u32, *mut Option<unsafe extern "C" fn()>) -> Status;
+        let mut table = [None; 128];
+        // SAFETY: a driver's getters have this signature, and no table has as many slots.
+        let status = unsafe {
+            let getter =
+                library.get::<Getter>(&format!("zeGet{}ProcAddrTable", slot.table)).ok()?;
+            getter(api_version(10), table.as_mut_ptr())
+        };
+        table[slot.index].filter(|_| status == Status::SUCCESS)
+    };
+    // SAFETY: `find` reads the slot of the driver's table, and the driver stays loaded.
+    initialise(unsafe { Api::load(find) }, false).map_err(|_| {
+        "the OpenCL bridge found no device with shared virtual memory; install an OpenCL driver \
+         (Debian and Ubuntu: pocl-opencl-icd runs on the CPU)"
+            .into()
+    })
+});
+
+/// Opens a library for good: drivers do not survive being unloaded.
+pub(super) fn open(name: &OsStr) -> std::result::Result<&'static Library, String> {
+    // SAFETY: these are system libraries whose initialisers ask nothing of the caller.
+    match unsafe { Library::new(name) } {
+        Ok(library) => Ok(Box::leak(Box::new(library))),
+        Err(error) => Err(std::error::Error::source(&error).unwrap_or(&error).to_string()),
+    }
+}
+
+/// The setting, else beside this code, else wherever the program's run path leads.
+fn bridge_path() -> PathBuf {
+    let beside = || {
+        let (_, own) = crate::os::own_module().filter(|_| !crate::os::is_privileged())?;
+        // A program started through `PATH` reports a bare name, which says nothing of its folder.
+        let own =
+            if own.components().count() > 1 { own.canonicalize() } else { std::env::current_exe() };
+        Some(own.ok()?.with_file_name(BRIDGE)).filter(|path| path.exists())
+    };
+    SETTINGS.bridge.clone().or_else(beside).unwrap_or_else(|| BRIDGE.into())
+}
+
+fn initialise(api: Api, through_loader: bool) -> Result<Vec<Driver>> {
+    let any = Driver { api: Box::leak(Box::new(api)), handle: Handle::NULL, through_loader };
+    let handles = list_of(|count, drivers| {
+        let flags = ZE_INIT_DRIVER_TYPE_FLAG_GPU;
+        let mut desc = ze_init_driver_type_desc_t { flags, ..Default::default() };
+        call!(any, zeInitDrivers(count, drivers, &raw mut desc))
+    });
+    let handles = match handles {
+        Ok(handles) if !handles.is_empty() => handles,
+        // The loader or the driver predates `zeInitDrivers`.
+        _ => {
+            call!(any, zeInit(ZE_INIT_FLAG_GPU_ONLY))?;
+            list_of(|count, drivers| call!(any, zeDriverGet(count, drivers)))?
+        }
+    };
+    Ok(handles.into_iter().map(|handle| Driver { handle, ..any }).collect())
+}
+
+/// Explains a loader that offers no GPU, by its result and by the render nodes in `dri`.
+pub fn why_no_gpu(status: Option<Status>, dri: &Path) -> String {
+    let entries = std::fs::read_dir(dri).into_iter().flatten().flatten();
+    let mut nodes =
+        entries.filter(|entry| entry.file_name().to_string_lossy().starts_with("renderD"));
+    let denied = nodes.find(|node| {
+        let opened = std::fs::File::options().read(true).write(true).open(node.path());
+        opened.is_err_and(|error| error.kind() == std::io::ErrorKind::PermissionDenied)
+    });
+    if denied.is_some() || status == Some(Status::ERROR_INSUFFICIENT_PERMISSIONS) {
+        let node = denied.map_or(dri.into(), |node| node.path());
+        return format!(
+            "no access to the render node {}; add this user to the group that owns it \
+             (`sudo usermod -aG render $USER`) and log in again",
+            node.display()
+        );
+    }
+    if status == Some(Status::ERROR_DEPENDENCY_UNAVAILABLE) {
+        return format!("the Level Zero driver has no compiler; {NO_COMPILER}");
+    }
+    "no Level Zero driver found a GPU; install Intel's GPU driver (Debian and Ubuntu: \
+     libze-intel-gpu1) and, in a container, pass it /dev/dri"
+        .into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::fs::Permissions;
+    use std::os::unix::fs::PermissionsExt;
+
+    #[test]
+    fn each_reason_for_no_gpu_has_its_own_cure() {
+        let dri = tempfile::tempdir().unwrap();
+        let uninitialised = Some(Status::ERROR_UNINITIALIZED);
+        assert!(why_no_gpu(uninitialised, dri.path()).contains("libze-intel-gpu1"));
+        let dependency = Some(Status::ERROR_DEPENDENCY_UNAVAILABLE);
+        assert!(why_no_gpu(dependency, dri.path()).contains("intel-ocloc"));
+
+        let node = dri.path().join("renderD128");
+        std::fs::File::create(&node).unwrap().set_permissions(Permissions::from_mode(0o0)).unwrap();
+        std::fs::set_permissions(&dri, Permissions::from_mode(0o755)).unwrap();
+        // SAFETY: changes only this thread's file identity, so that root is refused too.
+        let user = unsafe { libc::setfsuid(65534) };
+        let message = why_no_gpu(uninitialised, dri.path());
+        // SAFETY: as above.
+        unsafe { libc::setfsuid(user as u32) };
+        assert!(
+            message.contains(node.to_str().unwrap()) && message.contains("usermod"),
+            "{message}"
+        );
+    }
+}

@@ -1,0 +1,202 @@
+//! Allocations and images.
+
+use super::{Context, call};
+use crate::error::{Result, fail, failure};
+use crate::host_memory::HostMemory;
+use std::ffi::c_void;
+use std::sync::Arc;
+use ze_sys::*;
+
+/// Enough for OpenCL's widest vector.
+const ALIGNMENT: usize = 128;
+
+pub struct Memory {
+    context: Arc<Context>,
+    pub address: usize,
+    pub size: u64,
+    pub owned: bool,
+    /// The host may read and write it.
+    pub on_host: bool,
+}
+
+fn link<T>(next: &T) -> *const c_void {
+    std::ptr::from_ref(next).cast()
+}
+
+impl Memory {
+    /// Allocates with `extension` chained to the descriptor, and the relaxed limits if they are needed.
+    fn allocate(
+        context: &Arc<Context>,
+        on_host: bool,
+        size: u64,
+        extension: *const c_void,
+    ) -> Result<Memory> {
+        let gpu = context.gpu;
+        let flags = ZE_RELAXED_ALLOCATION_LIMITS_EXP_FLAG_MAX_SIZE;
+        let relaxed = ze_relaxed_allocation_limits_exp_desc_t {
+            flags,
+            pNext: extension,
+            ..Default::default()
+        };
+        let large = size > gpu.max_allocation;
+        if large && !gpu.relaxed_limits {
+            fail!(
+                "{size} bytes are over the device's limit of {} for one buffer",
+                gpu.max_allocation
+            );
+        }
+        let next = if large { link(&relaxed) } else { extension };
+        let (bytes, mut address) = (size as usize, 0);
+        if on_host {
+            let desc = ze_host_mem_alloc_desc_t { pNext: next, ..Default::default() };
+            call!(
+                context,
+                zeMemAllocHost(context.handle, &desc, bytes, ALIGNMENT, &raw mut address)
+            )?;
+        } else {
+            let desc = ze_device_mem_alloc_desc_t { pNext: next, ..Default::default() };
+            call!(
+                context,
+                zeMemAllocDevice(
+                    context.handle,
+                    &desc,
+                    bytes,
+                    ALIGNMENT,
+                    gpu.handle,
+                    &raw mut address
+                )
+            )?;
+        }
+        Ok(Memory { context: context.clone(), address, size, owned: true, on_host })
+    }
+
+    pub fn on_device(context: &Arc<Context>, size: u64) -> Result<Memory> {
+        Memory::allocate(context, false, size, std::ptr::null())
+    }
+
+    pub fn pinned(context: &Arc<Context>, size: u64) -> Result<Memory> {
+        Memory::allocate(context, true, size, std::ptr::null())
+    }
+
+    /// Makes whole pages of the application's memory visible to the device, at the same address.
+    pub fn import_host(context: &Arc<Context>, address: usize, size: u64) -> Result<Memory> {
+        let import = ze_external_memmap_sysmem_ext_desc_t {
+            pSystemMemory: address,
+            size,
+            ..Default::default()
+        };
+        let memory = Memory::allocate(context, true, size, link(&import))?;
+        if memory.address != address {
+            fail!("the driver returned other memory instead of importing {address:#x}");
+        }
+        Ok(memory)
+    }
+
+    pub fn import_dma_buf(context: &Arc<Context>, fd: i32, size: u64) -> Result<Memory> {
+        // Intel's driver closes the descriptor from March 2026 on, and leaves it open before.
+        let imported = crate::os::lend_duplicate(fd, |fd| {
+            let flags = ZE_EXTERNAL_MEMORY_TYPE_FLAG_DMA_BUF;
+            let import = ze_external_memory_import_fd_t { flags, fd, ..Default::default() };
+            Memory::allocate(context, false, size, link(&import))
+        });
+        imported.map_err(|error| failure!("descriptor {fd} cannot be duplicated: {error}"))?
+    }
+
+    /// The allocation around `pointer`, which stays its owner's, if this device may use it.
+    pub fn borrow(context: &Arc<Context>, pointer: usize) -> Result<Option<Memory>> {
+        let (mut found, mut device) = (ze_memory_allocation_properties_t::default(), Handle::NULL);
+        call!(
+            context,
+            zeMemGetAllocProperties(context.handle, pointer, &raw mut found, &raw mut device)
+        )?;
+        let elsewhere = found.r#type == ZE_MEMORY_TYPE_DEVICE && device != context.gpu.handle;
+        if found.r#type == ZE_MEMORY_TYPE_UNKNOWN || elsewhere {
+            return Ok(None);
+        }
+        let (mut address, mut size) = (0, 0);
+        call!(
+            context,
+            zeMemGetAddressRange(context.handle, pointer, &raw mut address, &raw mut size)
+        )?;
+        let on_host = found.r#type != ZE_MEMORY_TYPE_DEVICE;
+        Ok(Some(Memory {
+            context: context.clone(),
+            address,
+            size: size as u64,
+            owned: false,
+            on_host,
+        }))
+    }
+
+    pub fn host(&self) -> HostMemory<'_> {
+        assert!(self.on_host);
+        // SAFETY: the memory is the host's, and lives as long as `self`.
+        unsafe { HostMemory::new(self.address, self.size) }
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        if self.owned {
+            let _ = call!(self.context, zeMemFree(self.context.handle, self.address));
+        }
+    }
+}
+
+/// An image of one channel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ImageShape {
+    pub rank: u8,
+    /// 1 beyond the rank.
+    pub extent: [u32; 3],
+    /// A `ze_image_format_type_t`.
+    pub format: u32,
+    /// 1, 2 or 4.
+    pub pixel_bytes: u8,
+}
+
+impl ImageShape {
+    pub fn bytes(&self) -> u64 {
+        self.extent
+            .iter()
+            .fold(self.pixel_bytes.into(), |bytes, &n| u64::saturating_mul(bytes, n.into()))
+    }
+}
+
+pub struct Image {
+    context: Arc<Context>,
+    pub handle: Handle,
+}
+
+impl Image {
+    pub fn create(context: &Arc<Context>, shape: ImageShape) -> Result<Image> {
+        let layouts =
+            [ZE_IMAGE_FORMAT_LAYOUT_8, ZE_IMAGE_FORMAT_LAYOUT_16, ZE_IMAGE_FORMAT_LAYOUT_32];
+        let desc = ze_image_desc_t {
+            flags: ZE_IMAGE_FLAG_KERNEL_WRITE,
+            r#type: [ZE_IMAGE_TYPE_1D, ZE_IMAGE_TYPE_2D, ZE_IMAGE_TYPE_3D]
+                [usize::from(shape.rank) - 1],
+            format: ze_image_format_t {
+                layout: layouts[shape.pixel_bytes.ilog2() as usize],
+                r#type: shape.format,
+                x: ZE_IMAGE_FORMAT_SWIZZLE_R,
+                y: ZE_IMAGE_FORMAT_SWIZZLE_0,
+                z: ZE_IMAGE_FORMAT_SWIZZLE_0,
+                w: ZE_IMAGE_FORMAT_SWIZZLE_1,
+            },
+            width: shape.extent[0].into(),
+            height: shape.extent[1],
+            depth: shape.extent[2],
+            ..Default::default()
+        };
+        let mut handle = Handle::NULL;
+        call!(context, zeImageCreate(context.handle, context.gpu.handle, &desc, &raw mut handle))?;
+        Ok(Image { context: context.clone(), handle })
+    }
+}
+
+impl Drop for Image {
+    fn drop(&mut self) {
+        let _ = call!(self.context, zeImageDestroy(self.handle));
+    }
+}

@@ -1,0 +1,106 @@
+//! Modules and kernels.
+
+use super::{Context, call, text_of};
+use crate::error::Result;
+use std::ffi::CStr;
+use std::ptr::{null, null_mut};
+use std::sync::Arc;
+use ze_sys::*;
+
+pub struct Module {
+    context: Arc<Context>,
+    handle: Handle,
+}
+
+impl Module {
+    /// On failure the build log, if the driver wrote one, is left in `log`.
+    pub fn create(
+        context: &Arc<Context>,
+        format: u32,
+        input: &[u8],
+        flags: &CStr,
+        log: &mut String,
+    ) -> Result<Arc<Module>> {
+        let desc = ze_module_desc_t {
+            format,
+            inputSize: input.len(),
+            pInputModule: input.as_ptr(),
+            pBuildFlags: flags.as_ptr(),
+            ..Default::default()
+        };
+        let (device, mut handle, mut build_log) = (context.gpu.handle, Handle::NULL, Handle::NULL);
+        let created = call!(
+            context,
+            zeModuleCreate(context.handle, device, &desc, &raw mut handle, &raw mut build_log)
+        );
+        if build_log != Handle::NULL {
+            if created.is_err() {
+                let text = sized(|size, out| {
+                    call!(context, zeModuleBuildLogGetString(build_log, size, out.cast()))
+                });
+                *log = text_of(&text.unwrap_or_default());
+            }
+            let _ = call!(context, zeModuleBuildLogDestroy(build_log));
+        }
+        created.map(|()| Arc::new(Module { context: context.clone(), handle }))
+    }
+
+    pub fn native_binary(&self) -> Result<Vec<u8>> {
+        sized(|size, out| call!(self.context, zeModuleGetNativeBinary(self.handle, size, out)))
+    }
+
+    pub fn kernel(self: &Arc<Self>, name: &CStr) -> Result<Kernel> {
+        let desc = ze_kernel_desc_t { pKernelName: name.as_ptr(), ..Default::default() };
+        let mut handle = Handle::NULL;
+        call!(self.context, zeKernelCreate(self.handle, &desc, &raw mut handle))?;
+        Ok(Kernel { module: self.clone(), handle })
+    }
+}
+
+/// Makes a query that is asked once for the size and again for the bytes.
+fn sized(query: impl Fn(*mut usize, *mut u8) -> Result) -> Result<Vec<u8>> {
+    let mut size = 0;
+    query(&raw mut size, null_mut())?;
+    let mut bytes = vec![0; size];
+    if size > 0 {
+        query(&raw mut size, bytes.as_mut_ptr())?;
+    }
+    Ok(bytes)
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        let _ = call!(self.context, zeModuleDestroy(self.handle));
+    }
+}
+
+pub struct Kernel {
+    module: Arc<Module>,
+    pub(super) handle: Handle,
+}
+
+impl Kernel {
+    pub fn set_group_size(&mut self, [x, y, z]: [u32; 3]) -> Result {
+        call!(self.module.context, zeKernelSetGroupSize(self.handle, x, y, z))
+    }
+
+    #[inline]
+    pub fn set_argument(&mut self, index: usize, value: &[u8]) -> Result {
+        let (size, bytes) = (value.len(), value.as_ptr().cast());
+        call!(self.module.context, zeKernelSetArgumentValue(self.handle, index as u32, size, bytes))
+    }
+
+    pub fn set_local_size(&mut self, index: usize, bytes: u32) -> Result {
+        let size = bytes as usize;
+        call!(
+            self.module.context,
+            zeKernelSetArgumentValue(self.handle, index as u32, size, null())
+        )
+    }
+}
+
+impl Drop for Kernel {
+    fn drop(&mut self) {
+        let _ = call!(self.module.context, zeKernelDestroy(self.handle));
+    }
+}
