@@ -1,0 +1,31 @@
+cmake_minimum_required(VERSION 3.22)
+
+file(STRINGS Cargo.toml version_line REGEX "^version = " LIMIT_COUNT 1)
+string(REGEX MATCH "[0-9.]+" version "${version_line}")
+project(HalideZe VERSION ${version} LANGUAGES C
+        DESCRIPTION "Runs Halide's OpenCL pipelines on oneAPI Level Zero")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Debug builds the Rust code without optimisation" FORCE)
+endif()
+option(HALIDE_ZE_INSTALL "Add the install and packaging rules" ${PROJECT_IS_TOP_LEVEL})
+
+include(GNUInstallDirs)
+include(cmake/Libraries.cmake)
+if(HALIDE_ZE_INSTALL)
+  include(cmake/Install.cmake)
+endif()
+
+if(PROJECT_IS_TOP_LEVEL)
+  option(BUILD_TESTING "Build the tests, which need Halide 21 and the drivers" OFF)
+  option(HALIDE_ZE_EXAMPLES "Build the examples and the benchmark, which need Halide 21" ${BUILD_TESTING})
+  if(BUILD_TESTING OR HALIDE_ZE_EXAMPLES)
+    include(cmake/Pipelines.cmake)
+    add_subdirectory(examples)
+    add_subdirectory(bench)
+  endif()
+  if(BUILD_TESTING)
+    enable_testing()
+    add_subdirectory(tests-c)
+  endif()
+endif()

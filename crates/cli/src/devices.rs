@@ -1,0 +1,75 @@
+//! `halide-ze devices`.
+
+use crate::Report;
+use crate::library::{CURRENT_DEVICE, DeviceInfo, Library};
+use anyhow::Result;
+use serde_json::{Value, json};
+
+fn driver(device: &DeviceInfo) -> String {
+    format!(
+        "Level Zero {}.{}, build {}",
+        device.api_version >> 16,
+        device.api_version & 0xffff,
+        device.driver_build
+    )
+}
+
+fn as_json(device: &DeviceInfo, chosen: bool) -> Value {
+    json!({
+        "index": device.index, "chosen": chosen, "name": device.name(), "type": device.kind(),
+        "vendor_id": device.vendor_id, "device_id": device.device_id, "driver": driver(device),
+        "fallback": device.fallback, "integrated": device.integrated,
+        "submission": if device.immediate_lists { "immediate" } else { "batched" },
+        "memory_bytes": device.memory_bytes, "max_allocation_bytes": device.max_allocation_bytes,
+        "max_work_group_size": device.max_work_group_size,
+        "local_memory_bytes": device.local_memory_bytes, "copy_engine": device.copy_engine,
+        "fp16": device.fp16, "fp64": device.fp64,
+        "imports_host_memory": device.imports_host_memory, "imports_dma_buf": device.imports_dma_buf,
+    })
+}
+
+fn as_text(device: &DeviceInfo, chosen: bool) -> String {
+    let features = [
+        (device.fp16, "fp16"),
+        (device.fp64, "fp64"),
+        (device.copy_engine, "copy engine"),
+        (device.imports_host_memory, "host memory import"),
+        (device.imports_dma_buf, "dma-buf import"),
+    ];
+    let features: Vec<_> = features.iter().filter(|(has, _)| *has).map(|(_, name)| *name).collect();
+    format!(
+        "{}: {}{}\n   type      {} {}, PCI id {:04x}:{:04x}\n   driver    {}, {} lists\n   \
+         memory    {} MiB, up to {} MiB in a buffer with ordinary kernels\n   \
+         groups    up to {} items and {} KiB of local memory\n   features  {}\n",
+        device.index,
+        device.name(),
+        if chosen { "  [chosen]" } else { "" },
+        if device.integrated { "integrated" } else { "discrete" },
+        device.kind(),
+        device.vendor_id,
+        device.device_id,
+        driver(device),
+        if device.immediate_lists { "immediate" } else { "batched" },
+        device.memory_bytes >> 20,
+        device.max_allocation_bytes >> 20,
+        device.max_work_group_size,
+        device.local_memory_bytes >> 10,
+        features.join(", "),
+    )
+}
+
+pub fn report() -> Result<Report> {
+    let library = Library::open()?;
+    // A bad HL_GPU_DEVICE sends people here, so it must not hide the list.
+    let chosen = library.device(CURRENT_DEVICE).map(|device| device.index);
+    let devices = (0..library.device_count()?).map(|index| library.device(index));
+    let devices = devices.collect::<Result<Vec<_>>>()?;
+    library.print_warnings();
+    let chosen = chosen.inspect_err(|error| eprintln!("halide-ze: {error}")).ok();
+    let each = || devices.iter().map(|device| (device, Some(device.index) == chosen));
+    Ok(Report {
+        text: each().map(|(device, chosen)| as_text(device, chosen)).collect(),
+        json: json!({"chosen": chosen, "devices": each().map(|(d, chosen)| as_json(d, chosen)).collect::<Vec<_>>()}),
+        success: chosen.is_some(),
+    })
+}
