@@ -215,9 +215,10 @@ int halide_ze_get_stats(struct halide_ze_stats_t *stats);
 
 /**
  * Sends the log to `callback` instead of standard error, or back there if it is null. HL_ZE_LOG
- * still sets the level. The callback may run on any thread, and may not use the device.
+ * still sets the level. The callback may run on any thread, must return, and may not use the device.
  */
-void halide_ze_set_log_callback(halide_ze_log_callback_t callback, void *user_data);
+void halide_ze_set_log_callback(halide_ze_log_callback_t callback,
+                                void *user_data);
 
 /**
  * Compiles a pipeline's OpenCL C for the current device into the kernel cache, and fails if the
@@ -243,10 +244,14 @@ int halide_ze_get_pointer(void *user_context, struct halide_buffer_t *buf, void 
 /**
  * Gives a buffer with no memory both sides: the same bytes on an integrated GPU, else pinned host
  * memory and device memory. After a pipeline has used it, the host may touch it only once
- * halide_device_sync has returned for it, or halide_copy_to_host for an output. Free it with
- * halide_device_and_host_free.
+ * halide_device_sync has returned for it, or halide_copy_to_host for an output.
  */
 int halide_ze_frame_malloc(void *user_context, struct halide_buffer_t *buf);
+
+/**
+ * Frees both sides of a frame.
+ */
+int halide_ze_frame_free(void *user_context, struct halide_buffer_t *buf);
 
 /**
  * Like halide_ze_frame_malloc, for the buffer's own host memory, which starts on a page boundary.
@@ -334,7 +339,8 @@ int halide_ze_get_native(void *user_context, struct halide_ze_native_t *native);
 
 /**
  * Makes the stream wait on the device for a ze_event_handle_t, and with it every later use of `buf`,
- * which may be null. The event must not be reset or destroyed until that work has ended.
+ * which may be null. The event must not be reset or destroyed until that work has ended. The
+ * command that signals it must have been submitted already, unless the host will signal it.
  */
 int halide_ze_wait_event(void *user_context,
                          struct halide_buffer_t *buf,

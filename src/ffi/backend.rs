@@ -6,6 +6,7 @@ use super::{imports, pools};
 use crate::abi::*;
 use crate::error::{Result, fail, failure};
 use crate::plan::layout::Layout;
+use crate::runtime::buffer::Lifespan;
 use crate::runtime::copy::{self, Place};
 use crate::runtime::registry::{self, Queue};
 use crate::runtime::transfer::{Pace, Pending};
@@ -44,9 +45,12 @@ pub fn malloc(user: User, buf: Buffer, storage: Storage) -> Result {
         return on_device(&buf).map(drop);
     }
     let (layout, queue) = (buf.layout()?, queue(user)?);
+    let lifespan = if buf.host() == 0 { Lifespan::Call } else { Lifespan::Longer };
     let handle = match storage {
-        Storage::Plain => buffer::allocate(&queue, layout.size(), -layout.span().start)?,
-        Storage::Texture => buffer::allocate_image(&queue, &layout, buf.element_type().code)?,
+        Storage::Plain => buffer::allocate(&queue, layout.size(), -layout.span().start, lifespan)?,
+        Storage::Texture => {
+            buffer::allocate_image(&queue, &layout, buf.element_type().code, lifespan)?
+        }
     };
     buf.set_device(handle, storage.interface());
     Ok(())

@@ -5,7 +5,7 @@
 //! contents move only when nobody does.
 
 use super::audit::Audit;
-use super::block::{Block, Shape};
+use super::block::{Block, Lifespan, Shape};
 use super::device::Device;
 use super::device_copy::Copier;
 use super::registry::Queue;
@@ -142,7 +142,7 @@ impl Allocation {
                 return Ok(());
             }
             if Self::pick(&copies.blocks, queue, need).is_none() {
-                let fresh = queue.device.allocate(self.shape, queue.stream)?;
+                let fresh = queue.device.allocate(self.shape, Lifespan::Longer, queue.stream)?;
                 match (copies.blocks.last(), parked.as_mut()) {
                     _ if !self.written.load(Relaxed) => {}
                     (Some(old), _) => {

@@ -7,7 +7,7 @@ use super::stream::Point;
 use crate::ze::{Image, ImageShape, Memory};
 use std::ops::Deref;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 /// Memory of one shape is interchangeable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,6 +26,17 @@ impl Shape {
     }
 }
 
+/// The pool keeps the two apart. If a pipeline's output took the block of an intermediate that had
+/// just been freed, the pipeline's second call would have to allocate.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Lifespan {
+    /// Within one call, as far as is known.
+    #[default]
+    Call,
+    /// It has host memory, as the application's buffers do.
+    Longer,
+}
+
 pub enum Backing {
     Memory(Memory),
     Image(Image),
@@ -41,8 +52,11 @@ pub struct Resource {
     /// Indexing it needs more than 32 bits.
     pub large: bool,
     pub uses: Uses,
+    pub lifespan: Lifespan,
     /// It is ours to pool and to count.
     allocated: bool,
+    /// The stream, plus one, on whose list the application may use it unseen.
+    shared_on: AtomicUsize,
     /// The last point of which the application has been told by an event.
     pub announced: spin::Mutex<Option<Point>>,
 }
@@ -58,8 +72,28 @@ impl Resource {
             count_allocation(shape.bytes());
         }
         let (serial, large) = (SERIALS.fetch_add(1, Relaxed), shape.bytes() > u32::MAX.into());
-        let (uses, announced) = Default::default();
-        Box::new(Resource { backing, shape, address, serial, large, uses, allocated, announced })
+        let (uses, lifespan, shared_on, announced) = Default::default();
+        Box::new(Resource {
+            backing,
+            shape,
+            address,
+            serial,
+            large,
+            uses,
+            lifespan,
+            allocated,
+            shared_on,
+            announced,
+        })
+    }
+
+    #[inline]
+    pub fn shared_on(&self) -> Option<usize> {
+        self.shared_on.load(Relaxed).checked_sub(1)
+    }
+
+    pub fn share_on(&self, stream: Option<usize>) {
+        self.shared_on.store(stream.map_or(0, |stream| stream + 1), Relaxed);
     }
 
     pub fn memory(&self) -> Option<&Memory> {
@@ -122,6 +156,10 @@ impl Deref for Block {
 
 impl Drop for Block {
     fn drop(&mut self) {
+        if self.allocated && self.shared_on().is_some() {
+            let _ = self.device.catch_up(self, usize::MAX);
+            self.share_on(None);
+        }
         let Some(resource) = self.resource.take() else { return };
         if resource.allocated {
             return self.device.recycle(resource);

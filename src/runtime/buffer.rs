@@ -1,6 +1,7 @@
 //! What a `halide_buffer_t`'s `device` field names: a view, at some offset, of an allocation.
 
 use super::allocation::{Allocation, Need};
+pub use super::block::Lifespan;
 use super::block::{Block, Shape};
 use super::registry::Queue;
 use super::table::Table;
@@ -26,6 +27,7 @@ pub(super) struct View {
 }
 
 /// A stand-in for a `cl_mem`. It keeps the allocation alive only between a detach and the next wrap.
+#[derive(Clone)]
 struct Native(Weak<Allocation>, Option<Arc<Allocation>>);
 
 static VIEWS: Table<View, 0x5a42> = Table::new();
@@ -44,25 +46,26 @@ pub(super) fn view(handle: u64) -> Result<View> {
 }
 
 pub(super) fn all_allocations() -> Vec<Arc<Allocation>> {
-    VIEWS.values().into_iter().map(|view| view.allocation).collect()
+    let detached = NATIVES.values().into_iter().filter_map(|native| native.1);
+    VIEWS.values().into_iter().map(|view| view.allocation).chain(detached).collect()
 }
 
 pub(super) fn open(allocation: Arc<Allocation>, offset: i64, owner: bool) -> Result<u64> {
     VIEWS.insert(View { era: allocation.era(), allocation, offset, owner, of_clean_parent: false })
 }
 
-fn allocate_shape(queue: &Queue, shape: Shape, origin: i64) -> Result<u64> {
-    let block = Arc::new(queue.device.allocate(shape, queue.stream)?);
+fn allocate_shape(queue: &Queue, shape: Shape, origin: i64, lifespan: Lifespan) -> Result<u64> {
+    let block = Arc::new(queue.device.allocate(shape, lifespan, queue.stream)?);
     open(Allocation::new(shape, origin, block, false), origin, true)
 }
 
 /// `size` bytes, of which the minimum element is `origin` bytes in.
-pub fn allocate(queue: &Queue, size: u64, origin: i64) -> Result<u64> {
-    allocate_shape(queue, Shape::Device(size), origin)
+pub fn allocate(queue: &Queue, size: u64, origin: i64, lifespan: Lifespan) -> Result<u64> {
+    allocate_shape(queue, Shape::Device(size), origin, lifespan)
 }
 
 /// An image for the elements of `layout`, whose `halide_type_code_t` is `code`.
-pub fn allocate_image(queue: &Queue, layout: &Layout, code: u8) -> Result<u64> {
+pub fn allocate_image(queue: &Queue, layout: &Layout, code: u8, lifespan: Lifespan) -> Result<u64> {
     let format = match (code, layout.element) {
         (TYPE_INT, 1 | 2 | 4) => ZE_IMAGE_FORMAT_TYPE_SINT,
         (TYPE_UINT, 1 | 2 | 4) => ZE_IMAGE_FORMAT_TYPE_UINT,
@@ -86,7 +89,7 @@ pub fn allocate_image(queue: &Queue, layout: &Layout, code: u8) -> Result<u64> {
         }
     }
     let shape = ImageShape { rank: rank as u8, extent, format, pixel_bytes: layout.element as u8 };
-    allocate_shape(queue, Shape::Image(shape), 0)
+    allocate_shape(queue, Shape::Image(shape), 0, lifespan)
 }
 
 impl View {
@@ -204,7 +207,11 @@ pub(super) fn try_pin(handle: u64, queue: &Queue, need: Need, writes: bool) -> R
         let (block, era) = view.allocation.ready(queue, need, writes)?;
         Some(Pin { block, offset: view.offset, writes, stale: era != view.era })
     });
-    pin.ok_or_else(|| unknown(handle))
+    let pin = pin.ok_or_else(|| unknown(handle))?;
+    if let Some(Pin { block, .. }) = pin.as_ref().filter(|pin| pin.block.shared_on().is_some()) {
+        block.device.catch_up(block, queue.stream_on(&block.device))?;
+    }
+    Ok(pin)
 }
 
 pub(super) fn settle(handle: u64, queue: &Queue, need: Need, writes: bool) -> Result {

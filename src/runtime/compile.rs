@@ -57,7 +57,7 @@ fn from_source(context: &Arc<Context>, job: &Job) -> Result<Arc<Module>> {
     let created = match create(ZE_MODULE_FORMAT_OCLC, job.source.to_bytes_with_nul()) {
         Err(error) if error.status().is_some_and(|status| refusals.contains(&status)) => {
             log::info!("the driver takes no OpenCL C; compiling to SPIR-V with libocloc");
-            let spirv = ocloc::compile(job.source, job.options, context.gpu.pci_id)?;
+            let spirv = ocloc::compile(job.source, job.options, context.gpu)?;
             create(ZE_MODULE_FORMAT_IL_SPIRV, &spirv.map_err(|log| rejected(&log))?)
         }
         created => created,

@@ -113,8 +113,8 @@ pub fn buffers(
 }
 
 /// Carries out a plan whose offsets count from each place's minimum element.
-pub fn planned(queue: &Queue, src: Place, dst: Place, plan: Plan) -> Result {
-    holding(queue, [src, dst], true, |from, to| {
+pub fn planned(queue: &Queue, src: Place, dst: Place, plan: Plan, replaces: bool) -> Result {
+    holding(queue, [src, dst], replaces, |from, to| {
         if from.image().or(to.image()).is_some() {
             fail!("a texture cannot be copied as bytes");
         }

@@ -90,11 +90,15 @@ impl Device {
         unflushed.try_for_each(|stream| Open::new(self, stream).flush())
     }
 
+    pub(super) fn end(&self, stream: usize) -> Point {
+        Open::new(self, stream).end()
+    }
+
     /// The ends of a main stream and its lanes, or of every stream.
     fn ends(&self, main: Option<usize>) -> Vec<Point> {
         let step = main.map_or(1, |_| MAIN_STREAMS);
         let streams = (main.unwrap_or(0)..self.streams.len()).step_by(step);
-        streams.map(|stream| Open::new(self, stream).end()).collect()
+        streams.map(|stream| self.end(stream)).collect()
     }
 
     pub fn finish(&self, main: Option<usize>) -> Result {

@@ -1,6 +1,6 @@
 //! Turns a plan into a device's commands: plain copies, region copies or a kernel.
 
-use super::block::{Backing, Block, Shape};
+use super::block::{Backing, Block, Lifespan, Shape};
 use super::device::{Device, MAIN_STREAMS};
 use super::launch::{self, Grid, Operand};
 use super::program::{Program, Variant};
@@ -111,7 +111,7 @@ impl Copier<'_> {
     }
 
     pub fn scratch(&self, bytes: u64) -> Result<Block> {
-        self.device.allocate(Shape::Device(bytes), self.stream)
+        self.device.allocate(Shape::Device(bytes), Lifespan::Call, self.stream)
     }
 
     fn kernel(&self, src: &Block, dst: &Block, plan: &Plan) -> Result {

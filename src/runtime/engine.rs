@@ -134,18 +134,24 @@ impl Engine {
             Way::Batched(batches) => batches.flush(),
         }
     }
-}
 
-impl Drop for Engine {
-    /// The commands have ended, but the device may still be reading the end of their list.
-    fn drop(&mut self) {
+    /// Waits for all that has been submitted, without a mark. Says whether the driver has a way to.
+    pub fn drain(&self) -> bool {
         match &self.way {
             Way::Immediate(list) => list.settle(),
             Way::Batched(batches) => {
                 for batch in &batches.executed {
                     let _ = batch.wait(Duration::MAX).or_else(|_| batch.wait(Duration::MAX));
                 }
+                true
             }
         }
+    }
+}
+
+impl Drop for Engine {
+    /// The commands have ended, but the device may still be reading the end of their list.
+    fn drop(&mut self) {
+        self.drain();
     }
 }

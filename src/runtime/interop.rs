@@ -1,8 +1,8 @@
 //! Streams, memory and events that are shared with the application's own Level Zero code.
 
 use super::allocation::{Allocation, Need};
-use super::block::Block;
-use super::device::Device;
+use super::block::{Block, Lifespan};
+use super::device::{Device, Lane};
 use super::engine::Engine;
 use super::registry::{self, Queue};
 use super::stream::Open;
@@ -106,12 +106,12 @@ pub fn destroy_stream(id: u64) -> Result {
     let (device, last) = (&queue.device, registry::check_unbound(id)?);
     let close = last && !device.context.owned;
     if close {
-        let mut here = buffer::all_allocations();
-        here.retain(|allocation| allocation.is_on(device));
-        let (fixed, movable): (Vec<_>, Vec<_>) = here.iter().partition(|a| a.fixed.load(Relaxed));
+        let all = buffer::all_allocations();
+        let here = all.iter().filter(|allocation| allocation.is_on(device));
+        let (fixed, movable): (Vec<_>, Vec<_>) = here.partition(|a| a.fixed.load(Relaxed));
         let ours =
             |block: &Block| block.is_on(device) && block.memory().is_none_or(|memory| memory.owned);
-        let registered = here.iter().filter_map(|allocation| lock(&allocation.pinned_host).clone());
+        let registered = all.iter().filter_map(|allocation| lock(&allocation.pinned_host).clone());
         let mut stuck = fixed.iter().flat_map(|allocation| allocation.blocks()).chain(registered);
         if stuck.any(|block| ours(&block)) || pinned::any_lent(ours) {
             fail!(
@@ -137,6 +137,7 @@ pub fn wrap_pointer(queue: &Queue, pointer: usize, layout: &Layout) -> Result<Op
     let offset = pointer.wrapping_sub(base) as i64;
     let allocation =
         over(block.unwrap_or_else(|| Arc::new(Block::foreign(device, memory))), offset)?;
+    allocation.blocks().iter().for_each(|block| block.share_on(Some(queue.stream)));
     open_checked(allocation, offset, layout).map(Some)
 }
 
@@ -148,6 +149,7 @@ pub fn pointer(queue: &Queue, handle: u64) -> Result<usize> {
         fail!("a texture has no address");
     }
     allocation.fixed.store(true, Relaxed);
+    pin.block.share_on(Some(queue.stream));
     let identity = Identity::Memory(pin.block.address, pin.block.shape.bytes());
     named(&queue.device, identity, || Ok(allocation.clone()))?;
     let touches = std::iter::once((&*pin.block, true));
@@ -164,13 +166,20 @@ pub fn order_with_event(queue: &Queue, handle: Option<u64>, event: Handle, signa
     queue.device.context.check_event(event)?;
     let pin = handle.map(|handle| buffer::pin(handle, queue, Need::Here, true)).transpose()?;
     let touches = pin.iter().map(|pin| (&*pin.block, true));
-    let point = queue.device.submit(queue.stream, touches, Label::Ordering, false, |list, _| {
+    let (device, main) = (&queue.device, queue.stream);
+    let lanes = [Lane::Upload, Lane::Download].map(|lane| device.lane(main, lane));
+    if signal {
+        lanes.iter().try_for_each(|&lane| device.join(main, lane))?;
+    }
+    let point = device.submit(main, touches, Label::Ordering, false, |list, _| {
         if signal { list.barrier(event) } else { list.wait_for(event) }
     })?;
-    if let Some(pin) = pin.filter(|_| signal) {
-        *pin.block.announced.lock() = Some(point);
+    match pin {
+        Some(pin) if signal => *pin.block.announced.lock() = Some(point),
+        None if !signal => lanes.iter().try_for_each(|&lane| device.join(lane, main))?,
+        _ => {}
     }
-    queue.device.flush()
+    device.flush()
 }
 
 /// The device's side of pinned host memory: the same bytes on an integrated GPU, else its own.
@@ -179,7 +188,7 @@ fn device_side(queue: &Queue, block: Arc<Block>, host: usize, layout: &Layout) -
         let offset = (host - block.address) as i64;
         return open_checked(over(block, offset)?, offset, layout);
     }
-    let handle = buffer::allocate(queue, layout.size(), -layout.span().start)?;
+    let handle = buffer::allocate(queue, layout.size(), -layout.span().start, Lifespan::Longer)?;
     *lock(&buffer::view(handle)?.allocation.pinned_host) = Some(block);
     Ok(handle)
 }
@@ -197,7 +206,7 @@ pub fn register(queue: &Queue, memory: HostMemory, layout: &Layout) -> Result<u6
     let origin = -layout.span().start;
     if !queue.device.gpu().imports_host_memory || layout.is_empty() {
         log::info!("the driver cannot import host memory, so the buffer is copied as usual");
-        return buffer::allocate(queue, layout.size(), origin);
+        return buffer::allocate(queue, layout.size(), origin, Lifespan::Longer);
     }
     device_side(queue, pinned::import(queue, memory)?, memory.address + origin as usize, layout)
 }

@@ -94,7 +94,7 @@ impl Device {
         };
         if !touches.clone().all(claim) {
             drop(open);
-            (open, point) = self.cross(stream, touches.collect())?;
+            (open, point) = self.cross(stream, touches.collect(), Vec::with_capacity(8))?;
         }
         open.append(label, marked, command)?;
         if let Some(earlier) = open.back_pressure() {
@@ -105,13 +105,26 @@ impl Device {
         Ok(point)
     }
 
+    /// Makes `stream` wait on the device for all that `other` holds so far.
+    pub(super) fn join(&self, stream: usize, other: usize) -> Result {
+        if stream == other {
+            return Ok(());
+        }
+        self.cross(stream, Vec::new(), vec![self.end(other)]).map(drop)
+    }
+
     /// Takes a ticket and makes it wait for other streams. Only the holder of the crossing lock takes
     /// two streams' locks at once, which rules out a deadlock.
     #[cold]
-    fn cross(&self, stream: usize, touches: Vec<(&Block, bool)>) -> Result<(Open<'_>, Point)> {
+    fn cross(
+        &self,
+        stream: usize,
+        touches: Vec<(&Block, bool)>,
+        mut others: Vec<Point>,
+    ) -> Result<(Open<'_>, Point)> {
         let _crossing = lock(&self.crossing);
         let mut open = Open::new(self, stream);
-        let (point, mut others) = (open.next_ticket(), Vec::with_capacity(8));
+        let point = open.next_ticket();
         for (block, write) in touches {
             block.uses.claim(point, write, self, |other| {
                 others.push(other);
@@ -161,7 +174,22 @@ impl Device {
     /// device counts as lost, so that the commands that were never submitted never will be.
     pub fn wait_or_lose(&self, point: Point) -> Result {
         let attempts = self.wait(point).or_else(|_| self.wait(point)).or_else(|_| self.wait(point));
-        attempts.inspect_err(|_| self.context.lose())
+        attempts.inspect_err(|_| {
+            self.context.lose();
+            // It may be running still, and what it has been given may use the caller's memory.
+            (0..self.streams.len()).for_each(|stream| Open::new(self, stream).drain());
+        })
+    }
+
+    /// Counts what the application may have appended to a shared list as a write to `block`.
+    #[cold]
+    pub(super) fn catch_up(&self, block: &Block, stream: usize) -> Result {
+        match block.shared_on() {
+            Some(shared) if shared != stream && self.streams[shared].is_shared() => self
+                .submit(shared, [(block, true)].into_iter(), Label::Ordering, false, |_, _| Ok(()))
+                .map(drop),
+            _ => Ok(()),
+        }
     }
 
     /// Waits until the host may read, or write, what `block` holds.

@@ -1,6 +1,6 @@
 //! Host memory that a device knows, looked up by address: transfers from it need no staging.
 
-use super::block::{Block, Shape};
+use super::block::{Block, Lifespan, Shape};
 use super::registry::Queue;
 use crate::error::{Result, fail};
 use crate::host_memory::HostMemory;
@@ -59,7 +59,8 @@ pub(super) fn wait_for_host(memory: HostMemory, write: bool) -> Result {
 
 /// Allocates `size` bytes, and returns the address that lies `origin` bytes into them.
 pub fn allocate(queue: &Queue, size: u64, origin: u64) -> Result<usize> {
-    let block = queue.device.allocate(Shape::Pinned(size + PADDING), queue.stream)?;
+    let block =
+        queue.device.allocate(Shape::Pinned(size + PADDING), Lifespan::Call, queue.stream)?;
     let mut known = lock(&KNOWN);
     let block = known.add(block);
     let host = block.address + origin as usize;

@@ -3,7 +3,7 @@
 //! A block keeps its record of uses in the pool, so whoever takes it next is ordered after the work
 //! that is still in flight, with no wait on the host.
 
-use super::block::{Backing, Block, Resource, Shape};
+use super::block::{Backing, Block, Lifespan, Resource, Shape};
 use super::device::Device;
 use super::stats::STATS;
 use crate::error::{Result, fail};
@@ -17,10 +17,12 @@ use std::sync::{Arc, Mutex};
 /// How many of the newest blocks of a shape are looked at for one that is free.
 const SEARCH_DEPTH: usize = 64;
 
+type Key = (Shape, Lifespan);
+
 #[derive(Default)]
 struct Shelves {
     /// Oldest first, each with the time at which it came.
-    by_shape: BTreeMap<Shape, VecDeque<(u64, Box<Resource>)>>,
+    by_shape: BTreeMap<Key, VecDeque<(u64, Box<Resource>)>>,
     bytes: u64,
     time: u64,
 }
@@ -31,25 +33,25 @@ pub struct Pool {
 }
 
 impl Shelves {
-    fn take(&mut self, shape: Shape, suits: impl Fn(&Resource) -> bool) -> Option<Box<Resource>> {
-        let shelf = self.by_shape.get_mut(&shape)?;
+    fn take(&mut self, key: Key, suits: impl Fn(&Resource) -> bool) -> Option<Box<Resource>> {
+        let shelf = self.by_shape.get_mut(&key)?;
         let newest =
             shelf.iter().rev().take(SEARCH_DEPTH).position(|(_, resource)| suits(resource));
         let at = newest.map(|back| shelf.len() - 1 - back);
         let at = at.or_else(|| suits(&shelf.front()?.1).then_some(0))?;
-        self.remove(shape, at)
+        self.remove(key, at)
     }
 
     fn take_oldest(&mut self) -> Option<Box<Resource>> {
         self.by_shape.retain(|_, shelf| !shelf.is_empty());
-        let (&shape, _) = self.by_shape.iter().min_by_key(|(_, shelf)| shelf[0].0)?;
-        self.remove(shape, 0)
+        let (&key, _) = self.by_shape.iter().min_by_key(|(_, shelf)| shelf[0].0)?;
+        self.remove(key, 0)
     }
 
-    fn remove(&mut self, shape: Shape, at: usize) -> Option<Box<Resource>> {
-        let (_, resource) = self.by_shape.get_mut(&shape)?.remove(at)?;
-        self.bytes -= shape.bytes();
-        STATS.pooled_bytes.subtract(shape.bytes());
+    fn remove(&mut self, key: Key, at: usize) -> Option<Box<Resource>> {
+        let (_, resource) = self.by_shape.get_mut(&key)?.remove(at)?;
+        self.bytes -= key.0.bytes();
+        STATS.pooled_bytes.subtract(key.0.bytes());
         Some(resource)
     }
 }
@@ -63,7 +65,12 @@ impl Pool {
 
 impl Device {
     /// A block of at least `shape`'s size for `stream`. Pinned memory comes idle, for the host's use.
-    pub fn allocate(self: &Arc<Self>, shape: Shape, stream: usize) -> Result<Block> {
+    pub fn allocate(
+        self: &Arc<Self>,
+        shape: Shape,
+        lifespan: Lifespan,
+        stream: usize,
+    ) -> Result<Block> {
         self.context.check_alive()?;
         let gpu = self.gpu();
         let class = |bytes| {
@@ -84,7 +91,9 @@ impl Device {
             |resource: &Resource| resource.uses.before(true).into_iter().all(|p| self.poll(p));
         let pooled = {
             let mut shelves = lock(&self.pool.shelves);
-            shelves.take(wanted, free).or_else(|| shelves.take(wanted, ended))
+            shelves
+                .take((wanted, lifespan), free)
+                .or_else(|| shelves.take((wanted, lifespan), ended))
         };
         if let Some(resource) = pooled {
             STATS.pool_hits.add(1);
@@ -97,8 +106,9 @@ impl Device {
             }
             created => created,
         };
-        let resource =
+        let mut resource =
             created.map_err(|e| e.during(format_args!("allocating {} bytes", shape.bytes())))?;
+        resource.lifespan = lifespan;
         Ok(Block::new(self, resource))
     }
 
@@ -120,7 +130,11 @@ impl Device {
         STATS.pooled_bytes.add(bytes);
         (shelves.bytes, shelves.time) = (shelves.bytes + bytes, shelves.time + 1);
         let (time, over) = (shelves.time, shelves.bytes > self.pool.cap);
-        shelves.by_shape.entry(resource.shape).or_default().push_back((time, resource));
+        shelves
+            .by_shape
+            .entry((resource.shape, resource.lifespan))
+            .or_default()
+            .push_back((time, resource));
         drop(shelves);
         if over {
             self.trim_pool(self.pool.cap);

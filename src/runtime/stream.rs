@@ -234,7 +234,11 @@ impl<'a> Open<'a> {
 
     /// Lets go of what completed commands held.
     pub fn retire(&mut self) {
-        let (state, completed) = (&mut *self.state, self.stream.completed.load(Acquire));
+        self.retire_through(self.stream.completed.load(Acquire));
+    }
+
+    fn retire_through(&mut self, completed: u64) {
+        let state = &mut *self.state;
         state.marks.drain(..state.marks.partition_point(|mark| mark.ticket <= completed));
         state.awaited.drain(..state.awaited.partition_point(|entry| entry.0 <= completed));
         let ended = state.timings.partition_point(|entry| entry.0 <= completed);
@@ -243,15 +247,22 @@ impl<'a> Open<'a> {
         }
     }
 
+    /// Waits, as well as a failing driver allows, for what has been submitted.
+    pub fn drain(&mut self) {
+        match &self.state.engine {
+            Some(engine) if engine.drain() => {}
+            _ => _ = self.state.marks.back().map(|mark| mark.wait(self.stream, Duration::MAX)),
+        }
+    }
+
     /// Gives up the driver's objects, unless another thread has queued more work meanwhile.
     pub fn stop(&mut self) -> Option<Engine> {
-        if self.device.context.is_lost() {
-            self.stream.completed.fetch_max(self.state.last, AcqRel);
-        }
-        self.retire();
-        if !self.stream.has_completed(self.state.last) {
+        // What a lost device never completed must go on failing for those who wait for it.
+        if !self.stream.has_completed(self.state.last) && !self.device.context.is_lost() {
+            self.retire();
             return None;
         }
+        self.retire_through(u64::MAX);
         self.stream.shared.store(false, Relaxed);
         self.state.engine.take()
     }

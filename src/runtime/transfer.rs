@@ -13,7 +13,7 @@ use super::stream::Point;
 use super::{pinned, process};
 use crate::error::{Result, fail};
 use crate::host_memory::{self, HostMemory, try_vec};
-use crate::plan::copy::Plan;
+use crate::plan::copy::{Dim, Plan};
 use crate::settings::SETTINGS;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
@@ -22,6 +22,8 @@ use std::sync::{Arc, LazyLock};
 const STAGED_UP_TO: u64 = 256 << 10;
 /// Ordinary memory goes directly only in long rows, since the driver pins the gaps too.
 const DIRECT_RUN: u64 = 1 << 10;
+/// The most that Intel's driver copies on the CPU.
+const CPU_COPY_UP_TO: u64 = 10 << 20;
 /// From here a copy engine repays the synchronisation with it.
 const COPY_ENGINE_FROM: u64 = 1 << 20;
 
@@ -163,8 +165,14 @@ impl<'a> Crossing<'a> {
     }
 
     /// The stream for a rectangle. Copy engines are slow at narrow rows.
-    fn copier(&self, plan: &Plan, pace: Pace) -> Copier<'a> {
+    fn copier(&self, plan: &Plan, pace: Pace, host: Option<&Block>) -> Copier<'a> {
         let device = self.main.device;
+        // On a copy engine, Intel's driver cuts a region's offset in its allocation to 32 bits.
+        if (!plan.dims.is_empty() || pace == Pace::Background)
+            && (self.block.large || host.is_some_and(|host| host.large))
+        {
+            return self.main;
+        }
         let engine = device.copy_group().is_some()
             && plan.bytes() >= COPY_ENGINE_FROM
             && plan.run >= DIRECT_RUN;
@@ -181,9 +189,12 @@ impl<'a> Crossing<'a> {
         let (device, bytes) = (self.main.device, plan.bytes());
         device.context.check_alive()?;
         let pinned = pinned::holding(self.host);
+        let on_host = &plan.spans()[usize::from(!self.upload)];
+        let has_gaps = (on_host.end - on_host.start) as u64 > bytes;
         let direct = plan.is_rectangular()
             && match &pinned {
                 Some(pinned) if !pinned.is_on(device) => false,
+                None if has_gaps && !device.gpu().copies_pitched_host_memory() => false,
                 _ if pace == Pace::Background => true,
                 _ if self.upload && bytes <= STAGED_UP_TO => false,
                 Some(_) => true,
@@ -199,7 +210,22 @@ impl<'a> Crossing<'a> {
                 (End { address: self.host.address, block: pinned.as_deref() }, self.block.into());
             let (src, dst) = if self.upload { (host, block) } else { (block, host) };
             let mut last = None;
-            let queued = self.copier(&plan, pace).rectangles(src, dst, plan, true, &mut last);
+            let (copier, mut plan) = (self.copier(&plan, pace, pinned.as_deref()), plan);
+            // A discrete GPU's driver makes a plain copy of ordinary memory on the CPU, after waiting
+            // for the list inside the call, under our lock. It never does that for a region.
+            if pinned.is_none()
+                && !device.gpu().integrated
+                && plan.dims.is_empty()
+                && bytes <= CPU_COPY_UP_TO
+            {
+                if pace == Pace::Background {
+                    plan.dims.push(Dim { extent: 1, src: bytes as i64, dst: bytes as i64 });
+                } else {
+                    device.wait_for(self.block, self.upload)?;
+                    device.wait(device.end(copier.stream))?;
+                }
+            }
+            let queued = copier.rectangles(src, dst, plan, true, &mut last);
             pending.0 = last.map(|last| (device.clone(), vec![last]));
             if let Err(error) = queued.and_then(|()| device.flush()) {
                 // The commands that were queued still use the caller's memory.
@@ -232,7 +258,7 @@ impl<'a> Crossing<'a> {
             None => (on_device.clone(), self.block),
         };
         let copier =
-            if scratch.is_some() { self.main } else { self.copier(&across, Pace::Blocking) };
+            if scratch.is_some() { self.main } else { self.copier(&across, Pace::Blocking, None) };
         if self.upload {
             host_memory::copy(&on_host, self.host, stage.host());
             copier.rectangles(staged, far.into(), across, true, &mut stage.busy_until)?;

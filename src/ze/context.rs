@@ -38,6 +38,11 @@ impl Context {
         })
     }
 
+    pub(super) fn check_health(&self) -> Result {
+        call!(self, zeDeviceGetStatus(self.gpu.handle))
+            .or_else(|error| if error.is_device_lost() { Err(error) } else { Ok(()) })
+    }
+
     /// From now on nothing in this context counts as holding data, and no work starts in it.
     pub fn lose(&self) {
         self.lost.store(true, Relaxed);

@@ -48,9 +48,9 @@ impl Event {
     /// Whether the event is signalled within `limit`, which may be zero. `zeEventQueryStatus` is
     /// not used even then: under Intel's simulation it never reports an event as done.
     pub fn wait(&self, limit: Duration) -> Result<bool> {
-        wait::wait(limit, |timeout| {
-            call!(self.pool.context, zeEventHostSynchronize(self.handle, timeout))
-        })
+        let context = &self.pool.context;
+        let synchronise = |timeout| call!(context, zeEventHostSynchronize(self.handle, timeout));
+        wait::wait(limit, synchronise, || context.check_health())
     }
 
     pub fn reset(&mut self) -> Result {

@@ -158,6 +158,11 @@ impl Gpu {
         self.has_in_order_lists() && !(self.is_intel_gpu() && BATCHED.contains(&(self.pci_id >> 8)))
     }
 
+    /// Before 25.40, Intel's driver maps ordinary memory for a region copy as if its rows had no gaps.
+    pub fn copies_pitched_host_memory(&self) -> bool {
+        !self.is_intel_gpu() || self.driver_build() >= 35563
+    }
+
     /// The device's clock, in ticks.
     pub fn now(&self) -> Result<u64> {
         let (mut host, mut device) = (0, 0);

@@ -40,11 +40,11 @@ impl List {
         List { context: context.clone(), handle, owned: false }
     }
 
-    /// Lets the driver finish with an immediate list whose last event has been signalled.
-    pub fn settle(&self) {
-        if self.owned && self.context.gpu.api_version >= api_version(6) {
-            let _ = call!(self.context, zeCommandListHostSynchronize(self.handle, u64::MAX));
-        }
+    /// Waits for an immediate list of ours, and says whether the driver has done that.
+    pub fn settle(&self) -> bool {
+        self.owned
+            && self.context.gpu.api_version >= api_version(6)
+            && call!(self.context, zeCommandListHostSynchronize(self.handle, u64::MAX)).is_ok()
     }
 
     pub fn barrier(&mut self, signal: Handle) -> Result {
@@ -205,9 +205,9 @@ impl Batch {
 
     /// Whether the batch, which has been executed, ends within `limit`.
     pub fn wait(&self, limit: Duration) -> Result<bool> {
-        wait::wait(limit, |timeout| {
-            call!(self.list.context, zeFenceHostSynchronize(self.fence, timeout))
-        })
+        let context = &self.list.context;
+        let synchronise = |timeout| call!(context, zeFenceHostSynchronize(self.fence, timeout));
+        wait::wait(limit, synchronise, || context.check_health())
     }
 
     pub fn reset(&mut self) -> Result {

@@ -1,7 +1,7 @@
 //! OpenCL C to SPIR-V through Intel's offline compiler, for drivers that take no source.
 
 use super::loader::{NO_COMPILER, open};
-use super::text_of;
+use super::{Gpu, text_of};
 use crate::error::{Result, failure};
 use std::ffi::{CStr, CString, c_char, c_int};
 use std::ptr::{null, null_mut};
@@ -35,17 +35,36 @@ static OCLOC: LazyLock<std::result::Result<Mutex<(Invoke, FreeOutput)>, String>>
         }
     });
 
+const INVALID_DEVICE: c_int = -33;
+
 /// The SPIR-V, or else the compiler's log.
 pub fn compile(
     source: &CStr,
     options: &CStr,
-    pci_id: u32,
+    gpu: &Gpu,
 ) -> Result<std::result::Result<Vec<u8>, String>> {
     let ocloc = OCLOC.as_ref().map_err(|why| {
         failure!("no compiler: the driver takes no OpenCL C, and libocloc did not load ({why}); {NO_COMPILER}")
     })?;
-    // Without a device, half and double do not compile.
-    let device = CString::new(format!("{pci_id:#06x}")).unwrap_or_default();
+    let ocloc = crate::lock(ocloc);
+    // The device decides only whether half and double compile, so where ocloc does not know this
+    // one, another with the same types serves.
+    let own = CString::new(format!("{:#06x}", gpu.pci_id)).unwrap_or_default();
+    let outcome = match run(*ocloc, source, options, &own) {
+        Err((INVALID_DEVICE, _)) => {
+            run(*ocloc, source, options, if gpu.fp64 { c"pvc" } else { c"tgllp" })
+        }
+        outcome => outcome,
+    };
+    Ok(outcome.map_err(|(code, log)| format!("ocloc returned {code}:\n{log}")))
+}
+
+fn run(
+    (invoke, free_output): (Invoke, FreeOutput),
+    source: &CStr,
+    options: &CStr,
+    device: &CStr,
+) -> std::result::Result<Vec<u8>, (c_int, String)> {
     let file = c"kernels.cl";
     let arguments = [
         c"ocloc",
@@ -54,7 +73,7 @@ pub fn compile(
         file,
         c"-spv_only",
         c"-device",
-        &device,
+        device,
         c"-options",
         options,
     ];
@@ -62,9 +81,6 @@ pub fn compile(
     let source = source.to_bytes_with_nul();
     let (mut count, mut data, mut sizes, mut names) = (0, null_mut(), null_mut(), null_mut());
     let (mut spirv, mut log) = (None, String::new());
-
-    let guard = crate::lock(ocloc);
-    let (invoke, free_output) = *guard;
     // SAFETY: each array has the count given with it. The outputs are `count` named blocks of the
     // stated sizes, which stay valid until they are freed here.
     #[rustfmt::skip]
@@ -87,5 +103,5 @@ pub fn compile(
         free_output(&raw mut count, &raw mut data, &raw mut sizes, &raw mut names);
         code
     };
-    Ok(spirv.filter(|_| code == 0).ok_or_else(|| format!("ocloc returned {code}:\n{log}")))
+    spirv.filter(|_| code == 0).ok_or((code, log))
 }

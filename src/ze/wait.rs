@@ -10,10 +10,11 @@ use ze_sys::Status;
 
 const FIRST_SLICE: Duration = Duration::from_micros(200);
 const LONGEST_SLICE: Duration = Duration::from_millis(20);
+const HEALTH_INTERVAL: Duration = Duration::from_millis(500);
 const LONGEST_NAP: Duration = Duration::from_millis(1);
 
 /// Whether a synchronise call found its object signalled.
-pub fn signalled(outcome: Result) -> Result<bool> {
+fn signalled(outcome: Result) -> Result<bool> {
     match outcome {
         Err(error) if error.status() == Some(Status::NOT_READY) => Ok(false),
         outcome => outcome.map(|()| true),
@@ -21,14 +22,24 @@ pub fn signalled(outcome: Result) -> Result<bool> {
 }
 
 /// Calls `synchronise`, which takes nanoseconds, until it succeeds or `limit` has passed.
-pub fn wait(limit: Duration, synchronise: impl Fn(u64) -> Result) -> Result<bool> {
+/// Intel's driver looks for a hung GPU only within one long call, so `check_health` has to.
+pub fn wait(
+    limit: Duration,
+    synchronise: impl Fn(u64) -> Result,
+    check_health: impl Fn() -> Result,
+) -> Result<bool> {
     let attempt = |slice: Duration| signalled(synchronise(slice.as_nanos() as u64));
     let (start, mut slice) = (Instant::now(), FIRST_SLICE.min(limit));
     // Most waits end here, and are spared the system call that reads the thread's clock.
     if attempt(slice)? {
         return Ok(true);
     }
+    let mut checked = start;
     while start.elapsed() < limit {
+        if checked.elapsed() > HEALTH_INTERVAL {
+            check_health()?;
+            checked = Instant::now();
+        }
         if slice.is_zero() {
             // Napping for a sixteenth of the time so far bounds what the naps add to the wait.
             std::thread::sleep((start.elapsed() / 16).min(LONGEST_NAP));
@@ -64,8 +75,15 @@ mod tests {
                 if seen.borrow().len() < 10 { Status::NOT_READY } else { Status::SUCCESS },
             )
         };
-        assert!(wait(Duration::MAX, synchronise).unwrap());
+        assert!(wait(Duration::MAX, synchronise, || Ok(())).unwrap());
         seen.into_inner()
+    }
+
+    #[test]
+    fn a_hung_device_ends_the_wait() {
+        let (never, lost) =
+            (|_| check("sync", Status::NOT_READY), || check("status", Status::ERROR_DEVICE_LOST));
+        assert!(wait(Duration::MAX, never, lost).unwrap_err().is_device_lost());
     }
 
     #[test]

@@ -285,6 +285,11 @@ pub fn zeDeviceGetExternalMemoryProperties(
     out.edit(|out| out.memoryAllocationImportTypes = types)
 }
 
+/// OpenCL reports a failed device only through its events.
+pub fn zeDeviceGetStatus(device: Handle) -> Result {
+    Device::from_handle(device).map(drop)
+}
+
 pub fn zeDeviceGetGlobalTimestamps(device: Handle, host: Out<u64>, on_device: Out<u64>) -> Result {
     // `clGetDeviceAndHostTimer` is optional; every device stamps the moment that a command is queued.
     let device = Device::from_handle(device)?;

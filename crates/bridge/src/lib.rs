@@ -17,6 +17,7 @@ mod kernel;
 mod list;
 mod memory;
 mod module;
+mod spirv;
 mod testing;
 
 use argument::Lift;

@@ -6,7 +6,7 @@
 use crate::argument::{In, Out};
 use crate::cl::{self, *};
 use crate::device::{Context, Device};
-use crate::{Result, exit, handles};
+use crate::{Result, exit, handles, spirv};
 use std::collections::BTreeMap;
 use std::ffi::{CString, c_char};
 use ze_sys::*;
@@ -78,7 +78,10 @@ fn build(
             let source = String::from_utf8_lossy(input);
             cl3::program::create_program_with_source(context, &[source.trim_end_matches('\0')])
         }
-        ZE_MODULE_FORMAT_IL_SPIRV => cl3::program::create_program_with_il(context, input),
+        ZE_MODULE_FORMAT_IL_SPIRV => {
+            parameters = Some(spirv::parameters(input).ok_or(Status::ERROR_INVALID_ARGUMENT)?);
+            cl3::program::create_program_with_il(context, input)
+        }
         ZE_MODULE_FORMAT_NATIVE => {
             let (listed, binary) =
                 split_native(input).ok_or(Status::ERROR_INVALID_NATIVE_BINARY)?;

@@ -34,6 +34,7 @@ macro_rules! for_each_function {
                 out: *mut ze_device_image_properties_t);
             Device[10] since 0: zeDeviceGetExternalMemoryProperties(device: Handle,
                 out: *mut ze_device_external_memory_properties_t);
+            Device[13] since 0: zeDeviceGetStatus(device: Handle);
             Device[14] since 1: zeDeviceGetGlobalTimestamps(device: Handle, host_time: *mut u64,
                 device_time: *mut u64);
             Context[0] since 0: zeContextCreate(driver: Handle, desc: *const ze_context_desc_t,

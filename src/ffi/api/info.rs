@@ -189,7 +189,7 @@ pub unsafe extern "C-unwind" fn halide_ze_get_stats(stats: *mut halide_ze_stats_
 }
 
 /// Sends the log to `callback` instead of standard error, or back there if it is null. HL_ZE_LOG
-/// still sets the level. The callback may run on any thread, and may not use the device.
+/// still sets the level. The callback may run on any thread, must return, and may not use the device.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn halide_ze_set_log_callback(
     callback: halide_ze_log_callback_t,

@@ -101,8 +101,7 @@ pub unsafe extern "C-unwind" fn halide_ze_get_pointer(
 
 /// Gives a buffer with no memory both sides: the same bytes on an integrated GPU, else pinned host
 /// memory and device memory. After a pipeline has used it, the host may touch it only once
-/// halide_device_sync has returned for it, or halide_copy_to_host for an output. Free it with
-/// halide_device_and_host_free.
+/// halide_device_sync has returned for it, or halide_copy_to_host for an output.
 #[unsafe(no_mangle)]
 pub unsafe extern "C-unwind" fn halide_ze_frame_malloc(
     user_context: *mut c_void,
@@ -119,6 +118,16 @@ pub unsafe extern "C-unwind" fn halide_ze_frame_malloc(
     };
     // SAFETY: null or valid.
     unsafe { attach(user_context, "halide_ze_frame_malloc", buf, open) }
+}
+
+/// Frees both sides of a frame.
+#[unsafe(no_mangle)]
+pub unsafe extern "C-unwind" fn halide_ze_frame_free(
+    user_context: *mut c_void,
+    buf: *mut halide_buffer_t,
+) -> c_int {
+    // SAFETY: null or valid.
+    generic::device_and_host_free(user_context, unsafe { Buffer::new(buf) })
 }
 
 /// Like halide_ze_frame_malloc, for the buffer's own host memory, which starts on a page boundary.

@@ -152,15 +152,16 @@ fn order_with_event(
 }
 
 /// Makes the stream wait on the device for a ze_event_handle_t, and with it every later use of `buf`,
-/// which may be null. The event must not be reset or destroyed until that work has ended.
+/// which may be null. The event must not be reset or destroyed until that work has ended. The
+/// command that signals it must have been submitted already, unless the host will signal it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C-unwind" fn halide_ze_wait_event(
     user_context: *mut c_void,
     buf: *mut halide_buffer_t,
     event: *mut c_void,
 ) -> c_int {
-    // SAFETY: null or valid.
     enter(user_context, "halide_ze_wait_event", || {
+        // SAFETY: null or valid.
         order_with_event(user_context, unsafe { Buffer::new(buf) }, event, false)
     })
 }
@@ -172,8 +173,8 @@ pub unsafe extern "C-unwind" fn halide_ze_signal_event(
     buf: *mut halide_buffer_t,
     event: *mut c_void,
 ) -> c_int {
-    // SAFETY: null or valid.
     enter(user_context, "halide_ze_signal_event", || {
+        // SAFETY: null or valid.
         order_with_event(user_context, unsafe { Buffer::new(buf) }, event, true)
     })
 }

@@ -55,7 +55,8 @@ impl Runs {
                     }
                 };
             let [from, to] = plan.spans();
-            copy::planned(&queue, place(src, from)?, place(dst, to)?, plan)?;
+            let replaces = dst.map(find).transpose()?.is_some_and(|mem| to == (0..mem.size as i64));
+            copy::planned(&queue, place(src, from)?, place(dst, to)?, plan, replaces)?;
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use crate::abi::{TYPE_FLOAT, TYPE_INT, TYPE_UINT};
 use crate::error::fail;
 use crate::ffi::pools;
 use crate::plan::layout::{Layout, MAX_BYTES};
-use crate::runtime::buffer;
+use crate::runtime::buffer::{self, Lifespan};
 use crate::runtime::table::Table;
 
 #[derive(Clone, Copy)]
@@ -58,7 +58,7 @@ extern "C" fn clCreateBuffer(
         if host != 0 {
             return unsupported();
         }
-        let view = buffer::allocate(&queue_of_context(context)?, size, 0)?;
+        let view = buffer::allocate(&queue_of_context(context)?, size, 0, Lifespan::Call)?;
         MEMS.insert(Mem { view, size, image: None, references: 1 })
     })
 }
@@ -117,7 +117,8 @@ extern "C" fn clCreateImage(
             IMAGE_KINDS.iter().position(|&kind| kind == desc.kind).map_or_else(unsupported, Ok)?
                 + 1;
         let layout = dense(pixel, &[0; 3], &desc.extent[..rank])?;
-        let view = buffer::allocate_image(&queue_of_context(context)?, &layout, code)?;
+        let view =
+            buffer::allocate_image(&queue_of_context(context)?, &layout, code, Lifespan::Call)?;
         MEMS.insert(Mem {
             view,
             size: layout.size(),

@@ -2,6 +2,7 @@
 
 use super::strict::{object, violation};
 use crate::command::{Command, Pitched, Work};
+use crate::device::Context;
 use crate::kernel::Value;
 use crate::memory::{Allocation, Image};
 use crate::module::kind;
@@ -48,6 +49,10 @@ pub fn of(command: &Command, context: Handle, computes: bool) -> Result<Vec<Touc
                 let span = width + (height - 1) * row + (depth - 1) * slice;
                 if span > u32::MAX as usize {
                     return violation(format_args!("a region of {span} bytes overflows 32 bits"));
+                }
+                let old = handles::get::<Context>(context)?.device.traits.api_minor < 10;
+                if old && span > width * height * depth && Allocation::at(address).is_none() {
+                    return violation(format_args!("an old driver cannot map pitched host memory"));
                 }
                 touches.push(side(context, address, span, width, write)?);
             }
