@@ -11,6 +11,7 @@ use ze_sys::{Handle, Status};
 
 /// Calls left before the fault. It goes negative once the fault has struck.
 static COUNTDOWN: AtomicI64 = AtomicI64::new(-1);
+static STRUCK: AtomicUsize = AtomicUsize::new(0);
 static FAULT: AtomicU32 = AtomicU32::new(0);
 /// Objects with a lower handle belong to a device that was lost.
 static LOST_BELOW: AtomicUsize = AtomicUsize::new(0);
@@ -33,6 +34,10 @@ extern "C" fn halide_ze_bridge_live_objects() -> usize {
     handles::count() + memory::allocation_count()
 }
 
+pub fn struck() -> usize {
+    STRUCK.load(SeqCst)
+}
+
 pub fn note_work(engine: &Engine) -> Result {
     if ENABLED && FAULT.load(SeqCst) == Status::ERROR_DEVICE_LOST.0 {
         WORK.lock().expect(POISONED).push(engine.marker()?);
@@ -51,6 +56,7 @@ pub fn around(name: &str, call: impl FnOnce() -> Result) -> Result {
     if !ENABLED || exempt() || COUNTDOWN.fetch_sub(1, SeqCst) != 0 {
         return call();
     }
+    STRUCK.fetch_add(1, SeqCst);
     let fault = Status(FAULT.load(SeqCst));
     if fault == Status::ERROR_DEVICE_LOST {
         for work in std::mem::take(&mut *WORK.lock().expect(POISONED)) {

@@ -4,6 +4,7 @@
 //! stays pending until the host has waited for it; a later command may conflict with a pending
 //! access only if barriers, events or an in-order list put it after that access.
 
+use super::faults;
 use super::touches::{self, Touch};
 use crate::Result;
 use crate::cl::POISONED;
@@ -200,8 +201,9 @@ impl Timeline {
 }
 
 /// The thread that is using a list, or is between setting a kernel's arguments and appending it.
+/// With it is the count of injected faults, since one makes a thread give up halfway.
 #[derive(Default)]
-pub struct Owner(AtomicUsize);
+pub struct Owner(Mutex<Option<(libc::pthread_t, usize)>>);
 
 impl Owner {
     pub fn claim(&self, what: &str) -> Result {
@@ -209,16 +211,21 @@ impl Owner {
             return Ok(());
         }
         // SAFETY: always callable.
-        let me = unsafe { libc::pthread_self() } as usize;
-        match self.0.compare_exchange(0, me, SeqCst, SeqCst) {
-            Err(other) if other != me => violation(format_args!("two threads use one {what}")),
-            _ => Ok(()),
+        let (me, faults) = (unsafe { libc::pthread_self() }, faults::struck());
+        match &mut *self.0.lock().expect(POISONED) {
+            Some((other, then)) if *other != me && *then == faults => {
+                violation(format_args!("two threads use one {what}"))
+            }
+            owner => {
+                *owner = Some((me, faults));
+                Ok(())
+            }
         }
     }
 
     pub fn release(&self) {
         if enabled() {
-            self.0.store(0, SeqCst);
+            *self.0.lock().expect(POISONED) = None;
         }
     }
 }

@@ -1,0 +1,101 @@
+#!/usr/bin/env bash
+# Installs what the tests need, then lints, builds and tests everything.
+#   scripts/test.sh                  every stack that runs without a GPU
+#   scripts/test.sh --intel-current  Intel's newest driver, simulated
+#   scripts/test.sh --hardware       the machine's own Level Zero GPU, then the benchmark
+# Further arguments go to ctest.
+set -euo pipefail
+# shellcheck source=scripts/setup.sh
+source "$(dirname "$0")/setup.sh"
+cd "$root"
+
+# Unpacks packages without installing them, since that would add an OpenCL platform to the machine.
+unpack() {
+    local folder=$tools/$1 package
+    shift
+    rm -rf "$folder"
+    mkdir -p "$folder/packages"
+    (cd "$folder/packages" && "$@")
+    for package in "$folder"/packages/*.deb; do dpkg -x "$package" "$folder"; done
+    rm -r "$folder/packages"
+}
+
+# Downloads packages and their dependencies from Debian unstable, with an apt state of its own.
+download_from_unstable() {
+    local mirror
+    # shellcheck disable=SC2016  # apt expands the variable
+    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
+    [ -n "$mirror" ] || { echo "--intel-current needs a Debian mirror among apt's sources" >&2 && exit 1; }
+    mkdir -p lists/partial partial
+    touch status
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror unstable main" >sources.list
+    local apt=(apt-get -qq -y -o "Dir::State::lists=$PWD/lists" -o "Dir::State::status=$PWD/status"
+        -o "Dir::Etc::sourcelist=$PWD/sources.list" -o Dir::Etc::sourceparts=- -o "Dir::Cache=$PWD"
+        -o "Dir::Cache::archives=$PWD" -o Debug::NoLocking=1 -o "APT::Sandbox::User=$(id -un)")
+    "${apt[@]}" update
+    "${apt[@]}" install --download-only --no-install-recommends "$@"
+}
+
+leave_out() {
+    echo "Leaving out $1" >&2
+    [ -z "${CI:-}" ] || { echo "CI must run every stack." >&2 && exit 1; }
+}
+
+set_up_stacks() {
+    stacks=pocl old_halides=19
+    once halide19 pip install --quiet --upgrade --no-deps --target "$tools/halide19" halide==19.0.0
+    if ! grep -qx VERSION_CODENAME=bookworm /etc/os-release; then
+        leave_out "Intel's stacks and Halide 14, which are packages of Debian 12."
+        return
+    fi
+    install_packages libhalide14-0-dev libllvm14 libclang-cpp14
+    once intel-22 unpack intel-22 apt_get download intel-opencl-icd libigc1 libigdfcl1 libigdgmm12 \
+        libopencl-clang14 libllvmspirvlib14
+    stacks+=";intel-22" old_halides+=";14"
+    local conda
+    if conda=$(command -v micromamba || command -v mamba || command -v conda); then
+        once conda "$conda" create --quiet --yes --prefix "$tools/conda" --override-channels \
+            --channel conda-forge level-zero=1.33.1 intel-opencl-rt cargo-deny
+        stacks+=";intel-cpu"
+    else
+        leave_out "Intel's CPU OpenCL and cargo-deny, which need micromamba, mamba or conda."
+    fi
+}
+
+lint() {
+    cargo fmt --all --check
+    cargo clippy --quiet --locked --workspace --all-targets -- -D warnings
+    cargo clippy --quiet --locked --package halide-ze-bridge --features testing -- -D warnings
+    if command -v cargo-deny >/dev/null; then cargo deny --log-level error check bans licenses sources; fi
+    ruff check --quiet .
+    ruff format --quiet --check .
+    mypy --strict bench
+    shellcheck -x scripts/*.sh .ci/run
+}
+
+set_up_tests
+old_halides=
+case ${1:-} in
+--hardware)
+    shift
+    stacks=hardware
+    ;;
+--intel-current)
+    shift
+    stacks=intel-current
+    apt_get check
+    once intel-current unpack intel-current download_from_unstable libze-intel-gpu1 intel-ocloc \
+        libigc2 libigdfcl2 libze1
+    ;;
+*)
+    set_up_stacks
+    lint
+    cargo test --quiet --locked --package halide-ze
+    ;;
+esac
+
+configure -DBUILD_TESTING=ON -DHALIDE_ZE_STACKS="$stacks" -DHALIDE_ZE_OLD_HALIDES="$old_halides"
+cmake --build "$build" --parallel "$(nproc)"
+if [ "$stacks" = hardware ]; then "$build/bin/halide-ze" devices; fi
+ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure --no-tests=error "$@"
+if [ "$stacks" = hardware ]; then exec scripts/bench.sh; fi

@@ -1,0 +1,21 @@
+# A user's project. It gets halide-ze from a package, a folder or a git URL, as HALIDE_ZE_FROM says.
+cmake_minimum_required(VERSION 3.28)
+project(Consumer LANGUAGES C CXX)
+set(CMAKE_CXX_STANDARD 17)
+
+if(NOT HALIDE_ZE_FROM)
+  find_package(HalideZe 0.1 REQUIRED)
+elseif(HALIDE_ZE_FROM MATCHES "^file://")
+  include(FetchContent)
+  FetchContent_Declare(HalideZe GIT_REPOSITORY "${HALIDE_ZE_FROM}" GIT_TAG main)
+  FetchContent_MakeAvailable(HalideZe)
+else()
+  add_subdirectory("${HALIDE_ZE_FROM}" halide-ze)
+endif()
+
+# PIPELINES holds the workload with its pipelines and Halide's stock runtime.
+foreach(kind static shared backend)
+  add_executable(${kind} main.c)
+  target_compile_options(${kind} PRIVATE -Wall -Wextra -Werror)
+  target_link_libraries(${kind} PRIVATE "${PIPELINES}" stdc++ HalideZe::${kind})
+endforeach()

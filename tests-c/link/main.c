@@ -1,0 +1,3 @@
+int workload(void);
+
+int main(void) { return workload(); }

@@ -1,0 +1,64 @@
+"""What the script tests share. CTest sets the environment that this reads."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ["BUILD_DIR"])
+PROGRAMS = BUILD / "tests-c/programs"
+LIBRARY = BUILD / "lib/libhalide_ze.so"
+BRIDGE = BUILD / "lib/libhalide_ze_bridge.so"
+TEST_BRIDGE = BUILD / "cargo-testing/release/libhalide_ze_bridge.so"
+COMMAND = BUILD / "bin/halide-ze"
+OLD_HALIDES = os.environ["OLD_HALIDES"].split()
+PRELOAD = {"LD_PRELOAD": LIBRARY}
+# With no driver named, the library has only the fallback, or a real GPU.
+NO_DRIVER = {"ZE_ENABLE_ALT_DRIVERS": "/nonexistent.so", "HL_ZE_FALLBACK": None}
+
+
+def environment(**changes):
+    """The bridge behind the real loader, with statistics and no cache. None unsets a variable."""
+    base = {
+        "ZE_ENABLE_ALT_DRIVERS": BRIDGE,
+        "HL_ZE_FALLBACK": 0,
+        "HL_ZE_STATS": 1,
+        "HL_ZE_CACHE_MB": 0,
+    }
+    merged = os.environ | base | changes
+    return {name: str(value) for name, value in merged.items() if value is not None}
+
+
+def run(*command, status=0, cwd=None, **changes):
+    """A bare name is one of the test programs, if there is one of that name."""
+    program = PROGRAMS / command[0] if (PROGRAMS / command[0]).exists() else command[0]
+    result = subprocess.run(
+        [program, *map(str, command[1:])],
+        env=environment(**changes),
+        cwd=cwd,
+        capture_output=True,
+        text=True,
+        timeout=800,
+    )
+    assert status is None or result.returncode == status, result.stdout + result.stderr
+    return result
+
+
+def posing(pose):
+    return {"ZE_ENABLE_ALT_DRIVERS": TEST_BRIDGE, "HL_ZE_BRIDGE_POSE": pose}
+
+
+def stats(result):
+    """The counters of the one line that proves that the library ran."""
+    [line] = re.findall(r"^halide_ze: (launches=.*)$", result.stderr, re.MULTILINE)
+    return {key: int(value) for key, value in (pair.split("=") for pair in line.split())}
+
+
+def check_workload(result, times=1):
+    """link/workload.cpp gave the right pixels, on this library, with few copies."""
+    assert result.stdout.count("0 wrong\n") == times
+    counters = stats(result)
+    assert counters["launches"] == 20 * times
+    assert counters["copy_commands"] <= 10 * times
+    return counters

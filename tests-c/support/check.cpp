@@ -1,0 +1,121 @@
+#include "check.h"
+
+#include <cstdio>
+#include <cstdlib>
+#include <mutex>
+#include <thread>
+#include <utility>
+
+namespace {
+
+std::vector<std::pair<std::string, void (*)()>> &cases() {
+    static std::vector<std::pair<std::string, void (*)()>> all;
+    return all;
+}
+
+std::mutex errors_lock;
+std::vector<std::string> errors;
+
+void remember(void *, const char *message) {
+    std::lock_guard<std::mutex> lock(errors_lock);
+    errors.emplace_back(message);
+}
+
+uint64_t activity() {
+    const halide_ze_stats_t now = stats();
+    return now.launches + now.driver_allocations + now.pool_hits + now.copy_commands + now.zero_copy_transfers;
+}
+
+}  // namespace
+
+bool add_case(const char *name, void (*body)()) {
+    cases().emplace_back(name, body);
+    return true;
+}
+
+std::vector<std::string> take_errors() {
+    std::lock_guard<std::mutex> lock(errors_lock);
+    return std::exchange(errors, {});
+}
+
+void fail(const char *file, int line, const std::string &what) {
+    std::fprintf(stderr, "%s:%d: FAILED: %s\n", file, line, what.c_str());
+    for (const std::string &error : take_errors()) std::fprintf(stderr, "  reported: %s\n", error.c_str());
+    std::_Exit(1);
+}
+
+void check_equal(const char *file, int line, const char *what, int64_t got, int64_t wanted) {
+    if (got != wanted) fail(file, line, what + (" is " + std::to_string(got)) + ", not " + std::to_string(wanted));
+}
+
+void check_error(const char *file, int line, const std::vector<std::string> &texts) {
+    check_equal(file, line, "the number of errors", errors.size(), 1);
+    for (const std::string &text : texts) {
+        if (errors[0].find(text) == std::string::npos) fail(file, line, "the error lacks: " + text);
+    }
+    take_errors();
+}
+
+bool executes() { return std::getenv("TEST_SIMULATED") == nullptr; }
+
+halide_ze_stats_t stats() {
+    halide_ze_stats_t now;
+    OK(halide_ze_get_stats(&now));
+    return now;
+}
+
+halide_ze_device_info_t device_info(void *user_context) {
+    halide_ze_device_info_t info;
+    OK(halide_ze_get_device_info(user_context, HALIDE_ZE_CURRENT_DEVICE, &info));
+    return info;
+}
+
+int64_t growth(uint64_t halide_ze_stats_t::*counter, const std::function<void()> &work) {
+    const uint64_t before = stats().*counter;
+    work();
+    return static_cast<int64_t>(stats().*counter - before);
+}
+
+void in_threads(int count, const std::function<void(int)> &work) {
+    std::vector<std::thread> threads;
+    for (int i = 0; i < count; i++) threads.emplace_back(work, i);
+    for (std::thread &thread : threads) thread.join();
+}
+
+int Kernel::compile() {
+    return halide_opencl_initialize_kernels(nullptr, &state, source.c_str(), static_cast<int>(source.size() + 1));
+}
+
+int Kernel::run(halide_buffer_t *buffer, int64_t scalar, int threads, int shared_bytes) {
+    if (int error = compile()) return error;
+    size_t sizes[] = {sizeof(uint64_t), scalar_size, 0};
+    void *arguments[] = {buffer, &scalar, nullptr};
+    int8_t is_buffer[] = {1, 0, 0};
+    const int error =
+        halide_opencl_run(nullptr, state, name, 1, 1, 1, threads, 1, 1, shared_bytes, sizes, arguments, is_buffer);
+    halide_opencl_finalize_kernels(nullptr, state);
+    if (error == 0) buffer->set_device_dirty(true);
+    return error;
+}
+
+int main(int argc, char **argv) {
+    halide_set_error_handler(remember);
+    if (!executes()) std::puts("The driver is simulated: calls are checked, values are not.");
+    int ran = 0;
+    for (int i = 1; i < argc; i++) {
+        const int before_prefix = ran;
+        for (const auto &[name, body] : cases()) {
+            if (name.rfind(argv[i], 0) != 0) continue;
+            std::printf("%s\n", name.c_str());
+            std::fflush(stdout);
+            const uint64_t before = activity();
+            body();
+            CHECK(errors.empty());
+            // The stock runtime gives the same pixels, so each case must show that this one ran.
+            CHECK(activity() > before && halide_ze_is_active());
+            ran++;
+        }
+        CHECK(ran > before_prefix);
+    }
+    CHECK(ran > 0);
+}

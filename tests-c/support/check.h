@@ -1,0 +1,93 @@
+// The test harness. A program runs the cases whose names start with one of its arguments.
+#pragma once
+
+#include <HalideBuffer.h>
+#include <HalideRuntimeOpenCL.h>
+#include <halide_ze.h>
+
+#include <functional>
+#include <random>
+#include <string>
+#include <utility>
+#include <vector>
+
+using Halide::Runtime::Buffer;
+// Halide's generated headers name this type. The tests pass its bits through the argv entry.
+struct float16_t;
+
+#define TEST(name)                                               \
+    static void name();                                          \
+    static const bool name##_added = add_case(#name, name);      \
+    static void name()
+#define CHECK(condition) ((condition) ? void() : fail(__FILE__, __LINE__, #condition))
+#define CHECK_EQ(a, b) check_equal(__FILE__, __LINE__, #a, static_cast<int64_t>(a), static_cast<int64_t>(b))
+#define OK(call) CHECK_EQ(call, 0)
+// A simulated driver executes nothing, so there the condition is evaluated and not judged.
+#define CHECK_VALUES(condition) CHECK((condition) || !executes())
+// The call returns the code and reports exactly one error, which holds each of the texts.
+#define FAILS(call, code, ...) (CHECK_EQ(call, code), check_error(__FILE__, __LINE__, {__VA_ARGS__}))
+
+bool add_case(const char *name, void (*body)());
+[[noreturn]] void fail(const char *file, int line, const std::string &what);
+void check_equal(const char *file, int line, const char *what, int64_t got, int64_t wanted);
+void check_error(const char *file, int line, const std::vector<std::string> &texts);
+std::vector<std::string> take_errors();
+bool executes();
+
+halide_ze_stats_t stats();
+halide_ze_device_info_t device_info(void *user_context = nullptr);
+// How much a counter grows while the statements run.
+#define GROWTH(counter, ...) growth(&halide_ze_stats_t::counter, [&] { __VA_ARGS__; })
+int64_t growth(uint64_t halide_ze_stats_t::*counter, const std::function<void()> &work);
+void in_threads(int count, const std::function<void(int)> &work);
+
+inline const halide_device_interface_t *gpu() { return halide_opencl_device_interface(); }
+inline void release() { halide_device_release(nullptr, gpu()); }
+
+template<typename T, typename... Extents>
+Buffer<T> noise(unsigned seed, Extents... extents) {
+    Buffer<T> buffer(extents...);
+    std::minstd_rand random(seed + 1);
+    buffer.for_each_value([&](T &value) { value = static_cast<T>(random() % 65521); });
+    buffer.set_host_dirty();
+    return buffer;
+}
+
+// Whether each element of `got`, once on the host, is `change` of the same element of `source`.
+template<typename T, typename Change>
+bool matches(Buffer<T> &got, const Buffer<T> &source, Change change) {
+    OK(got.copy_to_host());
+    bool same = true;
+    // Through a constant reference, since any other access marks the buffer host-dirty.
+    got.for_each_element([&](const int *at) { same &= std::as_const(got)(at) == static_cast<T>(change(source(at))); });
+    return same;
+}
+
+template<typename T>
+bool same(Buffer<T> &got, const Buffer<T> &wanted) {
+    return matches(got, wanted, [](T value) { return value; });
+}
+
+inline bool brightened(Buffer<uint8_t> &got, const Buffer<uint8_t> &source, int amount) {
+    return matches(got, source, [=](uint8_t value) { return value + amount; });
+}
+
+// A hand-written kernel, called the way generated code calls one.
+class Kernel {
+public:
+    explicit Kernel(std::string source) : source(std::move(source)) {}
+    int compile();
+    // Runs `k(buffer, scalar)`.
+    int run(halide_buffer_t *buffer, int64_t scalar, int threads = 1, int shared_bytes = 0);
+
+    const char *name = "k";
+    size_t scalar_size = sizeof(int64_t);
+
+private:
+    std::string source;
+    void *state = nullptr;
+};
+
+// Adds the scalar to the byte of each work-item.
+inline const char *const add_source =
+    "__kernel void k(__global uchar *v, long n, __local int16 *shared) { v[get_global_id(0)] += n; }";
