@@ -33,6 +33,7 @@ mod ze;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// Takes a lock even after a panic under it, which the panic guard has already reported.
+#[inline(always)]
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

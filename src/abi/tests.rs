@@ -7,6 +7,9 @@ use std::process::Command;
 #[ignore = "needs Halide's headers; CTest runs it with HALIDE_INCLUDE_DIRS set"]
 fn layouts_match_halides_headers() {
     let mut source = String::from("#include <HalideRuntime.h>\n#include <cstddef>\n");
+    // Halide 14, the only one without this macro, has no name for the code of a failed launch.
+    source +=
+        "#ifndef HALIDE_VERSION_MAJOR\n#define halide_error_code_gpu_device_error -29\n#endif\n";
     let mut expect = |expression: &str, value: i64| {
         let expression = expression.replace("r#", "");
         writeln!(source, "static_assert({expression} == {value});").unwrap();

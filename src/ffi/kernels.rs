@@ -6,7 +6,7 @@ use crate::abi::*;
 use crate::error::{Result, fail, failure};
 use crate::lock;
 use crate::plan::signature::Signature;
-use crate::runtime::launch::{self, Arguments, Grid};
+use crate::runtime::launch::{self, Arguments, Grid, Scalars};
 use crate::runtime::program::Program;
 use crate::runtime::registry::{self, Queue};
 use crate::runtime::table::Table;
@@ -34,7 +34,7 @@ fn intern(source: &[u8]) -> Result<u64> {
     Ok(handle)
 }
 
-#[inline]
+#[inline(always)]
 fn program(state: u64) -> Result<&'static Arc<Program>> {
     PROGRAMS.get(state).ok_or_else(|| {
         failure!("the state {state:#x} does not come from halide_opencl_initialize_kernels")
@@ -85,7 +85,7 @@ pub struct RawArguments {
 impl RawArguments {
     /// # Safety
     /// The arrays are null, or run to a size of 0; each value is a buffer or has its size.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn new(
         sizes: *const usize,
         values: *const *mut c_void,
@@ -101,7 +101,7 @@ impl RawArguments {
         RawArguments { sizes, values, is_buffer, count }
     }
 
-    #[inline]
+    #[inline(always)]
     fn raw_buffer(&self, at: usize) -> Buf {
         // SAFETY: the arrays have `count` entries, and a value that is marked so is a buffer.
         unsafe {
@@ -111,17 +111,8 @@ impl RawArguments {
     }
 }
 
-impl Arguments for RawArguments {
-    fn count(&self) -> usize {
-        self.count
-    }
-
-    #[inline]
-    fn buffer(&self, at: usize) -> Option<u64> {
-        self.raw_buffer(at).map(Buffer::device).filter(|&handle| handle != 0)
-    }
-
-    #[inline]
+impl Scalars for RawArguments {
+    #[inline(always)]
     fn scalar(&self, at: usize) -> &[u8] {
         // SAFETY: the arrays have `count` entries, and a scalar has the size given for it.
         unsafe {
@@ -131,6 +122,27 @@ impl Arguments for RawArguments {
             }
             std::slice::from_raw_parts((*self.values.add(at)).cast(), *self.sizes.add(at))
         }
+    }
+
+    #[inline(always)]
+    fn word(&self, at: usize) -> Option<u32> {
+        // SAFETY: as above. A buffer's size is that of a handle, so it is never taken for a word.
+        unsafe {
+            let value =
+                (at < self.count && *self.sizes.add(at) == 4).then(|| *self.values.add(at))?;
+            (!value.is_null()).then(|| value.cast::<u32>().read_unaligned())
+        }
+    }
+}
+
+impl Arguments for RawArguments {
+    fn count(&self) -> usize {
+        self.count
+    }
+
+    #[inline(always)]
+    fn buffer(&self, at: usize) -> Option<u64> {
+        self.raw_buffer(at).map(Buffer::device).filter(|&handle| handle != 0)
     }
 
     fn restore(&self, queue: &Queue, at: usize) -> Result<bool> {
@@ -160,7 +172,7 @@ fn check_flags(signature: &Signature, arguments: &RawArguments) {
 }
 
 /// `shape` is the blocks, then the threads, then the bytes of shared memory.
-#[inline]
+#[inline(always)]
 pub fn run(
     user: User,
     state: u64,

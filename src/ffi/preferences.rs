@@ -45,7 +45,7 @@ impl CText {
         self.0.as_ptr() as usize
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn equals(self, other: &CStr) -> bool {
         // SAFETY: both are strings.
         unsafe { libc::strcmp(self.0.as_ptr(), other.as_ptr()) == 0 }
@@ -99,7 +99,7 @@ fn refuse_own_context(user: User) -> Result {
     Ok(())
 }
 
-#[inline]
+#[inline(always)]
 pub fn queue(user: User) -> Result<Queue> {
     registry::queue(user as usize, || {
         refuse_own_context(user)?;

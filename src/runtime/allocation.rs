@@ -77,7 +77,7 @@ impl Allocation {
     }
 
     /// The block to use and the era, unless [`Allocation::settle`] has to come first.
-    #[inline]
+    #[inline(always)]
     pub fn ready(&self, queue: &Queue, need: Need, write: bool) -> Option<(Arc<Block>, u32)> {
         let copies = self.copies.lock();
         let block = match &copies.blocks[..] {

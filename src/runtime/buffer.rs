@@ -201,7 +201,7 @@ pub struct Pin {
 }
 
 /// Gives nothing if [`settle`] has to come first.
-#[inline]
+#[inline(always)]
 pub(super) fn try_pin(handle: u64, queue: &Queue, need: Need, writes: bool) -> Result<Option<Pin>> {
     let pin = VIEWS.with(handle, |view| {
         let (block, era) = view.allocation.ready(queue, need, writes)?;

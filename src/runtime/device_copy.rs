@@ -123,6 +123,8 @@ impl Copier<'_> {
         };
         let (units, count) = (|bytes: i64| bytes / unit as i64, (plan.bytes() / unit) as u32);
         let scalars = [
+            Vec::new(),
+            Vec::new(),
             units(plan.src).to_le_bytes().into(),
             units(plan.dst).to_le_bytes().into(),
             count.to_le_bytes().into(),
@@ -149,7 +151,7 @@ impl Copier<'_> {
             &grid,
             label,
             operands.into_iter(),
-            |at| &scalars[at - 2][..],
+            &scalars[..],
         )?;
         STATS.helper_launches.add(1);
         STATS.copy_commands.add(1);

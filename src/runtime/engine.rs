@@ -93,7 +93,7 @@ impl Engine {
         Ok(Some((list.handle, self.in_order)))
     }
 
-    #[inline]
+    #[inline(always)]
     fn list(&mut self) -> Result<&mut List> {
         match &mut self.way {
             Way::Immediate(list) => Ok(list),
@@ -102,7 +102,7 @@ impl Engine {
     }
 
     /// If this fails, `command` has not been appended.
-    #[inline]
+    #[inline(always)]
     pub fn append(&mut self, command: impl FnOnce(&mut List) -> Result) -> Result {
         if self.unfenced && !self.in_order {
             self.signal(Handle::NULL)?;

@@ -1,9 +1,10 @@
-//! Launches. Once a kernel exists, one allocates nothing and tells the driver only what has changed.
+//! Launches. Once a kernel exists, one allocates nothing and takes no global lock.
 
 use super::allocation::Need;
 use super::block::{Block, Shape};
 use super::buffer::{self, Pin};
 use super::device::Device;
+use super::kept::Kept;
 use super::program::{Build, Program, Variant};
 use super::registry::Queue;
 use super::stats::STATS;
@@ -11,37 +12,40 @@ use super::trace::Label;
 use crate::error::{Cause, Error, Result, fail, failure};
 use crate::lock;
 use crate::plan::signature::{Kind, Parameter, Signature};
-use crate::ze::{Gpu, Kernel};
 use std::cell::Cell;
 use std::sync::Arc;
 
+#[derive(Clone, Copy, Default, PartialEq)]
 pub struct Grid {
     pub groups: [u32; 3],
     pub group: [u32; 3],
     pub local_bytes: u32,
 }
 
+pub trait Scalars {
+    /// Empty if the argument at that position is no scalar.
+    fn scalar(&self, at: usize) -> &[u8];
+
+    /// The same, if it has 32 bits, as nearly all of Halide's do.
+    fn word(&self, at: usize) -> Option<u32> {
+        self.scalar(at).try_into().ok().map(u32::from_ne_bytes)
+    }
+}
+
+impl Scalars for [Vec<u8>] {
+    fn scalar(&self, at: usize) -> &[u8] {
+        &self[at]
+    }
+}
+
 /// A front's argument list.
-pub trait Arguments {
+pub trait Arguments: Scalars {
     fn count(&self) -> usize;
     /// The view, if the argument is a buffer.
     fn buffer(&self, at: usize) -> Option<u64>;
-    /// Empty if the argument is no scalar.
-    fn scalar(&self, at: usize) -> &[u8];
     /// Uploads a buffer again after a lost device, if its host memory is current.
     fn restore(&self, queue: &Queue, at: usize) -> Result<bool>;
 }
-
-/// A kernel with the values that the driver holds for it.
-pub struct Kept {
-    kernel: Kernel,
-    group: [u32; 3],
-    local_bytes: u32,
-    /// For each argument, its bits, and its size or its block's serial.
-    held: Box<[(u64, u64)]>,
-}
-
-const UNSET: (u64, u64) = (0, u64::MAX);
 
 #[derive(Clone, Copy)]
 pub(super) struct Target<'a> {
@@ -61,7 +65,7 @@ thread_local! {
     static PINS: Cell<Vec<Pin>> = const { Cell::new(Vec::new()) };
 }
 
-#[inline]
+#[inline(always)]
 pub fn launch(
     queue: &Queue,
     program: &Arc<Program>,
@@ -71,24 +75,28 @@ pub fn launch(
 ) -> Result {
     let mut pins = PINS.try_with(Cell::take).unwrap_or_default();
     let signature = &program.kernels[kernel];
-    let outcome = pin_all(queue, signature, arguments, &mut pins).and_then(|variant| {
-        if grid.groups.contains(&0) || grid.group.contains(&0) {
-            return Ok(());
-        }
-        let build = program.build(&queue.device, variant)?;
-        let operands = pins.iter().map(|pin| Operand {
-            block: &pin.block,
-            offset: pin.offset,
-            writes: pin.writes,
-        });
-        let (target, label) =
-            (Target { program, build: &build, kernel }, Label::Kernel(&signature.name));
-        dispatch(&queue.device, queue.stream, target, grid, label, operands, |at| {
-            arguments.scalar(at)
-        })?;
-        STATS.launches.add(1);
-        Ok(())
-    });
+    let outcome = pin_all(queue, signature, arguments, &mut pins).and_then(
+        #[inline(always)]
+        |variant| {
+            let ([x, y, z], [width, height, depth]) = (grid.groups, grid.group);
+            if x == 0 || y == 0 || z == 0 || width == 0 || height == 0 || depth == 0 {
+                return Ok(());
+            }
+            let build = program.build(&queue.device, variant)?;
+            let operands = pins.iter().map(|pin| Operand {
+                block: &pin.block,
+                offset: pin.offset,
+                writes: pin.writes,
+            });
+            let (target, label) = (
+                Target { program, build: &build, kernel },
+                Label::Kernel(&signature.name, program.fingerprint),
+            );
+            dispatch(&queue.device, queue.stream, target, grid, label, operands, arguments)?;
+            STATS.launches.add(1);
+            Ok(())
+        },
+    );
     pins.clear();
     let _ = PINS.try_with(|spare| spare.set(pins));
     outcome
@@ -96,7 +104,7 @@ pub fn launch(
 }
 
 /// Pins each buffer on the queue's device, and says which form of the module they need.
-#[inline]
+#[inline(always)]
 fn pin_all(
     queue: &Queue,
     signature: &Signature,
@@ -119,10 +127,10 @@ fn pin_all(
                     pin.block.address.wrapping_add(pin.offset as usize) & (parameter.alignment - 1);
                 if misalignment != 0
                     || parameter.kind != Kind::Buffer
-                    || matches!(pin.block.shape, Shape::Image(_))
+                    || pin.block.memory().is_none()
                 {
                     variant.unaligned |=
-                        needs_unaligned(parameter, &pin, misalignment).map_err(about)?;
+                        needs_unaligned(parameter, pin.block.shape, misalignment).map_err(about)?;
                 }
                 variant.large |= pin.block.large;
                 pins.push(pin);
@@ -139,8 +147,8 @@ fn pin_all(
 }
 
 #[cold]
-fn needs_unaligned(parameter: &Parameter, pin: &Pin, misalignment: usize) -> Result<bool> {
-    match (parameter.kind, pin.block.shape) {
+fn needs_unaligned(parameter: &Parameter, shape: Shape, misalignment: usize) -> Result<bool> {
+    match (parameter.kind, shape) {
         (Kind::Image(rank), Shape::Image(image)) if rank == image.rank => Ok(false),
         (Kind::Image(rank), _) => fail!("it needs a texture of {rank} dimensions"),
         (_, Shape::Image(_)) => fail!("it needs a plain buffer, not a texture"),
@@ -169,129 +177,37 @@ fn make_ready(
     Ok(())
 }
 
-/// `operands` are the kernel's buffers in order, and `scalar` gives any other argument by position.
-#[inline]
+/// `operands` are the kernel's buffers in order.
+#[inline(always)]
 pub(super) fn dispatch<'a>(
     device: &Device,
     stream: usize,
     target: Target,
     grid: &Grid,
     label: Label,
-    mut operands: impl Iterator<Item = Operand<'a>> + Clone,
-    scalar: impl Fn(usize) -> &'a [u8],
+    operands: impl Iterator<Item = Operand<'a>> + Clone,
+    scalars: &(impl Scalars + ?Sized),
 ) -> Result {
-    let (gpu, signature) = (device.gpu(), &target.program.kernels[target.kernel]);
-    if (0..3).any(|axis| grid.groups[axis] > gpu.max_group_count[axis]) {
-        fail!(
-            "{:?} work-groups are over the device's limit of {:?}",
-            grid.groups,
-            gpu.max_group_count
-        );
-    }
     let touches = operands.clone().map(|operand| (operand.block, operand.writes));
-    let queued = device.submit(stream, touches, label, false, |list, signal| {
-        let mut slot = lock(&target.build.kernels[target.kernel]);
-        let kept = match &mut *slot {
-            Some(kept) => kept,
-            empty => empty.insert(Kept::create(target)?),
-        };
-        if kept.group != grid.group || kept.local_bytes != grid.local_bytes {
-            kept.reshape(gpu, signature, grid)?;
-        }
-        for (at, (parameter, held)) in signature.parameters.iter().zip(&mut kept.held).enumerate() {
-            if let Kind::Scalar(size) = parameter.kind {
-                let bytes = scalar(at);
-                let value = (bits_of(bytes), bytes.len() as u64);
-                if value != *held {
-                    *held = UNSET;
-                    set_scalar(&mut kept.kernel, at, parameter, size, bytes)?;
-                    *held = if bytes.len() <= 8 { value } else { UNSET };
-                }
-            } else if let Some(Operand { block, offset, .. }) = operands.next() {
-                let value = (block.address.wrapping_add(offset as usize) as u64, block.serial);
-                if value != *held {
-                    *held = UNSET;
-                    kept.kernel.set_argument(at, &value.0.to_ne_bytes())?;
-                    *held = value;
-                }
-            }
-        }
-        list.launch(&mut kept.kernel, grid.groups, signal)
-    });
+    let queued = device.submit(
+        stream,
+        touches,
+        label,
+        false,
+        #[inline(always)]
+        |list, signal| {
+            let mut slot = lock(&target.build.kernels[target.kernel]);
+            let kept = match &mut *slot {
+                Some(kept) => kept,
+                empty => empty.insert(Kept::create(target)?),
+            };
+            let signature = &target.program.kernels[target.kernel];
+            list.launch(
+                kept.prepare(device.gpu(), signature, grid, operands, scalars)?,
+                grid.groups,
+                signal,
+            )
+        },
+    );
     queued.map(drop)
-}
-
-#[inline]
-fn bits_of(bytes: &[u8]) -> u64 {
-    match <[u8; 4]>::try_from(bytes) {
-        Ok(word) => u32::from_ne_bytes(word).into(),
-        Err(_) => bytes.iter().take(8).fold(0, |bits, &byte| bits << 8 | u64::from(byte)),
-    }
-}
-
-/// Intel's drivers do not check a scalar's size.
-#[inline]
-fn set_scalar(
-    kernel: &mut Kernel,
-    at: usize,
-    parameter: &Parameter,
-    size: Option<usize>,
-    bytes: &[u8],
-) -> Result {
-    if bytes.is_empty() || size.is_some_and(|size| size != bytes.len()) {
-        let (name, size) = (&parameter.name, size.unwrap_or_default());
-        fail!("argument {name}: it needs a scalar of {size} bytes, not of {}", bytes.len());
-    }
-    kernel.set_argument(at, bytes)
-}
-
-impl Kept {
-    #[cold]
-    fn create(target: Target) -> Result<Kept> {
-        let signature = &target.program.kernels[target.kernel];
-        let kernel = target.build.module.kernel(&signature.name)?;
-        if target.program.is_helper() {
-            &STATS.helper_kernels_created
-        } else {
-            &STATS.kernels_created
-        }
-        .add(1);
-        Ok(Kept {
-            kernel,
-            group: [0; 3],
-            local_bytes: 0,
-            held: vec![UNSET; signature.parameters.len()].into(),
-        })
-    }
-
-    #[cold]
-    fn reshape(&mut self, gpu: &Gpu, signature: &Signature, grid: &Grid) -> Result {
-        let ([x, y, z], items) = (grid.group, grid.group.map(u128::from).iter().product::<u128>());
-        if items > gpu.max_group.into() {
-            fail!(
-                "a work-group of {x}x{y}x{z} = {items} items is over the device's limit of {}",
-                gpu.max_group
-            );
-        }
-        if (0..3).any(|axis| grid.group[axis] > gpu.max_group_size[axis]) {
-            fail!(
-                "a work-group of {x}x{y}x{z} is over the device's limit of {:?}",
-                gpu.max_group_size
-            );
-        }
-        if grid.local_bytes > gpu.local_memory {
-            fail!(
-                "{} bytes of local memory are over the device's limit of {}",
-                grid.local_bytes,
-                gpu.local_memory
-            );
-        }
-        self.group = [0; 3];
-        self.kernel.set_group_size(grid.group)?;
-        if signature.has_local {
-            self.kernel.set_local_size(signature.parameters.len(), grid.local_bytes.max(1))?;
-        }
-        (self.group, self.local_bytes) = (grid.group, grid.local_bytes);
-        Ok(())
-    }
 }

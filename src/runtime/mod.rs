@@ -18,6 +18,7 @@ mod device_copy;
 mod engine;
 mod events;
 pub mod interop;
+mod kept;
 pub mod launch;
 mod order;
 pub mod pinned;

@@ -45,7 +45,7 @@ impl Uses {
     }
 
     /// Records a use unless `blocks` says that another stream's use stands in its way.
-    #[inline]
+    #[inline(always)]
     fn claim(
         &self,
         at: Point,
@@ -54,30 +54,47 @@ impl Uses {
         mut blocks: impl FnMut(Point) -> bool,
     ) -> bool {
         let mut uses = self.0.lock();
-        if !matches!(&uses[..], [only] if only.stream == at.stream) {
-            uses.retain(|entry| {
-                entry.stream == at.stream || !device.has_completed(entry.before(true))
-            });
-            if uses.iter().any(|entry| entry.stream != at.stream && blocks(entry.before(write))) {
-                return false;
+        let own = match &mut uses[..] {
+            [only] if only.stream == at.stream => only,
+            _ => {
+                match Self::enter(&mut uses, at.stream, device, |entry| blocks(entry.before(write)))
+                {
+                    Some(own) => own,
+                    None => return false,
+                }
             }
-            match uses.iter().position(|entry| entry.stream == at.stream) {
-                Some(own) => uses.swap(0, own),
-                None => uses.insert(0, Use { stream: at.stream, last: 0, last_write: 0 }),
-            }
-        }
-        uses[0].last = at.ticket;
+        };
+        own.last = at.ticket;
         if write {
-            uses[0].last_write = at.ticket;
+            own.last_write = at.ticket;
         }
         true
+    }
+
+    /// Puts `stream`'s entry first, unless another's blocks it.
+    #[inline(never)]
+    fn enter<'a>(
+        uses: &'a mut Vec<Use>,
+        stream: usize,
+        device: &Device,
+        mut blocks: impl FnMut(&Use) -> bool,
+    ) -> Option<&'a mut Use> {
+        uses.retain(|entry| entry.stream == stream || !device.has_completed(entry.before(true)));
+        if uses.iter().any(|entry| entry.stream != stream && blocks(entry)) {
+            return None;
+        }
+        match uses.iter().position(|entry| entry.stream == stream) {
+            Some(own) => uses.swap(0, own),
+            None => uses.insert(0, Use { stream, last: 0, last_write: 0 }),
+        }
+        uses.first_mut()
     }
 }
 
 impl Device {
     /// Appends `command`, which uses each of `touches` and writes those marked so, after all that it
     /// depends on. If this fails, the command has not been appended.
-    #[inline]
+    #[inline(always)]
     pub fn submit<'a>(
         &self,
         stream: usize,
@@ -89,12 +106,12 @@ impl Device {
         self.context.check_alive()?;
         let mut open = Open::new(self, stream);
         let mut point = open.next_ticket();
-        let claim = |(block, write): (&Block, bool)| {
-            block.uses.claim(point, write, self, |other| !open.follows(other))
-        };
-        if !touches.clone().all(claim) {
-            drop(open);
-            (open, point) = self.cross(stream, touches.collect(), Vec::with_capacity(8))?;
+        for (block, write) in touches.clone() {
+            if !block.uses.claim(point, write, self, |other| !open.follows(other)) {
+                drop(open);
+                (open, point) = self.cross(stream, touches.collect(), Vec::with_capacity(8))?;
+                break;
+            }
         }
         open.append(label, marked, command)?;
         if let Some(earlier) = open.back_pressure() {
@@ -141,7 +158,7 @@ impl Device {
         Ok((open, point))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn has_completed(&self, point: Point) -> bool {
         self.streams[point.stream].has_completed(point.ticket)
     }

@@ -3,13 +3,14 @@
 use super::compile::{self, Job};
 use super::device::Device;
 use super::device_copy::HELPERS;
-use super::launch::Kept;
+use super::kept::Kept;
 use crate::error::{Result, fail, failure};
 use crate::lock;
 use crate::plan::signature::{self, Signature};
 use crate::plan::vector_access;
 use crate::ze::Module;
 use std::ffi::{CStr, CString};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 use ze_sys::LARGE_BUFFER_FLAG;
@@ -53,6 +54,7 @@ impl Drop for Build {
 pub struct Program {
     source: CString,
     helper: bool,
+    pub(super) fingerprint: u32,
     pub kernels: Vec<Signature>,
     /// The kernel last found for a name at an address. An address is only a hint, never an identity.
     hints: [AtomicU32; 64],
@@ -68,6 +70,7 @@ impl Program {
         Arc::new(Program {
             source: CString::new(text).unwrap_or_default(),
             helper,
+            fingerprint: BuildHasherDefault::<DefaultHasher>::default().hash_one(text) as u32,
             kernels: signature::parse(&String::from_utf8_lossy(text)),
             hints: [const { AtomicU32::new(0) }; 64],
             builds: spin::Mutex::new(Vec::new()),
@@ -80,7 +83,7 @@ impl Program {
     }
 
     /// The kernel whose name `is_named` accepts, where that name is at `address`.
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, address: usize, is_named: impl Fn(&CStr) -> bool) -> Option<usize> {
         let hint = &self.hints[address / 16 % self.hints.len()];
         let guess = hint.load(Relaxed) as usize;
@@ -92,7 +95,7 @@ impl Program {
         Some(found)
     }
 
-    #[inline]
+    #[inline(always)]
     fn built(&self, device: &Device, variant: Variant) -> Option<Arc<Build>> {
         let suits = |build: &&Arc<Build>| {
             std::ptr::eq(build.device.as_ptr(), device) && build.variant == variant
@@ -114,7 +117,7 @@ impl Program {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn build(
         self: &Arc<Self>,
         device: &Arc<Device>,

@@ -164,13 +164,13 @@ impl Registry {
 }
 
 /// The queue for `key`, a `user_context`. `choose` picks the default device when there is none yet.
-#[inline]
+#[inline(always)]
 pub fn queue(key: usize, choose: impl FnOnce() -> Result<&'static Gpu>) -> Result<Queue> {
     process::check_running()?;
     remembered(key).map_or_else(|| look_up(key, choose), Ok)
 }
 
-#[inline]
+#[inline(always)]
 fn remembered(key: usize) -> Option<Queue> {
     let remembered = LAST.try_with(|last| {
         let last = last.borrow();

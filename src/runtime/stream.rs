@@ -57,7 +57,7 @@ pub struct Stream {
 }
 
 impl Stream {
-    #[inline]
+    #[inline(always)]
     pub fn has_completed(&self, ticket: u64) -> bool {
         self.completed.load(Acquire) >= ticket
     }
@@ -80,7 +80,7 @@ pub struct Open<'a> {
 }
 
 impl<'a> Open<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn new(device: &'a Device, index: usize) -> Open<'a> {
         let stream = &device.streams[index];
         Open { device, index, stream, state: lock(&stream.state) }
@@ -91,7 +91,7 @@ impl<'a> Open<'a> {
         Some(Open { device, index, stream, state: stream.state.try_lock().ok()? })
     }
 
-    #[inline]
+    #[inline(always)]
     fn engine(&mut self) -> Result<&mut Engine> {
         if self.state.engine.is_none() {
             self.start(self.device.create_engine(self.index, self.device.immediate)?);
@@ -108,7 +108,7 @@ impl<'a> Open<'a> {
     }
 
     /// A ticket may go unused, when its command fails.
-    #[inline]
+    #[inline(always)]
     pub fn next_ticket(&mut self) -> Point {
         self.state.last += 1;
         self.last_point()
@@ -124,7 +124,7 @@ impl<'a> Open<'a> {
     }
 
     /// Whether a command appended now is sure to run after `point`.
-    #[inline]
+    #[inline(always)]
     pub fn follows(&self, point: Point) -> bool {
         self.device.has_completed(point)
             || self.state.follows.get(point.stream).is_some_and(|&known| known >= point.ticket)
@@ -144,7 +144,7 @@ impl<'a> Open<'a> {
 
     /// Appends the command for the last ticket. With `marked`, the command itself signals a mark,
     /// so that whoever waits for it need not wait for later work too.
-    #[inline]
+    #[inline(always)]
     pub fn append(
         &mut self,
         label: Label,
@@ -155,16 +155,27 @@ impl<'a> Open<'a> {
             self.stream.unflushed.store(true, Relaxed);
         }
         let timed = trace::is_on() && !matches!(label, Label::Ordering);
-        let event = if timed || marked { Some(self.take_event(timed)?) } else { None };
-        let signal = event.as_ref().map_or(Handle::NULL, |event| event.handle);
-        self.engine()?.append(|list| command(list, signal))?;
-        if let Some(event) = event {
-            self.keep(event, timed.then_some(label));
+        if !timed && !marked {
+            return self.engine()?.append(
+                #[inline(always)]
+                |list| command(list, Handle::NULL),
+            );
         }
-        Ok(())
+        self.append_with_event(timed.then_some(label), command)
     }
 
     #[inline(never)]
+    fn append_with_event(
+        &mut self,
+        timed: Option<Label>,
+        command: impl FnOnce(&mut List, Handle) -> Result,
+    ) -> Result {
+        let event = self.take_event(timed.is_some())?;
+        self.engine()?.append(|list| command(list, event.handle))?;
+        self.keep(event, timed);
+        Ok(())
+    }
+
     fn take_event(&mut self, timed: bool) -> Result<Lease> {
         if self.state.marks.len() > 8 {
             self.poll(self.state.marks[4].ticket);
@@ -173,7 +184,6 @@ impl<'a> Open<'a> {
         self.device.events[usize::from(timed)].take(&self.device.context)
     }
 
-    #[inline(never)]
     fn keep(&mut self, event: Lease, timed: Option<Label>) {
         let state = &mut *self.state;
         match timed {
@@ -186,13 +196,15 @@ impl<'a> Open<'a> {
     }
 
     /// Every so often, a point that the caller must wait for to keep the queue's length bounded.
-    #[inline]
+    #[inline(always)]
     pub fn back_pressure(&mut self) -> Option<Point> {
         let window = if self.device.immediate { 256 } else { 64 };
+        if self.state.last < self.state.checkpoints[1] + window { None } else { self.checkpoint() }
+    }
+
+    #[cold]
+    fn checkpoint(&mut self) -> Option<Point> {
         let [older, newer] = self.state.checkpoints;
-        if self.state.last < newer + window {
-            return None;
-        }
         self.mark(self.state.last).ok()?;
         self.state.checkpoints = [newer, self.state.last];
         Some(Point { stream: self.index, ticket: older })

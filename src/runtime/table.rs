@@ -35,7 +35,7 @@ impl<T, const TAG: u16> Table<T, TAG> {
         handle >> 48 == u64::from(TAG)
     }
 
-    #[inline]
+    #[inline(always)]
     fn slot(&self, handle: u64) -> Option<&Slot<T>> {
         let index = handle as usize % CAPACITY;
         Some(&self.chunks[index / CHUNK].get()?[index % CHUNK])
@@ -61,7 +61,7 @@ impl<T, const TAG: u16> Table<T, TAG> {
     }
 
     /// `visit` runs under a spin lock, so it takes a few instructions and drops nothing.
-    #[inline]
+    #[inline(always)]
     pub fn with<R>(&self, handle: u64, visit: impl FnOnce(&mut T) -> R) -> Option<R> {
         match &mut *self.slot(handle)?.lock() {
             (current, Some(value)) if *current == handle => Some(visit(value)),
@@ -69,7 +69,7 @@ impl<T, const TAG: u16> Table<T, TAG> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, handle: u64) -> Option<T>
     where
         T: Clone,

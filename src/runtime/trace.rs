@@ -98,7 +98,8 @@ pub fn on_host<T>(name: &'static str, work: impl FnOnce() -> T) -> T {
 /// What a command is called in the trace.
 #[derive(Clone, Copy)]
 pub enum Label<'a> {
-    Kernel(&'a std::ffi::CStr),
+    /// With its program's fingerprint, since two pipelines may name a kernel alike.
+    Kernel(&'a std::ffi::CStr, u32),
     /// With the bytes that it moves.
     Copy(&'static str, u64),
     /// Not shown.
@@ -134,7 +135,10 @@ pub struct Timing {
 impl Timing {
     pub fn new(event: Lease, label: Label, gpu: &Gpu, clock: &mut Clock) -> Timing {
         let fields = match label {
-            Label::Kernel(name) => json!({"cat": "kernel", "name": name.to_string_lossy()}),
+            Label::Kernel(name, program) => {
+                let args = json!({"pipeline": format!("{program:08x}")});
+                json!({"cat": "kernel", "name": name.to_string_lossy(), "args": args})
+            }
             Label::Copy(name, bytes) => {
                 json!({"cat": "copy", "name": name, "args": {"bytes": bytes}})
             }

@@ -132,7 +132,7 @@ impl List {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn launch(&mut self, kernel: &mut Kernel, [x, y, z]: [u32; 3], signal: Handle) -> Result {
         let groups = ze_group_count_t { groupCountX: x, groupCountY: y, groupCountZ: z };
         call!(

@@ -18,8 +18,8 @@ struct Row {
 
 #[derive(Default)]
 struct Totals {
-    /// By category and name.
-    rows: BTreeMap<(String, String), Row>,
+    /// By category, name and, for a kernel, pipeline.
+    rows: BTreeMap<(String, String, String), Row>,
     counters: BTreeMap<String, u64>,
 }
 
@@ -33,7 +33,9 @@ impl Totals {
         };
         let text = |key| event.get(key).and_then(Value::as_str).map(String::from);
         if let (Some(category), Some(name)) = (text("cat"), text("name")) {
-            let row = self.rows.entry((category, name)).or_default();
+            let pipeline =
+                event.get("args").and_then(|args| args["pipeline"].as_str()).unwrap_or_default();
+            let row = self.rows.entry((category, name, pipeline.into())).or_default();
             row.calls += 1;
             row.microseconds += event.get("dur").and_then(Value::as_f64).unwrap_or(0.0);
             row.bytes += event.get("args").and_then(|args| args["bytes"].as_u64()).unwrap_or(0);

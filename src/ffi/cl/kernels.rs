@@ -6,7 +6,7 @@ use crate::error::fail;
 use crate::ffi::preferences::CText;
 use crate::lock;
 use crate::plan::signature::Kind;
-use crate::runtime::launch::{self, Arguments, Grid};
+use crate::runtime::launch::{self, Arguments, Grid, Scalars};
 use crate::runtime::program::Program;
 use crate::runtime::registry::Queue;
 use crate::runtime::table::Table;
@@ -44,6 +44,12 @@ fn with_kernel(kernel: u64, call: impl FnOnce(&mut Kernel) -> Result) -> Result 
     call(&mut lock(&found))
 }
 
+impl Scalars for Kernel {
+    fn scalar(&self, at: usize) -> &[u8] {
+        if let Argument::Scalar(bytes, size) = &self.arguments[at] { &bytes[..*size] } else { &[] }
+    }
+}
+
 impl Arguments for Kernel {
     fn count(&self) -> usize {
         self.arguments.len()
@@ -51,10 +57,6 @@ impl Arguments for Kernel {
 
     fn buffer(&self, at: usize) -> Option<u64> {
         if let Argument::View(view) = self.arguments[at] { Some(view) } else { None }
-    }
-
-    fn scalar(&self, at: usize) -> &[u8] {
-        if let Argument::Scalar(bytes, size) = &self.arguments[at] { &bytes[..*size] } else { &[] }
     }
 
     /// A memory object does not know its buffer's host memory.
