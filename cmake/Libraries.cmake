@@ -33,11 +33,12 @@ foreach(list generic backend api opencl)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "exports/${list}.txt")
 endforeach()
 
-# A library of one prelinked object. A linker takes such an archive whole or not at all, so it never
+# HalideZe::SHORT_NAME, of one prelinked object. A linker takes such an archive whole or not at all, so it never
 # overrides in part, and Rust's own symbols are local, so it links beside other Rust code.
 #   KEEP      the symbols to export
 #   RENAME    symbols to export, or to import, under their name less PREFIX
-function(halide_ze_library target type)
+function(halide_ze_library short_name type)
+  set(target halide_ze_${short_name})
   cmake_parse_arguments(PARSE_ARGV 2 arg "" "PREFIX" "KEEP;RENAME")
   set(object "${PROJECT_BINARY_DIR}/${target}.o")
   list(TRANSFORM arg_KEEP PREPEND "--undefined=" OUTPUT_VARIABLE roots)
@@ -55,6 +56,9 @@ function(halide_ze_library target type)
   foreach(name platform_name device_type build_options)
     list(APPEND edits --weaken-symbol=halide_opencl_get_${name} --weaken-symbol=halide_opencl_set_${name})
   endforeach()
+  # `ld -r` leaves the weak imports of discarded code behind as strong ones, which nothing defines.
+  list(APPEND edits --wildcard --strip-unneeded-symbol=* --keep-symbol=halide_* --keep-symbol=cl*
+                    --keep-symbol=_R* --keep-symbol=_ZN*)
   add_custom_command(OUTPUT "${object}"
     COMMAND "${CMAKE_LINKER}" -r --gc-sections --force-group-allocation ${roots}
             "${cargo_out}/libhalide_ze.a" -o "${object}"
@@ -65,7 +69,9 @@ function(halide_ze_library target type)
     COMMAND_EXPAND_LISTS VERBATIM)
 
   add_library(${target} ${type} "${object}")
+  add_library(HalideZe::${short_name} ALIAS ${target})
   set_target_properties(${target} PROPERTIES
+    EXPORT_NAME ${short_name}
     LINKER_LANGUAGE C
     ARCHIVE_OUTPUT_DIRECTORY "$<1:${HALIDE_ZE_LIB_DIR}>"
     LIBRARY_OUTPUT_DIRECTORY "$<1:${HALIDE_ZE_LIB_DIR}>")
@@ -76,17 +82,17 @@ function(halide_ze_library target type)
     # Only we define this symbol, so the object is pulled in wherever the archive stands on the link
     # line. The run path is how the program finds the bridge.
     target_link_libraries(${target} INTERFACE "-Wl,--undefined=halide_ze_version")
-    target_link_options(${target} INTERFACE "LINKER:-rpath,$<TARGET_FILE_DIR:${target}>")
+    target_link_options(${target} INTERFACE "LINKER:-rpath,$<TARGET_FILE_DIR:HalideZe::${short_name}>")
   endif()
 endfunction()
 
 set(linked_names ${generic_names} ${backend_names} ${api_names})
-halide_ze_library(halide_ze_static STATIC KEEP ${linked_names})
-halide_ze_library(halide_ze_backend STATIC KEEP ${backend_names} ${api_names}
+halide_ze_library(static STATIC KEEP ${linked_names})
+halide_ze_library(backend STATIC KEEP ${backend_names} ${api_names}
                   PREFIX program_ RENAME ${generic_names})
-halide_ze_library(halide_ze_shared SHARED KEEP ${linked_names}
+halide_ze_library(shared SHARED KEEP ${linked_names}
                   PREFIX halide_ze_front_ RENAME ${opencl_names})
-halide_ze_library(halide_ze_link SHARED KEEP ${linked_names})
+halide_ze_library(link SHARED KEEP ${linked_names})
 
 set(version_script "${PROJECT_BINARY_DIR}/front.map")
 file(CONFIGURE OUTPUT "${version_script}" CONTENT "HALIDE_ZE_PRIVATE { global: ${opencl_names}; };\n")
@@ -97,13 +103,8 @@ set_target_properties(halide_ze_shared PROPERTIES VERSION ${PROJECT_VERSION} SOV
 # The linker is shown this twin of the shared library, which has its soname and no cl* names. The
 # real one would capture the program's own OpenCL calls. It is needed even if no symbol is, since
 # Halide's own runtime finds the cl* names only at run time.
-set_target_properties(halide_ze_link PROPERTIES NO_SONAME ON EXPORT_NAME link_stub)
+set_target_properties(halide_ze_link PROPERTIES NO_SONAME ON)
 target_link_options(halide_ze_link PRIVATE "LINKER:-soname,libhalide_ze.so.0")
 target_link_options(halide_ze_shared INTERFACE
-  "SHELL:-Wl,--push-state,--no-as-needed \"$<TARGET_FILE:halide_ze_link>\" -Wl,--pop-state")
+  "SHELL:-Wl,--push-state,--no-as-needed \"$<TARGET_FILE:HalideZe::link>\" -Wl,--pop-state")
 add_dependencies(halide_ze_shared halide_ze_link)
-
-foreach(name static backend shared)
-  set_target_properties(halide_ze_${name} PROPERTIES EXPORT_NAME ${name})
-  add_library(HalideZe::${name} ALIAS halide_ze_${name})
-endforeach()
