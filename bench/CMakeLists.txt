@@ -1,13 +1,13 @@
 # One worker for each runtime, from the same pipelines. The preloaded one is the stock one.
 
 halide_ze_generator(bench_generator generators.cpp)
-add_halide_runtime(runtime_cuda TARGETS host-cuda)
+add_halide_runtime(runtime_cuda TARGETS cmake-cuda)
 
 set(includes)
 macro(bench_pipeline name generator)
   halide_ze_pipeline(${name} FROM bench_generator GENERATOR ${generator} PARAMS ${ARGN})
   add_halide_library(${name}_cuda FROM bench_generator GENERATOR ${generator} FUNCTION_NAME ${name}
-                     TARGETS host FEATURES cuda PARAMS ${ARGN} USE_RUNTIME runtime_cuda)
+                     TARGETS cmake FEATURES cuda PARAMS ${ARGN} USE_RUNTIME runtime_cuda)
   list(APPEND opencl_pipelines ${name})
   list(APPEND cpu_pipelines $<TARGET_FILE:${name}_cpu>)
   list(APPEND cuda_pipelines ${name}_cuda)

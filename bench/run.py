@@ -156,6 +156,8 @@ def instructions_per_launch(build: Path) -> float:
                     in_worker = line.rstrip().endswith("worker_linked")
                 elif line.startswith("cob="):
                     into_libc = "/libc.so" in line or "/ld-linux" in line
+                elif line.startswith("cfn=__libc_start_main"):
+                    into_libc = False
                 elif line.startswith("calls="):
                     after_call = True
                 elif line[0].isdigit():

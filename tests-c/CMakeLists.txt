@@ -18,8 +18,8 @@ add_custom_target(test_bridge ALL
           --features testing --target-dir "${PROJECT_BINARY_DIR}/cargo-testing"
   WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}" VERBATIM)
 
-add_halide_runtime(runtime_host TARGETS host)
-add_halide_runtime(runtime_debug TARGETS host-opencl-debug)
+add_halide_runtime(runtime_host TARGETS cmake)
+add_halide_runtime(runtime_debug TARGETS cmake-opencl-debug)
 
 halide_ze_generator(basic generators/basic.cpp)
 halide_ze_generator(features generators/features.cpp)

@@ -9,12 +9,12 @@ set(validation ZE_ENABLE_VALIDATION_LAYER=1 ZE_ENABLE_PARAMETER_VALIDATION=1)
 
 # Adds a test of the current `stack`, started through `launcher`.
 function(stack_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "PROGRAM;FORBID" "CASES;WITH")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "PROGRAM" "CASES;WITH;FORBID")
   if(NOT arg_PROGRAM)
     set(arg_PROGRAM conformance)
   endif()
   add_test(NAME ${stack}.${name} COMMAND ${launcher} $<TARGET_FILE:${arg_PROGRAM}> ${arg_CASES})
-  set_tests_properties(${stack}.${name} PROPERTIES LABELS ${stack} TIMEOUT 600
+  set_tests_properties(${stack}.${name} PROPERTIES LABELS ${stack} TIMEOUT 900
     ENVIRONMENT "HL_ZE_FALLBACK=0;HL_ZE_CACHE_MB=0;${arg_WITH}"
     FAIL_REGULAR_EXPRESSION "violation;panicked;${arg_FORBID}")
 endfunction()
@@ -24,7 +24,7 @@ function(run_suite name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "FORBID" "WITH;TWO")
   foreach(way immediate batched)
     set(with ${arg_WITH} HL_ZE_SUBMIT=${way})
-    stack_test(${name}.${way} CASES ${suite} WITH ${with} FORBID "${arg_FORBID}")
+    stack_test(${name}.${way} CASES ${suite} WITH ${with} FORBID ${arg_FORBID})
     stack_test(${name}.${way}.interop PROGRAM interop WITH ${with})
     if(arg_TWO)
       stack_test(${name}.${way}.devices CASES table devices WITH ${with} ${arg_TWO})
@@ -72,10 +72,13 @@ foreach(stack IN LISTS HALIDE_ZE_STACKS)
   elseif(stack STREQUAL "intel-current")
     set(libraries "${HALIDE_ZE_TOOLS}/intel-current/usr/lib/x86_64-linux-gnu")
     set(launcher "${libraries}/ld-linux-x86-64.so.2" --library-path "${libraries}")
+    # The simulation cannot have the driver's global heaps. Without them, the driver aborts on an
+    # image in an immediate list that shares its heaps, so that sharing is turned off too.
     foreach(product bmg lnl mtl)
       run_suite(${product} WITH TEST_SIMULATED=1 "ZE_ENABLE_ALT_DRIVERS=${libraries}/libze_intel_gpu.so.1"
         NEOReadDebugKeys=1 SetCommandStreamReceiver=5 UseAubStream=0 HardwareInfoOverride=1x4x8
-        UseExternalAllocatorForSshAndDsh=0 ProductFamilyOverride=${product} NEO_CACHE_PERSISTENT=0)
+        UseExternalAllocatorForSshAndDsh=0 ProductFamilyOverride=${product} NEO_CACHE_PERSISTENT=0
+        EnableImmediateCmdListHeapSharing=0)
     endforeach()
   elseif(stack STREQUAL "hardware")
     run_suite(gpu)

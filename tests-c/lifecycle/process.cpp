@@ -35,7 +35,7 @@ int main(int argc, char **argv) {
     queue_work();
     if (how == "fork") {
         if (fork() == 0) {
-            halide_set_error_handler([](void *, const char *message) { std::fputs(message, stderr); });
+            halide_set_error_handler([](void *, const char *message) { std::fprintf(stderr, "%s\n", message); });
             const bool refused = chain(input, 0, output) != 0;
             // A child that exits normally runs every destructor.
             std::exit(refused ? 0 : 1);

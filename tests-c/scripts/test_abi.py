@@ -56,7 +56,8 @@ def test_the_lists_hold_the_header_and_all_of_halides_back_end():
     stock = {
         name for name in defined(BUILD / "libruntime_opencl.a") if name.startswith("halide_opencl_")
     }
-    assert stock - listed("backend") == {"halide_opencl_get_symbol"}
+    # Neither of these two touches a buffer.
+    assert stock - listed("backend") == {"halide_opencl_get_symbol", "halide_opencl_cleanup"}
 
 
 def test_halides_functions_are_weak_imports():

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import PRELOAD, PROGRAMS, check_workload, posing, run
+from harness import PRELOAD, PROGRAMS, posing, run, stats
 
 RULES = {
     "unordered": "no ordering between a command and one on its own stream",
@@ -30,23 +30,40 @@ def test_a_correct_client_is_not():
     assert (result.stdout, result.stderr) == ("no rule is broken\n", "")
 
 
-@pytest.mark.parametrize("program, changes", [("static_last", {}), ("stock", PRELOAD)])
-def test_valgrind(program, changes, tmp_path):
-    # Warm caches keep PoCL's compiler, which is slow under valgrind, out of it. PoCL sees another
-    # processor there, so the run that fills them is under valgrind too.
-    cache = {"HL_ZE_CACHE_DIR": PROGRAMS / "../valgrind-cache", "HL_ZE_CACHE_MB": None}
+@pytest.mark.parametrize(
+    "command, changes",
+    [
+        (["stock"], PRELOAD),
+        (
+            [
+                "conformance",
+                "crops",
+                "copies_of",
+                "copies_within",
+                "runtimes",
+                "errors_in_buffers",
+                "threads_make",
+                "streams_order",
+                "lifetimes_release",
+            ],
+            {},
+        ),
+    ],
+)
+def test_valgrind(command, changes, tmp_path):
+    # A first run fills the caches, which keeps PoCL's compiler out of the slow one. Valgrind hides
+    # some of the CPU's features, so both runs compile for a CPU that has none of them.
+    changes = changes | {"HL_ZE_CACHE_DIR": tmp_path, "HL_ZE_CACHE_MB": None}
+    changes |= {"POCL_LLVM_CPU_NAME": "x86-64", "POCL_KERNELLIB_NAME": "sse2"}
+    run(*command, **changes)
     log = tmp_path / "log"
-    options = [
-        "--leak-check=full",
-        "--show-leak-kinds=definite",
-        "--num-callers=40",
-        f"--log-file={log}",
-    ]
-    check_workload(run("valgrind", *options, PROGRAMS / program, **cache, **changes))
+    options = ["--leak-check=full", "--show-leak-kinds=definite", "--num-callers=40"]
+    result = run(
+        "valgrind", *options, f"--log-file={log}", PROGRAMS / command[0], *command[1:], **changes
+    )
+    assert stats(result)["launches"] >= 20
     reports = re.split(r"==\d+== \n", log.read_text())
     assert "ERROR SUMMARY" in reports[-1]
     # PoCL, LLVM and the dynamic loader have findings of their own. Ours are where none is involved.
     findings = [report for report in reports if " at 0x" in report]
-    assert [
-        r for r in findings if not re.search(r"pocl|LLVM|clang|libOpenCL|_dl_|ze_loader", r)
-    ] == []
+    assert [r for r in findings if not re.search(r"pocl|LLVM|clang|_dl_", r)] == []

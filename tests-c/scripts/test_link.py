@@ -77,7 +77,7 @@ def test_a_programs_own_opencl_stays_its_own(program, changes):
 @pytest.mark.parametrize("program, changes", [("stock", PRELOAD), ("static", {})])
 def test_an_own_opencl_context_is_told_what_to_use(program, changes):
     result = run(f"{program}_own_context", status=None, **changes)
-    assert result.returncode != 0 and "halide_ze_stream_adopt" in result.stderr
+    assert result.returncode != 0 and "halide_ze_stream_adopt" in result.stdout + result.stderr
 
 
 def test_names_that_halide_never_calls_return_an_error():

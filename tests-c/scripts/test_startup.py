@@ -28,7 +28,7 @@ def devices(status=0, **changes):
 def failure(**changes):
     result = run("static_last", status=None, **changes)
     assert result.returncode != 0
-    [message] = [line for line in result.stderr.splitlines() if "halide_ze: halide_" in line]
+    [message] = [line for line in result.stdout.splitlines() if "halide_ze: halide_" in line]
     return message
 
 
@@ -50,6 +50,7 @@ def test_no_loader_no_driver_and_no_compiler_each_name_their_cure(tmp_path):
     assert "no Level Zero driver" in failure(**NO_DRIVER | {"HL_ZE_FALLBACK": " Off "})
     assert "pocl-opencl-icd" in failure(OCL_ICD_VENDORS=tmp_path, **NO_DRIVER)
     assert "HL_ZE_BRIDGE" in failure(HL_ZE_BRIDGE=tmp_path / "absent.so", **NO_DRIVER)
+    (tmp_path / "libze_loader.so.1").unlink()
     assert "intel-ocloc" in failure(LD_LIBRARY_PATH=tmp_path, **posing("integrated+nosource"))
 
 
