@@ -26,14 +26,15 @@ TITLES = {
     "camera": "Camera pipeline, 1080p",
     "equalise": "Histogram equalisation, 1080p",
     "chain_810": "16 kernels at 810x810",
-    "chain_160_kernels": "160 kernels at 256x256",
+    "kernels_4": "4 kernels at 256x256",
+    "kernels_40": "40 kernels at 256x256",
     "live_1000": "Tiny kernel, 1,000 live buffers",
     "live_10000": "Tiny kernel, 10,000 live buffers",
     "threads_40": "Forty threads",
 }
 GROWTH = {
     "pixels": ("chain_256", "chain_810"),
-    "kernels": ("chain_256", "chain_160_kernels"),
+    "kernels": ("kernels_4", "kernels_40"),
     "live buffers": ("live_1000", "live_10000"),
     "threads": ("threads_4", "threads_40"),
 }
