@@ -32,7 +32,8 @@ pub struct Gpu {
     pub fp64: bool,
     pub compute_group: u32,
     pub copy_group: Option<u32>,
-    pub relaxed_limits: bool,
+    /// The `stype` that lifts `max_allocation`, if the driver has one.
+    pub relaxed_limits: Option<u32>,
     pub imports_host_memory: bool,
     pub imports_dma_buf: bool,
     pub ticks_per_second: u64,
@@ -120,7 +121,7 @@ impl Gpu {
             fp64: module.flags & ZE_DEVICE_MODULE_FLAG_FP64 != 0,
             compute_group,
             copy_group: group(compute | copy, copy),
-            relaxed_limits: has(RELAXED_LIMITS_EXTENSION),
+            relaxed_limits: RELAXED_LIMITS.iter().find(|form| has(form.0)).map(|form| form.1),
             imports_host_memory: has(HOST_IMPORT_EXTENSION),
             imports_dma_buf: external.memoryAllocationImportTypes
                 & ZE_EXTERNAL_MEMORY_TYPE_FLAG_DMA_BUF

@@ -32,14 +32,13 @@ impl Memory {
         extension: *const c_void,
     ) -> Result<Memory> {
         let gpu = context.gpu;
-        let flags = ZE_RELAXED_ALLOCATION_LIMITS_EXP_FLAG_MAX_SIZE;
         let relaxed = ze_relaxed_allocation_limits_exp_desc_t {
-            flags,
+            stype: gpu.relaxed_limits.unwrap_or_default(),
             pNext: extension,
-            ..Default::default()
+            flags: ZE_RELAXED_ALLOCATION_LIMITS_EXP_FLAG_MAX_SIZE,
         };
         let large = size > gpu.max_allocation;
-        if large && !gpu.relaxed_limits {
+        if large && gpu.relaxed_limits.is_none() {
             fail!(
                 "{size} bytes are over the device's limit of {} for one buffer",
                 gpu.max_allocation

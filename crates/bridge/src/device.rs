@@ -129,6 +129,11 @@ impl Device {
     pub fn imports_host_memory(&self) -> bool {
         self.reaches_host && self.traits.api_minor >= 10
     }
+
+    /// Only a device that poses as old has the experimental form.
+    pub fn relaxed_limits(&self) -> (&'static str, u32) {
+        RELAXED_LIMITS[usize::from(self.traits.api_minor >= 10)]
+    }
 }
 
 fn c_name(text: &str) -> [u8; 256] {
@@ -168,9 +173,9 @@ pub fn zeDriverGetExtensionProperties(
     count: Out<u32>,
     out: Out<ze_driver_extension_properties_t>,
 ) -> Result {
-    let import = Device::from_handle(driver)?.imports_host_memory();
-    let names =
-        [RELAXED_LIMITS_EXTENSION].into_iter().chain(import.then_some(HOST_IMPORT_EXTENSION));
+    let device = Device::from_handle(driver)?;
+    let import = device.imports_host_memory().then_some(HOST_IMPORT_EXTENSION);
+    let names = [device.relaxed_limits().0].into_iter().chain(import);
     let entry = |name| ze_driver_extension_properties_t { name: c_name(name), version: 1 << 16 };
     out.list(count, &names.map(entry).collect::<Vec<_>>())
 }

@@ -103,7 +103,7 @@ fn allocate<Desc>(
 ) -> Result {
     let device = handles::get::<Context>(context)?.device;
     type Relaxed = ze_relaxed_allocation_limits_exp_desc_t;
-    let relaxed = desc.extension::<Relaxed>(Relaxed::STYPE).is_some();
+    let relaxed = desc.extension::<Relaxed>(device.relaxed_limits().1).is_some();
     if size == 0 || (size as u64 > device.traits.max_allocation && !relaxed) {
         return Err(Status::ERROR_UNSUPPORTED_SIZE);
     }

@@ -5,8 +5,11 @@
 use ze_sys::*;
 
 /// Structures that are newer than API 1.4, with the minor version that added each.
-const RECENT: &[(&str, u32)] =
-    &[("ze_init_driver_type_desc_t", 10), ("ze_external_memmap_sysmem_ext_desc_t", 14)];
+const RECENT: &[(&str, u32)] = &[
+    ("ze_init_driver_type_desc_t", 10),
+    ("ze_external_memmap_sysmem_ext_desc_t", 14),
+    ("ze_relaxed_allocation_limits_ext_desc_t", 17),
+];
 
 fn assert_equal(left: &str, right: usize) {
     println!("_Static_assert({left} == {right}, \"{left}\");");

@@ -48,5 +48,10 @@ pub const fn api_version(minor: u32) -> u32 {
 pub const ZE_MODULE_FORMAT_OCLC: u32 = 3;
 /// The compiler flag without which a kernel wraps its addresses at 4 GiB.
 pub const LARGE_BUFFER_FLAG: &str = "-ze-opt-greater-than-4GB-buffer-required";
-pub const RELAXED_LIMITS_EXTENSION: &str = "ZE_experimental_relaxed_allocation_limits";
+/// The two forms of relaxed allocation limits, each with its descriptor's `stype`: the experimental
+/// one, and the standard one that replaces it in API 1.17. Layout and flag are the same in both.
+pub const RELAXED_LIMITS: [(&str, u32); 2] = [
+    ("ZE_experimental_relaxed_allocation_limits", ze_relaxed_allocation_limits_exp_desc_t::STYPE),
+    ("ZE_extension_relaxed_allocation_limits", ze_relaxed_allocation_limits_ext_desc_t::STYPE),
+];
 pub const HOST_IMPORT_EXTENSION: &str = "ZE_extension_external_memmap_sysmem";

@@ -135,6 +135,7 @@ structs! {
         }
         ze_kernel_desc_t = 0x1d { flags: u32, pKernelName: *const c_char }
         ze_relaxed_allocation_limits_exp_desc_t = 0x20001 { flags: u32 }
+        ze_relaxed_allocation_limits_ext_desc_t = 0x10016 { flags: u32 }
         ze_external_memmap_sysmem_ext_desc_t = 0x20037 { pSystemMemory: usize, size: u64 }
     }
 }
