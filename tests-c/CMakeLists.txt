@@ -98,6 +98,6 @@ if("pocl" IN_LIST HALIDE_ZE_STACKS)
     add_test(NAME ${name} COMMAND Python3::Interpreter -B -m pytest -q -p no:cacheprovider "${script}")
     set(environment "BUILD_DIR=${PROJECT_BINARY_DIR}" "TOOLS_DIR=${HALIDE_ZE_TOOLS}"
       "HALIDE_INCLUDE_DIRS=${halide_include_dirs}" "OLD_HALIDES=${old_halides}" ${pocl_environment})
-    set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" LABELS pocl TIMEOUT 900)
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" LABELS pocl TIMEOUT 900 COST 100)
   endforeach()
 endif()

@@ -5,6 +5,7 @@ use crate::error::Result;
 use crate::settings::SETTINGS;
 use libloading::Library;
 use std::ffi::OsStr;
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use ze_sys::*;
@@ -66,10 +67,10 @@ pub static DIRECT_BRIDGE: LazyLock<Drivers> = LazyLock::new(|| {
 });
 
 /// Opens a library for good: drivers do not survive being unloaded.
-pub(super) fn open(name: &OsStr) -> std::result::Result<&'static Library, String> {
+pub(super) fn open(name: &OsStr) -> std::result::Result<ManuallyDrop<Library>, String> {
     // SAFETY: these are system libraries whose initialisers ask nothing of the caller.
     match unsafe { Library::new(name) } {
-        Ok(library) => Ok(Box::leak(Box::new(library))),
+        Ok(library) => Ok(ManuallyDrop::new(library)),
         Err(error) => Err(std::error::Error::source(&error).unwrap_or(&error).to_string()),
     }
 }

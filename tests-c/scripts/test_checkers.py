@@ -56,11 +56,11 @@ def test_valgrind(command, changes, tmp_path):
     changes = changes | {"HL_ZE_CACHE_DIR": tmp_path, "HL_ZE_CACHE_MB": None}
     changes |= {"POCL_LLVM_CPU_NAME": "x86-64", "POCL_KERNELLIB_NAME": "sse2"}
     run(*command, **changes)
-    log = tmp_path / "log"
+    log, program = tmp_path / "log", tmp_path / "program"
+    # Valgrind 3.19 gives up on the DWARF 5 in Halide's debug runtime.
+    run("strip", "--strip-debug", PROGRAMS / command[0], "-o", program)
     options = ["--leak-check=full", "--show-leak-kinds=definite", "--num-callers=40"]
-    result = run(
-        "valgrind", *options, f"--log-file={log}", PROGRAMS / command[0], *command[1:], **changes
-    )
+    result = run("valgrind", *options, f"--log-file={log}", program, *command[1:], **changes)
     assert stats(result)["launches"] >= 20
     reports = re.split(r"==\d+== \n", log.read_text())
     assert "ERROR SUMMARY" in reports[-1]

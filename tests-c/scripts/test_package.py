@@ -96,8 +96,12 @@ def test_debug_build_from_git_then_from_a_folder(tmp_path):
         [*identity, "commit", "-m", "Snapshot"],
     ]:
         subprocess.run(["git", *arguments], cwd=repository, check=True, capture_output=True)
-    for name, source in [("git", f"file://{repository}"), ("folder", repository)]:
-        consume(tmp_path / name, f"-DHALIDE_ZE_FROM={source}", "-DCMAKE_BUILD_TYPE=Debug")
+    debug = "-DCMAKE_BUILD_TYPE=Debug"
+    consume(tmp_path / "git", f"-DHALIDE_ZE_FROM=file://{repository}", debug)
+    # The same sources and cargo folder again, so that the crates are compiled only once.
+    fetched = tmp_path / "git/build/_deps"
+    shutil.copytree(fetched / "halideze-build/cargo", tmp_path / "folder/build/halide-ze/cargo")
+    consume(tmp_path / "folder", f"-DHALIDE_ZE_FROM={fetched / 'halideze-src'}", debug)
 
 
 def test_plain_cargo_build(tmp_path):
