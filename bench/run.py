@@ -139,13 +139,17 @@ def report(results: dict[str, dict[str, list[Batch]]], names: list[str]) -> None
 
 def instructions_per_launch(build: Path) -> float:
     """The library's own, by callgrind: the difference between a long and a short run."""
+    worker = build / "bench/worker_linked"
+    # A first run fills the caches. Valgrind hides some CPU features, so PoCL must not go by them.
+    os.environ |= {"POCL_LLVM_CPU_NAME": "x86-64", "POCL_KERNELLIB_NAME": "sse2"}
+    subprocess.run([worker], input=b"tiny 1\n", capture_output=True, check=True)
 
     def own_instructions(calls: int) -> int:
         with tempfile.NamedTemporaryFile("r") as profile:
             subprocess.run(
                 ["valgrind", "-q", "--tool=callgrind", "--toggle-collect=halide_opencl_run"]
                 + ["--compress-strings=no", "--compress-pos=no"]
-                + [f"--callgrind-out-file={profile.name}", str(build / "bench/worker_linked")],
+                + [f"--callgrind-out-file={profile.name}", str(worker)],
                 input=f"tiny 1\ntiny {calls}\n",
                 text=True,
                 capture_output=True,
@@ -154,7 +158,7 @@ def instructions_per_launch(build: Path) -> float:
             total, in_worker, into_libc, after_call = 0, False, False, False
             for line in profile:
                 if line.startswith("ob="):
-                    in_worker = line.rstrip().endswith("worker_linked")
+                    in_worker = line.rstrip().endswith(worker.name)
                 elif line.startswith("cob="):
                     into_libc = "/libc.so" in line or "/ld-linux" in line
                 elif line.startswith("cfn=__libc_start_main"):
