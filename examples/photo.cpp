@@ -64,9 +64,10 @@ int main(int argc, char **argv) {
     if (!halide_ze_is_active() || halide_ze_get_device_info(nullptr, HALIDE_ZE_CURRENT_DEVICE, &device) != 0) {
         stop("photo", "another runtime has run the pipeline");
     }
+    std::printf("device: %s\n%dx%d: %.2f ms per frame, with upload and download\n", device.name, input.width(),
+                input.height(), time.count() / frames);
     if (enhance_cpu(input, reference) != 0 || !same_pixels(output, reference)) stop("photo", "the CPU gives other pixels");
     const char *path = argc > 2 ? argv[2] : "enhanced.png";
     save(output, path);
-    std::printf("device: %s\n%dx%d: %.2f ms per frame, with upload and download\nwrote %s, the same pixels as on the CPU\n",
-                device.name, input.width(), input.height(), time.count() / frames, path);
+    std::printf("wrote %s, the same pixels as on the CPU\n", path);
 }
