@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import PRELOAD, PROGRAMS, posing, run, stats
+from harness import PRELOAD, PROGRAMS, check_workload, posing, run, stats
 
 RULES = {
     "unordered": "no ordering between a command and one on its own stream",
@@ -30,30 +30,11 @@ def test_a_correct_client_is_not():
     assert (result.stdout, result.stderr) == ("no rule is broken\n", "")
 
 
-@pytest.mark.parametrize(
-    "command, changes",
-    [
-        (["stock"], PRELOAD),
-        (
-            [
-                "conformance",
-                "crops",
-                "copies_of",
-                "copies_within",
-                "runtimes",
-                "errors_in_buffers",
-                "threads_make",
-                "streams_order",
-                "lifetimes_release",
-            ],
-            {},
-        ),
-    ],
-)
-def test_valgrind(command, changes, tmp_path):
+def under_valgrind(tmp_path, *command, **changes):
+    """Fails on a finding of ours, and returns the run."""
     # A first run fills the caches, which keeps PoCL's compiler out of the slow one. Valgrind hides
     # some of the CPU's features, so both runs compile for a CPU that has none of them.
-    changes = changes | {"HL_ZE_CACHE_DIR": tmp_path, "HL_ZE_CACHE_MB": None}
+    changes |= {"HL_ZE_CACHE_DIR": tmp_path, "HL_ZE_CACHE_MB": None}
     changes |= {"POCL_LLVM_CPU_NAME": "x86-64", "POCL_KERNELLIB_NAME": "sse2"}
     run(*command, **changes)
     log, program = tmp_path / "log", tmp_path / "program"
@@ -61,9 +42,20 @@ def test_valgrind(command, changes, tmp_path):
     run("strip", "--strip-debug", PROGRAMS / command[0], "-o", program)
     options = ["--leak-check=full", "--show-leak-kinds=definite", "--num-callers=40"]
     result = run("valgrind", *options, f"--log-file={log}", program, *command[1:], **changes)
-    assert stats(result)["launches"] >= 20
     reports = re.split(r"==\d+== \n", log.read_text())
     assert "ERROR SUMMARY" in reports[-1]
     # PoCL, LLVM and the dynamic loader have findings of their own. Ours are where none is involved.
     findings = [report for report in reports if " at 0x" in report]
     assert [r for r in findings if not re.search(r"pocl|LLVM|clang|_dl_", r)] == []
+    return result
+
+
+@pytest.mark.parametrize("program, changes", [("static_last", {}), ("stock", PRELOAD)])
+def test_valgrind_on_the_workload(program, changes, tmp_path):
+    check_workload(under_valgrind(tmp_path, program, **changes))
+
+
+def test_valgrind_on_the_suite(tmp_path):
+    cases = ["crops", "copies_of", "copies_within", "runtimes", "errors_in_buffers"]
+    cases += ["threads_make", "streams_order", "lifetimes_release"]
+    assert stats(under_valgrind(tmp_path, "conformance", *cases))["launches"] >= 20
