@@ -162,6 +162,7 @@ def instructions_per_launch(build: Path) -> float:
                 elif line.startswith("cob="):
                     into_libc = "/libc.so" in line or "/ld-linux" in line
                 elif line.startswith("cfn=__libc_start_main"):
+                    # This one call into the C library holds the whole program's cost.
                     into_libc = False
                 elif line.startswith("calls="):
                     after_call = True
