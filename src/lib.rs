@@ -20,6 +20,8 @@ mod logging;
 /// cbindgen:ignore
 mod os;
 /// cbindgen:ignore
+mod output;
+/// cbindgen:ignore
 #[forbid(unsafe_code)]
 mod plan;
 /// cbindgen:ignore

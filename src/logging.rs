@@ -1,8 +1,7 @@
 //! Where log records go: the application's callback, or else standard error.
 
-use crate::lock;
+use crate::{lock, output};
 use log::{Level, LevelFilter, Log, Metadata, Record};
-use std::io::Write;
 use std::sync::{Arc, Mutex, Once};
 
 pub type Sink = Arc<dyn Fn(Level, &str) + Send + Sync>;
@@ -30,7 +29,7 @@ impl Log for Logger {
 /// Writes one record to standard error, taking none of this library's locks.
 pub fn print(level: Level, text: &str) {
     let level = if level == Level::Warn { "warning".into() } else { level.as_str().to_lowercase() };
-    let _ = std::io::stderr().write_all(format!("halide_ze: {level}: {text}\n").as_bytes());
+    output::to_standard_error(&format!("halide_ze: {level}: {text}\n"));
 }
 
 pub fn set_sink(sink: Option<Sink>) {
