@@ -1,104 +1,197 @@
 /* A Level Zero client that breaks the rule that its argument names, for the strict bridge to report. */
-#include <level_zero/ze_api.h>
+#include "client.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+#include <sys/mman.h>
 
-#define OK(call) ((call) == 0 ? (void)0 : (fprintf(stderr, "FAILED: %s\n", #call), _Exit(1)))
+static void upload(void) { OK(copy(lists[0], a, host, BYTES)); }
 
-enum { BYTES = 4096 };
-
-static ze_context_handle_t context;
-static ze_command_list_handle_t lists[2];
-static ze_kernel_handle_t kernel;
-static ze_event_handle_t event;
-static char *a, *b, host[BYTES];
-static atomic_bool refused;
-
-static void copy(int list, void *to, const void *from, size_t bytes) {
-    zeCommandListAppendMemoryCopy(lists[list], to, from, bytes, NULL, 0, NULL);
+static void unordered(void) {
+    upload();
+    copy(lists[0], b, a, BYTES);
 }
 
-static void finish(int list) {
-    OK(zeCommandListAppendBarrier(lists[list], event, 0, NULL));
-    zeEventHostSynchronize(event, UINT64_MAX);
+static void other_stream(void) {
+    upload();
+    copy(lists[1], a, b, BYTES);
 }
+
+static void freed(void) {
+    upload();
+    zeMemFree(context, a);
+}
+
+static void host_memory(void) {
+    upload();
+    host[0]++;
+    finish(lists[0]);
+}
+
+static void outside(void) { copy(lists[0], b + 1, host, BYTES); }
 
 static void *set_argument(void *value) {
-    zeKernelSetArgumentValue(kernel, 0, sizeof value, &value);
+    zeKernelSetArgumentValue(add, 0, sizeof value, &value);
     return NULL;
 }
 
+static void dead_handle(void) {
+    OK(zeKernelDestroy(add));
+    set_argument(b);
+}
+
+static void event_reset(void) {
+    OK(zeCommandListAppendBarrier(lists[0], event, 0, NULL));
+    zeEventHostReset(event);
+}
+
+static void shared_kernel(void) {
+    pthread_t thread;
+    set_argument(a);
+    CHECK(pthread_create(&thread, NULL, set_argument, b) == 0);
+    CHECK(pthread_join(thread, NULL) == 0);
+}
+
 static void *append_until_refused(void *unused) {
+    static atomic_bool refused;
     for (int i = 0; i < 20000000 && !refused; i++) {
         if (zeCommandListAppendBarrier(lists[0], NULL, 0, NULL) != 0) refused = 1;
     }
     return unused;
 }
 
-static void set_up(void) {
-    ze_driver_handle_t driver;
-    ze_device_handle_t device;
-    ze_event_pool_handle_t pool;
-    ze_module_handle_t module;
-    uint32_t one = 1;
-    OK(zeInit(0));
-    OK(zeDriverGet(&one, &driver));
-    OK(zeDeviceGet(driver, &one, &device));
-    OK(zeContextCreate(driver, &(ze_context_desc_t){.stype = ZE_STRUCTURE_TYPE_CONTEXT_DESC}, &context));
-    const ze_command_queue_desc_t queue = {.stype = ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC};
-    for (int i = 0; i < 2; i++) OK(zeCommandListCreateImmediate(context, device, &queue, &lists[i]));
-    const ze_device_mem_alloc_desc_t memory = {.stype = ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC};
-    OK(zeMemAllocDevice(context, &memory, BYTES, 0, device, (void **)&a));
-    OK(zeMemAllocDevice(context, &memory, BYTES, 0, device, (void **)&b));
-    OK(zeEventPoolCreate(context, &(ze_event_pool_desc_t){ZE_STRUCTURE_TYPE_EVENT_POOL_DESC, NULL, 1, 1}, 1, &device, &pool));
-    OK(zeEventCreate(pool, &(ze_event_desc_t){.stype = ZE_STRUCTURE_TYPE_EVENT_DESC}, &event));
-    static const uint8_t source[] = "__kernel void k(__global char *v) { v[0] = 1; }";
-    const ze_module_desc_t text = {ZE_STRUCTURE_TYPE_MODULE_DESC, NULL, 3, sizeof source, source, "", NULL};
-    OK(zeModuleCreate(context, device, &text, &module, NULL));
-    OK(zeKernelCreate(module, &(ze_kernel_desc_t){ZE_STRUCTURE_TYPE_KERNEL_DESC, NULL, 0, "k"}, &kernel));
+static void shared_list(void) {
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, append_until_refused, NULL) == 0);
+    append_until_refused(NULL);
+    CHECK(pthread_join(thread, NULL) == 0);
 }
 
+/* Lists that are kept, and executed again. */
+
+static void execute(ze_command_list_handle_t list) { zeCommandQueueExecuteCommandLists(queue, 1, &list, NULL); }
+
+/* A list that copies a to b, which the host has not waited for. */
+static ze_command_list_handle_t in_flight(void) {
+    ze_command_list_handle_t list = new_regular_list(0);
+    OK(copy(list, b, a, BYTES));
+    OK(zeCommandListClose(list));
+    OK(zeCommandQueueExecuteCommandLists(queue, 1, &list, fence));
+    return list;
+}
+
+static void executed_in_flight(void) { execute(in_flight()); }
+
+static void reset_in_flight(void) { zeCommandListReset(in_flight()); }
+
+static void destroyed_in_flight(void) { zeCommandListDestroy(in_flight()); }
+
+static void fence_in_flight(void) {
+    ze_command_list_handle_t empty = new_regular_list(0);
+    OK(zeCommandListClose(empty));
+    in_flight();
+    zeCommandQueueExecuteCommandLists(queue, 1, &empty, fence);
+}
+
+static void unordered_lists(void) {
+    ze_command_list_handle_t second = new_regular_list(0);
+    OK(copy(second, host, b, BYTES));
+    OK(zeCommandListClose(second));
+    in_flight();
+    execute(second);
+}
+
+/* A list that launches `add` on `bytes`, and has run once. */
+static ze_command_list_handle_t kept_launch(char *bytes) {
+    ze_command_list_handle_t list = new_regular_list(0);
+    OK(launch_add(list, bytes, 0, 1));
+    execute_and_wait(list);
+    return list;
+}
+
+static void dead_argument(void) {
+    ze_command_list_handle_t list = kept_launch(a);
+    OK(zeMemFree(context, a));
+    execute(list);
+}
+
+static void dead_copy_source(void) {
+    ze_command_list_handle_t list = in_flight();
+    OK(zeFenceHostSynchronize(fence, UINT64_MAX));
+    OK(zeMemFree(context, a));
+    execute(list);
+}
+
+/* Importing the same pages twice is a sure way to get two allocations at one address. */
+static void import(void *pages) {
+    const struct {
+        uint32_t stype;
+        const void *next;
+        void *pages;
+        uint64_t size;
+    } system_memory = {0x20037, NULL, pages, BYTES};
+    const ze_host_mem_alloc_desc_t desc = {ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC, &system_memory, 0};
+    void *imported;
+    OK(zeMemAllocHost(context, &desc, BYTES, 0, &imported));
+    CHECK(imported == pages);
+}
+
+static void address_reused(void) {
+    void *pages = mmap(NULL, BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    import(pages);
+    ze_command_list_handle_t list = kept_launch(pages);
+    OK(zeMemFree(context, pages));
+    import(pages);
+    execute(list);
+}
+
+static void dead_kernel(void) {
+    ze_command_list_handle_t list = kept_launch(a);
+    OK(zeKernelDestroy(add));
+    execute(list);
+}
+
+static void dead_module(void) {
+    ze_command_list_handle_t list = kept_launch(a);
+    OK(zeModuleDestroy(module));
+    execute(list);
+}
+
+static void dead_image(void) {
+    ze_image_handle_t image = new_image();
+    ze_command_list_handle_t list = new_regular_list(0);
+    OK(zeKernelSetArgumentValue(write_texel, 0, sizeof image, &image));
+    OK(launch(list, write_texel));
+    execute_and_wait(list);
+    OK(zeImageDestroy(image));
+    execute(list);
+}
+
+/* A list that signals `event`, and has run once. */
+static ze_command_list_handle_t kept_signal(void) {
+    ze_command_list_handle_t list = new_regular_list(0);
+    OK(zeCommandListAppendBarrier(list, event, 0, NULL));
+    execute_and_wait(list);
+    return list;
+}
+
+static void dead_event(void) {
+    ze_command_list_handle_t list = kept_signal();
+    OK(zeEventDestroy(event));
+    execute(list);
+}
+
+static void event_not_reset(void) { execute(kept_signal()); }
+
+#define CASE(name) {#name, name}
+
 int main(int argc, char **argv) {
-    const char *rule = argc > 1 ? argv[1] : "";
-    pthread_t thread;
-    set_up();
-    copy(0, a, host, BYTES);
-    if (!strcmp(rule, "none")) {
-        OK(zeCommandListAppendBarrier(lists[0], event, 0, NULL));
-        OK(zeCommandListAppendMemoryCopy(lists[1], b, a, BYTES, NULL, 1, &event));
-        OK(zeEventHostSynchronize(event, UINT64_MAX));
-        host[0]++;
-        puts("no rule is broken");
-    } else if (!strcmp(rule, "unordered")) {
-        copy(0, b, a, BYTES);
-    } else if (!strcmp(rule, "other_stream")) {
-        copy(1, a, b, BYTES);
-    } else if (!strcmp(rule, "freed")) {
-        zeMemFree(context, a);
-    } else if (!strcmp(rule, "host_memory")) {
-        host[0]++;
-        finish(0);
-    } else if (!strcmp(rule, "outside")) {
-        copy(0, b + 1, host, BYTES);
-    } else if (!strcmp(rule, "dead_handle")) {
-        OK(zeKernelDestroy(kernel));
-        set_argument(b);
-    } else if (!strcmp(rule, "event_reset")) {
-        OK(zeCommandListAppendBarrier(lists[0], event, 0, NULL));
-        zeEventHostReset(event);
-    } else if (!strcmp(rule, "shared_kernel")) {
-        set_argument(a);
-        OK(pthread_create(&thread, NULL, set_argument, b));
-        OK(pthread_join(thread, NULL));
-    } else if (!strcmp(rule, "shared_list")) {
-        OK(pthread_create(&thread, NULL, append_until_refused, NULL));
-        append_until_refused(NULL);
-        OK(pthread_join(thread, NULL));
-    }
-    fflush(stdout);
-    _Exit(0);
+    static const Case cases[] = {
+        CASE(unordered), CASE(other_stream), CASE(freed), CASE(host_memory), CASE(outside),
+        CASE(dead_handle), CASE(event_reset), CASE(shared_kernel), CASE(shared_list),
+        CASE(executed_in_flight), CASE(reset_in_flight), CASE(destroyed_in_flight), CASE(fence_in_flight),
+        CASE(unordered_lists), CASE(dead_argument), CASE(dead_copy_source), CASE(address_reused),
+        CASE(dead_kernel), CASE(dead_module), CASE(dead_image), CASE(dead_event), CASE(event_not_reset),
+    };
+    run_case(cases, sizeof cases / sizeof *cases, argc, argv);
 }

@@ -4,7 +4,7 @@ use crate::cl::{self, *};
 use crate::device::Device;
 use crate::event::{Completion, Event};
 use crate::kernel::{Arguments, Kernel};
-use crate::memory::{Allocation, Image};
+use crate::memory::{Address, Allocation, Image};
 use crate::testing::strict;
 use crate::{Result, exit, handles};
 use std::ffi::c_void;
@@ -15,7 +15,7 @@ use ze_sys::{Handle, Status};
 /// One side of a region copy: its first byte, and the bytes between rows and between slices.
 #[derive(Clone, Copy)]
 pub struct Pitched {
-    pub address: usize,
+    pub address: Address,
     pub row: usize,
     pub slice: usize,
 }
@@ -25,8 +25,8 @@ pub enum Work {
     /// Nothing but the waits.
     Wait,
     Copy {
-        dst: usize,
-        src: usize,
+        dst: Address,
+        src: Address,
         size: usize,
     },
     Region {
@@ -36,7 +36,7 @@ pub enum Work {
     },
     Image {
         image: Handle,
-        memory: usize,
+        memory: Address,
         origin: [usize; 3],
         extent: [usize; 3],
         to_image: bool,
@@ -64,9 +64,9 @@ pub struct Engine {
 }
 
 /// The OpenCL buffer that holds `address` and the offset in it, unless it is host memory.
-fn in_buffer(address: usize) -> Result<Option<(cl_mem, usize)>> {
-    let Some(allocation) = Allocation::at(address) else { return Ok(None) };
-    Ok(allocation.buffer()?.map(|mem| (mem, address - allocation.base)))
+fn in_buffer(address: Address) -> Result<Option<(cl_mem, usize)>> {
+    let Some(allocation) = Allocation::at(address.value) else { return Ok(None) };
+    Ok(allocation.buffer()?.map(|mem| (mem, address.value - allocation.base)))
 }
 
 impl Engine {
@@ -101,6 +101,9 @@ impl Engine {
         for &wait in &command.waits {
             self.timeline.learn(&handles::get::<Event>(wait)?.signal.hold_back(&self.queue)?);
         }
+        if let Some(event) = &signal {
+            strict::check_unsignalled(|| event.signal.has_source())?;
+        }
         let clock = self.timeline.admit(command)?;
         let mut raw = null_mut();
         self.enqueue(&command.work, if signal.is_some() { &raw mut raw } else { null_mut() })?;
@@ -118,7 +121,8 @@ impl Engine {
                 call!(clEnqueueMarkerWithWaitList(queue, 0, null(), event))
             }
             Work::Copy { dst, src, size } => {
-                let (dst, src) = (dst as *mut c_void, src as *const c_void);
+                let dst = dst.value as *mut c_void;
+                let src = src.value as *const c_void;
                 call!(clEnqueueSVMMemcpy(queue, CL_FALSE, dst, src, size, 0, null(), event))
             }
             Work::Region { dst, src, extent } => self.copy_region(dst, src, extent.as_ptr(), event),
@@ -187,7 +191,7 @@ impl Engine {
                 dst.slice,
                 src.row,
                 src.slice,
-                src.address as *const c_void,
+                src.address.value as *const c_void,
                 0,
                 null(),
                 event
@@ -203,7 +207,7 @@ impl Engine {
                 src.slice,
                 dst.row,
                 dst.slice,
-                dst.address as *mut c_void,
+                dst.address.value as *mut c_void,
                 0,
                 null(),
                 event

@@ -5,6 +5,7 @@ use crate::cl::{self, *};
 use crate::testing::pose;
 use crate::{Result, handles};
 use sha2::{Digest, Sha256};
+use std::sync::atomic::AtomicUsize;
 use std::sync::{LazyLock, OnceLock};
 use ze_sys::*;
 
@@ -14,7 +15,10 @@ pub struct Traits {
     pub name: String,
     pub kind: u32,
     pub vendor: u32,
+    /// With `uuid`, this lets a client recognise a GPU that it also sees through its own driver.
+    /// Each is zero where OpenCL does not tell.
     pub pci_id: u32,
+    pub uuid: [u8; 16],
     pub api_minor: u32,
     pub driver_build: u32,
     pub integrated: bool,
@@ -23,7 +27,13 @@ pub struct Traits {
     pub memory: u64,
     pub max_allocation: u64,
     pub max_group: u32,
+    /// A limit on every kernel's group, beside the one that OpenCL gives for it.
+    pub max_kernel_group: u32,
+    /// Bytes added to the spills that OpenCL reports for each kernel.
+    pub extra_spill: u32,
     pub local_memory: u32,
+    pub fp16: bool,
+    pub fp64: bool,
 }
 
 pub struct Device {
@@ -34,6 +44,8 @@ pub struct Device {
     pub fine_grained: bool,
     /// Kernels can address any host memory.
     pub reaches_host: bool,
+    /// Bytes of device memory that clients hold.
+    pub allocated: AtomicUsize,
     context: OnceLock<cl::Context>,
 }
 
@@ -58,6 +70,10 @@ fn info<T: From<cl3::info_type::InfoType> + Default>(id: cl_device_id, name: u32
     cl3::device::get_device_info(id, name).map(T::from).unwrap_or_default()
 }
 
+fn has_extension(id: cl_device_id, name: &str) -> bool {
+    info::<String>(id, CL_DEVICE_EXTENSIONS).split_whitespace().any(|listed| listed == name)
+}
+
 impl Device {
     fn describe(id: cl_device_id, platform: &str) -> Vec<Device> {
         let svm: u64 = info(id, CL_DEVICE_SVM_CAPABILITIES);
@@ -68,6 +84,7 @@ impl Device {
         let is_cpu = kind & CL_DEVICE_TYPE_CPU != 0;
         let fine_grained = svm & CL_DEVICE_SVM_FINE_GRAIN_BUFFER != 0;
         let name: String = info(id, CL_DEVICE_NAME);
+        let tells_pci_id = !is_cpu && has_extension(id, "cl_intel_device_attribute_query");
         let traits = Traits {
             name: format!("{} ({platform}, through the OpenCL bridge)", name.trim()),
             kind: match kind & CL_DEVICE_TYPE_GPU {
@@ -76,7 +93,12 @@ impl Device {
                 _ => ZE_DEVICE_TYPE_GPU,
             },
             vendor: info(id, CL_DEVICE_VENDOR_ID),
-            pci_id: 0,
+            pci_id: if tells_pci_id { info(id, CL_DEVICE_ID_INTEL) } else { 0 },
+            uuid: if has_extension(id, "cl_khr_device_uuid") {
+                info(id, CL_DEVICE_UUID_KHR)
+            } else {
+                [0; 16]
+            },
             api_minor: 10,
             driver_build: 1,
             integrated: fine_grained && info::<u32>(id, CL_DEVICE_HOST_UNIFIED_MEMORY) != 0,
@@ -85,7 +107,11 @@ impl Device {
             memory: info(id, CL_DEVICE_GLOBAL_MEM_SIZE),
             max_allocation: info(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
             max_group: info::<usize>(id, CL_DEVICE_MAX_WORK_GROUP_SIZE) as u32,
+            max_kernel_group: u32::MAX,
+            extra_spill: 0,
             local_memory: info::<u64>(id, CL_DEVICE_LOCAL_MEM_SIZE) as u32,
+            fp16: has_extension(id, "cl_khr_fp16"),
+            fp64: has_extension(id, "cl_khr_fp64"),
         };
         let reaches_host = is_cpu || svm & CL_DEVICE_SVM_FINE_GRAIN_SYSTEM != 0;
         let device = |traits| Device {
@@ -94,6 +120,7 @@ impl Device {
             is_cpu,
             fine_grained,
             reaches_host,
+            allocated: AtomicUsize::new(0),
             context: OnceLock::new(),
         };
         pose::apply(traits).into_iter().map(device).collect()
@@ -113,6 +140,15 @@ impl Device {
 
     pub fn info<T: From<cl3::info_type::InfoType> + Default>(&self, name: u32) -> T {
         info(self.id(), name)
+    }
+
+    pub fn has_extension(&self, name: &str) -> bool {
+        has_extension(self.id(), name)
+    }
+
+    /// Like Intel's, a driver that predates the in-order flags accepts them and ignores them.
+    pub fn has_in_order_lists(&self) -> bool {
+        self.traits.api_minor >= 7
     }
 
     /// The OpenCL context, which all Level Zero contexts on this device share.
@@ -202,6 +238,7 @@ pub fn zeDeviceGetProperties(device: Handle, out: Out<ze_device_properties_t>) -
             timerResolution: if out.stype == DEVICE_PROPERTIES_1_2 { 1_000_000_000 } else { 1 },
             timestampValidBits: 64,
             kernelTimestampValidBits: 64,
+            uuid: traits.uuid,
             name: c_name(&traits.name),
             ..Default::default()
         }
@@ -230,8 +267,7 @@ pub fn zeDeviceGetModuleProperties(
     out: Out<ze_device_module_properties_t>,
 ) -> Result {
     let device = Device::from_handle(device)?;
-    let extensions: String = device.info(CL_DEVICE_EXTENSIONS);
-    let flag = |name, flag| if extensions.contains(name) { flag } else { 0 };
+    let flag = |present, flag| if present { flag } else { 0 };
     let spirv = device.info::<String>(CL_DEVICE_IL_VERSION).contains("SPIR-V");
     // A native binary fits one version of this bridge and of the OpenCL driver under it.
     let compiler = Sha256::new()
@@ -240,8 +276,8 @@ pub fn zeDeviceGetModuleProperties(
         .chain_update(device.info::<String>(CL_DRIVER_VERSION))
         .finalize();
     out.edit(|out| {
-        out.flags = flag("cl_khr_fp16", ZE_DEVICE_MODULE_FLAG_FP16)
-            | flag("cl_khr_fp64", ZE_DEVICE_MODULE_FLAG_FP64);
+        out.flags = flag(device.traits.fp16, ZE_DEVICE_MODULE_FLAG_FP16)
+            | flag(device.traits.fp64, ZE_DEVICE_MODULE_FLAG_FP64);
         out.spirvVersionSupported = if spirv { api_version(2) } else { 0 };
         out.maxArgumentsSize = device.info::<usize>(CL_DEVICE_MAX_PARAMETER_SIZE) as u32;
         out.nativeKernelSupported.copy_from_slice(&compiler[..16]);

@@ -90,6 +90,11 @@ impl Signal {
         source.then(Box::new(open))
     }
 
+    /// Whether it has been signalled since its last reset, or will be by a submitted command.
+    pub fn has_source(&self) -> bool {
+        self.state.lock().expect(POISONED).source.is_some()
+    }
+
     /// Makes `queue` wait for this signal, and returns what it then knows to be complete.
     pub fn hold_back(&self, queue: &Queue) -> Result<strict::Clock> {
         let mut state = self.state.lock().expect(POISONED);

@@ -20,12 +20,17 @@ pub fn next() -> usize {
     NEXT.load(Relaxed)
 }
 
+/// A number that nothing else has had.
+pub fn take_id() -> usize {
+    NEXT.fetch_add(1, Relaxed)
+}
+
 pub fn count() -> usize {
     OBJECTS.read().expect(cl::POISONED).len()
 }
 
 pub fn create<T: Any + Send + Sync>(out: &Out<Handle>, object: T) -> Result {
-    let id = NEXT.fetch_add(1, Relaxed);
+    let id = take_id();
     out.set(Handle(id))?;
     OBJECTS.write().expect(cl::POISONED).insert(id, Arc::new(object));
     Ok(())

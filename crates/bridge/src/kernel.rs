@@ -1,14 +1,15 @@
 //! Kernels. A launch takes a snapshot of the arguments, since a regular list runs later.
 
 use crate::argument::{In, Out};
-use crate::cl::{self, POISONED, call};
-use crate::memory::Image;
+use crate::cl::{self, *};
+use crate::device::Device;
+use crate::memory::{Address, Image};
 use crate::module::{Module, kind};
 use crate::testing::strict;
 use crate::{Result, handles};
 use std::collections::HashSet;
 use std::ffi::c_void;
-use std::ptr::null;
+use std::ptr::{null, null_mut};
 use std::sync::{Arc, Mutex, MutexGuard};
 use ze_sys::*;
 
@@ -19,7 +20,7 @@ pub enum Value {
     Scalar([u8; 8], usize),
     Bytes(Arc<[u8]>),
     Local(usize),
-    Pointer(usize),
+    Pointer(Address),
     Image(Handle),
 }
 
@@ -34,6 +35,8 @@ pub struct Kernel {
     pub module_handle: Handle,
     pub kinds: Vec<u8>,
     pub user: strict::Owner,
+    /// The most items in a group.
+    max_group: u32,
     staged: Mutex<Arc<Arguments>>,
     native: Mutex<Native>,
 }
@@ -60,7 +63,7 @@ impl Kernel {
                 Value::Unset => return Err(Status::ERROR_INVALID_ARGUMENT),
                 // An address may have been freed and allocated again, so it is always set.
                 Value::Pointer(address) => {
-                    call!(clSetKernelArgSVMPointer(raw, at, *address as *const c_void))
+                    call!(clSetKernelArgSVMPointer(raw, at, address.value as *const c_void))
                 }
                 _ if held == value => continue,
                 Value::Scalar(bytes, size) => {
@@ -87,6 +90,37 @@ impl Kernel {
     }
 }
 
+/// An answer of `clGetKernelWorkGroupInfo`, where `T` is the integer type that `name` has.
+fn group_info<T: Default>(kernel: &cl::Kernel, device: &Device, name: u32) -> Result<T> {
+    let mut value = T::default();
+    let out = (&raw mut value).cast();
+    call!(clGetKernelWorkGroupInfo(
+        kernel.raw(),
+        device.id(),
+        name,
+        size_of::<T>(),
+        out,
+        null_mut()
+    ))?;
+    Ok(value)
+}
+
+/// How many items of a group of `group` run in step.
+fn simd_width(kernel: &cl::Kernel, device: &Device, group: usize) -> Result<usize> {
+    // Where Intel's GPUs pair their execution units, the preferred multiple is twice the width.
+    if device.is_cpu || !device.has_extension("cl_intel_subgroups") {
+        return group_info(kernel, device, CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE);
+    }
+    let width = cl3::kernel::get_kernel_sub_group_info(
+        kernel.raw(),
+        device.id(),
+        CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE,
+        size_of_val(&group),
+        (&raw const group).cast(),
+    );
+    width.map(usize::from).map_err(status)
+}
+
 pub fn zeKernelCreate(
     module_handle: Handle,
     desc: In<ze_kernel_desc_t>,
@@ -98,7 +132,10 @@ pub fn zeKernelCreate(
     let kinds = kinds.ok_or(Status::ERROR_INVALID_KERNEL_NAME)?.clone().into_bytes();
     let kernel = cl::Kernel::new(cl3::kernel::create_kernel(module.program.raw(), name.text()))?;
     let values = vec![Value::Unset; kinds.len()];
+    let traits = &module.device.traits;
+    let own_limit = group_info::<usize>(&kernel, module.device, CL_KERNEL_WORK_GROUP_SIZE)? as u32;
     let kernel = Kernel {
+        max_group: own_limit.min(traits.max_group).min(traits.max_kernel_group),
         module,
         module_handle,
         kinds,
@@ -114,7 +151,38 @@ pub fn zeKernelDestroy(kernel: Handle) -> Result {
 }
 
 pub fn zeKernelSetGroupSize(kernel: Handle, x: u32, y: u32, z: u32) -> Result {
-    handles::get::<Kernel>(kernel)?.stage(|arguments| arguments.group = [x, y, z])
+    let kernel = handles::get::<Kernel>(kernel)?;
+    if !(1..=kernel.max_group).contains(&x.saturating_mul(y).saturating_mul(z)) {
+        // The client has nothing to launch, so another thread may take the kernel.
+        kernel.user.release();
+        return Err(Status::ERROR_INVALID_GROUP_SIZE_DIMENSION);
+    }
+    kernel.stage(|arguments| arguments.group = [x, y, z])
+}
+
+pub fn zeKernelGetProperties(kernel: Handle, out: Out<ze_kernel_properties_t>) -> Result {
+    let kernel = handles::get::<Kernel>(kernel)?;
+    let device = kernel.module.device;
+    let native = &kernel.native.lock().expect(POISONED).kernel;
+    let width = simd_width(native, device, kernel.max_group as usize)? as u32;
+    let width = width.clamp(1, kernel.max_group);
+    let local: u64 = group_info(native, device, CL_KERNEL_LOCAL_MEM_SIZE)?;
+    let private: u64 = group_info(native, device, CL_KERNEL_PRIVATE_MEM_SIZE)?;
+    // Only Intel's drivers know this query.
+    let spill: u64 = group_info(native, device, CL_KERNEL_SPILL_MEM_SIZE_INTEL).unwrap_or(0);
+    out.edit(|out| {
+        *out = ze_kernel_properties_t {
+            stype: out.stype,
+            pNext: out.pNext,
+            numKernelArgs: kernel.kinds.len() as u32,
+            maxSubgroupSize: width,
+            maxNumSubgroups: kernel.max_group / width,
+            localMemSize: local as u32,
+            privateMemSize: private as u32,
+            spillMemSize: spill as u32 + device.traits.extra_spill,
+            ..Default::default()
+        }
+    })
 }
 
 pub fn zeKernelSetArgumentValue(
@@ -133,7 +201,7 @@ pub fn zeKernelSetArgumentValue(
     };
     let value = match *kind {
         kind::LOCAL => Value::Local(size),
-        kind::READ_POINTER | kind::WRITE_POINTER => Value::Pointer(word()?),
+        kind::READ_POINTER | kind::WRITE_POINTER => Value::Pointer(Address::new(word()?)),
         kind::READ_IMAGE | kind::WRITE_IMAGE => Value::Image(Handle(word()?)),
         _ if size > 8 => Value::Bytes(value.slice(size)?.into()),
         _ => {

@@ -6,6 +6,7 @@ use crate::command::{Command, Engine, Pitched, Work};
 use crate::device::{Context, Device};
 use crate::event::Fence;
 use crate::kernel::Kernel;
+use crate::memory::Address;
 use crate::testing::{faults, strict};
 use crate::{Result, handles};
 use std::sync::Mutex;
@@ -13,7 +14,16 @@ use ze_sys::*;
 
 enum Contents {
     Immediate(Engine),
-    Recorded { commands: Vec<Command>, closed: bool },
+    Recorded(Recording),
+}
+
+/// A regular list. Once closed it can be executed any number of times.
+struct Recording {
+    commands: Vec<Command>,
+    closed: bool,
+    in_order: bool,
+    /// The queue group that may execute it.
+    ordinal: u32,
 }
 
 struct CommandList {
@@ -25,6 +35,7 @@ struct CommandList {
 
 pub struct CommandQueue {
     pub device: &'static Device,
+    ordinal: u32,
     engine: Mutex<Engine>,
 }
 
@@ -34,8 +45,8 @@ fn create_list(
     contents: Contents,
     out: &Out<Handle>,
 ) -> Result {
-    let (user, contents) = (strict::Owner::default(), Mutex::new(contents));
-    handles::create(out, CommandList { context, device, user, contents })
+    let user = strict::Owner::default();
+    handles::create(out, CommandList { context, device, user, contents: Mutex::new(contents) })
 }
 
 fn create_engine(
@@ -46,10 +57,22 @@ fn create_engine(
     if desc.ordinal > u32::from(device.traits.copy_engine) || desc.index != 0 {
         return Err(Status::ERROR_INVALID_ARGUMENT);
     }
-    // Like Intel's, a driver that predates the flag accepts it and does nothing about it.
-    let in_order = desc.flags & ZE_COMMAND_QUEUE_FLAG_IN_ORDER != 0 && device.traits.api_minor >= 7;
+    let in_order = desc.flags & ZE_COMMAND_QUEUE_FLAG_IN_ORDER != 0 && device.has_in_order_lists();
     let timeline = strict::Timeline::new(context, in_order, desc.ordinal == 0);
     Ok((device, Engine::new(device, timeline)?))
+}
+
+impl Recording {
+    fn submit(&self, engine: &mut Engine) -> Result {
+        for (at, command) in self.commands.iter().enumerate() {
+            // The flag orders a list's own commands, and says nothing of the list before it.
+            if self.in_order && at > 0 {
+                engine.timeline.order_after_all();
+            }
+            engine.submit(command)?;
+        }
+        Ok(())
+    }
 }
 
 pub fn zeCommandQueueCreate(
@@ -58,8 +81,13 @@ pub fn zeCommandQueueCreate(
     desc: In<ze_command_queue_desc_t>,
     out: Out<Handle>,
 ) -> Result {
-    let (device, engine) = create_engine(context, desc.get()?)?;
-    handles::create(&out, CommandQueue { device, engine: Mutex::new(engine) })
+    // The in-order flag is for immediate lists alone.
+    let desc = ze_command_queue_desc_t { flags: 0, ..*desc.get()? };
+    let (device, engine) = create_engine(context, &desc)?;
+    handles::create(
+        &out,
+        CommandQueue { device, ordinal: desc.ordinal, engine: Mutex::new(engine) },
+    )
 }
 
 pub fn zeCommandQueueDestroy(queue: Handle) -> Result {
@@ -76,15 +104,21 @@ pub fn zeCommandQueueExecuteCommandLists(
     let queue = handles::get::<CommandQueue>(queue)?;
     let lists = lists.slice(count as usize)?;
     let mut engine = queue.engine.lock().expect(POISONED);
-    for &list in lists {
-        let list = handles::get::<CommandList>(list)?;
-        let Contents::Recorded { commands, closed: true } = &*list.contents.lock().expect(POISONED)
-        else {
-            return Err(Status::ERROR_INVALID_COMMAND_LIST_TYPE);
-        };
-        commands.iter().try_for_each(|command| engine.submit(command))?;
+    strict::check_unused(strict::object(fence), "submitted again", "a fence")?;
+    for &handle in lists {
+        let list = handles::get::<CommandList>(handle)?;
+        match &*list.contents.lock().expect(POISONED) {
+            Contents::Recorded(recording)
+                if recording.closed && recording.ordinal == queue.ordinal =>
+            {
+                strict::check_unused(strict::object(handle), "executed again", "a command list")?;
+                recording.submit(&mut engine)?;
+            }
+            _ => return Err(Status::ERROR_INVALID_COMMAND_LIST_TYPE),
+        }
+        engine.timeline.end_batch(handle);
     }
-    let clock = engine.timeline.end_batch(lists.iter().copied().chain([fence]));
+    let clock = engine.timeline.end_batch(fence);
     faults::note_work(&engine)?;
     match fence {
         Handle::NULL => engine.flush(),
@@ -95,11 +129,18 @@ pub fn zeCommandQueueExecuteCommandLists(
 pub fn zeCommandListCreate(
     context: Handle,
     _device: Handle,
-    _desc: In<ze_command_list_desc_t>,
+    desc: In<ze_command_list_desc_t>,
     out: Out<Handle>,
 ) -> Result {
-    let contents = Contents::Recorded { commands: Vec::new(), closed: false };
-    create_list(context, handles::get::<Context>(context)?.device, contents, &out)
+    let device = handles::get::<Context>(context)?.device;
+    let desc = desc.get()?;
+    let recording = Recording {
+        commands: Vec::new(),
+        closed: false,
+        in_order: desc.flags & ZE_COMMAND_LIST_FLAG_IN_ORDER != 0 && device.has_in_order_lists(),
+        ordinal: desc.commandQueueGroupOrdinal,
+    };
+    create_list(context, device, Contents::Recorded(recording), &out)
 }
 
 pub fn zeCommandListCreateImmediate(
@@ -131,8 +172,8 @@ fn edit(list: Handle, change: impl FnOnce(&mut Contents) -> Result) -> Result {
 
 pub fn zeCommandListClose(list: Handle) -> Result {
     edit(list, |contents| {
-        if let Contents::Recorded { closed, .. } = contents {
-            *closed = true;
+        if let Contents::Recorded(recording) = contents {
+            recording.closed = true;
         }
         Ok(())
     })
@@ -141,9 +182,9 @@ pub fn zeCommandListClose(list: Handle) -> Result {
 pub fn zeCommandListReset(list: Handle) -> Result {
     strict::check_unused(strict::object(list), "reset", "a command list")?;
     edit(list, |contents| {
-        if let Contents::Recorded { commands, closed } = contents {
-            commands.clear();
-            *closed = false;
+        if let Contents::Recorded(recording) = contents {
+            recording.commands.clear();
+            recording.closed = false;
         }
         Ok(())
     })
@@ -152,8 +193,8 @@ pub fn zeCommandListReset(list: Handle) -> Result {
 pub fn zeCommandListHostSynchronize(list: Handle, timeout: u64) -> Result {
     let list = handles::get::<CommandList>(list)?;
     let (marker, clock) = match &mut *list.contents.lock().expect(POISONED) {
-        Contents::Immediate(engine) => (engine.marker()?, engine.timeline.end_batch([])),
-        Contents::Recorded { .. } => return Err(Status::ERROR_INVALID_ARGUMENT),
+        Contents::Immediate(engine) => (engine.marker()?, engine.timeline.end_batch(Handle::NULL)),
+        Contents::Recorded(_) => return Err(Status::ERROR_INVALID_ARGUMENT),
     };
     marker.wait(timeout, !list.device.is_cpu)?;
     strict::host_has_seen(&clock)
@@ -177,9 +218,9 @@ fn append(list: Handle, work: Work, signal: Handle, count: u32, waits: &In<Handl
             faults::note_work(engine)?;
             engine.flush()
         }
-        Contents::Recorded { closed: true, .. } => Err(Status::ERROR_INVALID_ARGUMENT),
-        Contents::Recorded { commands, .. } => {
-            commands.push(command);
+        Contents::Recorded(Recording { closed: true, .. }) => Err(Status::ERROR_INVALID_ARGUMENT),
+        Contents::Recorded(recording) => {
+            recording.commands.push(command);
             Ok(())
         }
     })
@@ -208,7 +249,10 @@ pub fn zeCommandListAppendMemoryCopy(
     count: u32,
     waits: In<Handle>,
 ) -> Result {
-    let work = if size == 0 { Work::Wait } else { Work::Copy { dst, src, size } };
+    let work = match size {
+        0 => Work::Wait,
+        _ => Work::Copy { dst: Address::new(dst), src: Address::new(src), size },
+    };
     append(list, work, signal, count, &waits)
 }
 
@@ -230,7 +274,7 @@ pub fn zeCommandListAppendMemoryCopyRegion(
         let [x, y, z, row, slice] =
             [region.originX, region.originY, region.originZ, row, slice].map(|n| n as usize);
         let extent = [region.width, region.height, region.depth.max(1)].map(|n| n as usize);
-        let address = base + x + y * row + z * slice;
+        let address = Address::new(base + x + y * row + z * slice);
         (Pitched { address, row, slice: if extent[2] > 1 { slice } else { 0 } }, extent)
     };
     let (dst, extent) = side(dst, dst_region.get()?, dst_pitch, dst_slice_pitch);
@@ -244,7 +288,7 @@ pub fn zeCommandListAppendMemoryCopyRegion(
 fn image_copy(image: Handle, memory: usize, region: &ze_image_region_t, to_image: bool) -> Work {
     let origin = [region.originX, region.originY, region.originZ].map(|n| n as usize);
     let extent = [region.width, region.height, region.depth].map(|n| n.max(1) as usize);
-    Work::Image { image, memory, origin, extent, to_image }
+    Work::Image { image, memory: Address::new(memory), origin, extent, to_image }
 }
 
 pub fn zeCommandListAppendImageCopyToMemory(

@@ -8,6 +8,7 @@ use crate::{Result, handles};
 use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock, RwLock};
 use ze_sys::*;
 
@@ -22,6 +23,8 @@ enum Backing {
 }
 
 pub struct Allocation {
+    /// Tells it from an earlier allocation at the same address.
+    serial: usize,
     pub base: usize,
     pub size: usize,
     /// A `ze_memory_type_t`.
@@ -30,6 +33,26 @@ pub struct Allocation {
     device: &'static Device,
     backing: Backing,
     buffer: OnceLock<Mem>,
+}
+
+/// An address as a client passed it. Intel's driver looks its allocation up at that moment, so a
+/// later one at the same address cannot stand in for it.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Address {
+    pub value: usize,
+    /// The serial of the allocation that held it. Only the strict bridge notes this.
+    holder: Option<usize>,
+}
+
+impl Address {
+    pub fn new(value: usize) -> Address {
+        let holder = strict::enabled().then(|| Allocation::at(value)).flatten();
+        Address { value, holder: holder.map(|holder| holder.serial) }
+    }
+
+    pub fn outlived_its_allocation(self) -> bool {
+        self.holder.is_some() && self != Address::new(self.value)
+    }
 }
 
 pub struct Image {
@@ -72,6 +95,9 @@ impl Allocation {
 impl Drop for Allocation {
     fn drop(&mut self) {
         self.buffer.take();
+        if self.kind == ZE_MEMORY_TYPE_DEVICE {
+            self.device.allocated.fetch_sub(self.size, Relaxed);
+        }
         let base = self.base as *mut c_void;
         match (&self.backing, self.device.context()) {
             (Backing::Svm, Ok(context)) => {
@@ -108,15 +134,18 @@ fn allocate<Desc>(
         return Err(Status::ERROR_UNSUPPORTED_SIZE);
     }
     // SVM is committed lazily on some devices, where only this count makes a full device say so.
-    let on_device = |a: &&Arc<Allocation>| a.kind == kind && std::ptr::eq(a.device, device);
-    let used: usize =
-        ALLOCATIONS.read().expect(POISONED).values().filter(on_device).map(|a| a.size).sum();
+    let used = device.allocated.load(Relaxed);
     if kind == ZE_MEMORY_TYPE_DEVICE && used.saturating_add(size) as u64 > device.traits.memory {
         return Err(Status::ERROR_OUT_OF_DEVICE_MEMORY);
     }
     out.set(0)?;
     let (base, backing) = obtain(device)?;
-    let made = Allocation { base, size, kind, context, device, backing, buffer: OnceLock::new() };
+    if kind == ZE_MEMORY_TYPE_DEVICE {
+        device.allocated.fetch_add(size, Relaxed);
+    }
+    let serial = handles::take_id();
+    let buffer = OnceLock::new();
+    let made = Allocation { serial, base, size, kind, context, device, backing, buffer };
     ALLOCATIONS.write().expect(POISONED).insert(base, Arc::new(made));
     out.set(base)
 }

@@ -22,6 +22,7 @@ pub mod kind {
 }
 
 pub struct Module {
+    pub device: &'static Device,
     pub program: Program,
     pub parameters: BTreeMap<String, String>,
     /// Built for allocations above 4 GiB.
@@ -65,7 +66,7 @@ fn split_native(input: &[u8]) -> Option<(BTreeMap<String, String>, &[u8])> {
 }
 
 fn build(
-    device: &Device,
+    device: &'static Device,
     format: u32,
     input: &[u8],
     flags: &str,
@@ -100,7 +101,7 @@ fn build(
     *log = text.map(String::from).unwrap_or_default();
     built.map_err(status)?;
     let parameters = parameters.map_or_else(|| query_parameters(&program), Ok)?;
-    Ok(Module { program, parameters, large: flags.contains(LARGE_BUFFER_FLAG) })
+    Ok(Module { device, program, parameters, large: flags.contains(LARGE_BUFFER_FLAG) })
 }
 
 pub fn zeModuleCreate(

@@ -45,7 +45,7 @@ fn main() {
     }
     for (name, value) in CONSTANTS {
         let since = match *name {
-            "ZE_COMMAND_QUEUE_FLAG_IN_ORDER" => 7,
+            "ZE_COMMAND_QUEUE_FLAG_IN_ORDER" | "ZE_COMMAND_LIST_FLAG_IN_ORDER" => 7,
             "ZE_INIT_DRIVER_TYPE_FLAG_GPU" => 10,
             _ => 0,
         };

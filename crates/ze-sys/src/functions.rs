@@ -124,6 +124,8 @@ macro_rules! for_each_function {
             Kernel[3] since 0: zeKernelSetGroupSize(kernel: Handle, x: u32, y: u32, z: u32);
             Kernel[6] since 0: zeKernelSetArgumentValue(kernel: Handle, index: u32, size: usize,
                 value: *const c_void);
+            Kernel[10] since 0: zeKernelGetProperties(kernel: Handle,
+                out: *mut ze_kernel_properties_t);
         }
     };
 }

@@ -134,6 +134,12 @@ structs! {
             pConstants: *const c_void
         }
         ze_kernel_desc_t = 0x1d { flags: u32, pKernelName: *const c_char }
+        ze_kernel_properties_t = 0x1e {
+            numKernelArgs: u32, requiredGroupSizeX: u32, requiredGroupSizeY: u32,
+            requiredGroupSizeZ: u32, requiredNumSubGroups: u32, requiredSubgroupSize: u32,
+            maxSubgroupSize: u32, maxNumSubgroups: u32, localMemSize: u32, privateMemSize: u32,
+            spillMemSize: u32, uuid: [u8; 32]
+        }
         ze_relaxed_allocation_limits_exp_desc_t = 0x20001 { flags: u32 }
         ze_relaxed_allocation_limits_ext_desc_t = 0x10016 { flags: u32 }
         ze_external_memmap_sysmem_ext_desc_t = 0x20037 { pSystemMemory: usize, size: u64 }

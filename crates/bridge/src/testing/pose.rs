@@ -22,18 +22,28 @@ fn change(traits: &mut Traits, word: &str) {
     match word.split_once('=').unwrap_or((word, "")) {
         ("integrated" | "discrete", _) => {
             let discrete = word == "discrete";
-            (traits.kind, traits.vendor) = (ZE_DEVICE_TYPE_GPU, INTEL);
+            traits.kind = ZE_DEVICE_TYPE_GPU;
+            traits.vendor = INTEL;
             // Arc A770, or Lunar Lake.
             traits.pci_id = if discrete { 0x56a0 } else { 0x64a0 };
-            (traits.integrated, traits.copy_engine) = (!discrete, true);
+            traits.integrated = !discrete;
+            traits.copy_engine = true;
             traits.max_group = 1024;
             traits.local_memory = 64 << 10;
             traits.max_allocation = (4 << 30) - (8 << 10);
             traits.driver_build = traits.driver_build.max(38000);
         }
         ("npu", _) => traits.kind = ZE_DEVICE_TYPE_VPU,
-        ("old", _) => (traits.api_minor, traits.driver_build) = (3, 24595),
+        ("old", _) => {
+            traits.api_minor = 3;
+            traits.driver_build = 24595;
+        }
         ("nosource", _) => traits.takes_source = false,
+        ("nofp16", _) => traits.fp16 = false,
+        ("nofp64", _) => traits.fp64 = false,
+        ("group", items) => traits.max_group = number(items, 10),
+        ("kernelgroup", items) => traits.max_kernel_group = number(items, 10),
+        ("spill", bytes) => traits.extra_spill = number(bytes, 10),
         ("pci", id) => traits.pci_id = number(id, 16),
         ("mib", size) => traits.memory = u64::from(number(size, 10)) << 20,
         _ => panic!("HL_ZE_BRIDGE_POSE: unknown word {word:?}"),

@@ -17,7 +17,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{LazyLock, Mutex};
 use ze_sys::{Handle, Status};
 
-fn enabled() -> bool {
+pub fn enabled() -> bool {
     static ON: LazyLock<bool> =
         LazyLock::new(|| super::setting("HL_ZE_BRIDGE_STRICT").is_some_and(|value| value != "0"));
     super::ENABLED && *ON
@@ -101,6 +101,14 @@ pub fn check_unused(range: Range<usize>, verb: &str, what: &str) -> Result {
     Ok(())
 }
 
+/// On a GPU, a wait for an event that is still signalled from before ends at once.
+pub fn check_unsignalled(is_signalled: impl FnOnce() -> bool) -> Result {
+    if enabled() && is_signalled() {
+        return violation(format_args!("an event was signalled again with no reset"));
+    }
+    Ok(())
+}
+
 pub fn forget_all() {
     PENDING.lock().expect(POISONED).clear();
 }
@@ -130,6 +138,13 @@ impl Timeline {
         }
     }
 
+    /// Puts the next command after all so far.
+    pub fn order_after_all(&mut self) {
+        if enabled() {
+            self.known.0.insert(self.id, self.last);
+        }
+    }
+
     /// Checks and records a command. Returns what its signal proves complete.
     pub fn admit(&mut self, command: &Command) -> Result<Clock> {
         if !enabled() {
@@ -137,7 +152,7 @@ impl Timeline {
         }
         let touches = touches::of(command, self.context, self.computes)?;
         if self.in_order || matches!(command.work, Work::Barrier) {
-            self.known.0.insert(self.id, self.last);
+            self.order_after_all();
         }
         self.record(touches)?;
         let mut proved = self.known.clone();
@@ -173,13 +188,14 @@ impl Timeline {
         Ok(())
     }
 
-    /// Ends a submission that uses `objects`. Its fence proves all so far, but orders nothing after.
-    pub fn end_batch(&mut self, objects: impl IntoIterator<Item = Handle>) -> Clock {
+    /// Ends a submission that holds on to `used`, a list or a fence or null, after its commands.
+    /// Returns what a fence here proves: all so far, though it orders nothing after.
+    pub fn end_batch(&mut self, used: Handle) -> Clock {
         if !enabled() {
             return Clock::default();
         }
         let ordered = self.known.0.get(&self.id) == Some(&self.last);
-        let used = objects.into_iter().filter(|&used| used != Handle::NULL);
+        let used = Some(used).into_iter().filter(|&used| used != Handle::NULL);
         // Reading an object conflicts with nothing.
         let _ = self.record(
             used.map(|h| Touch { range: object(h), write: false, host_bytes: 0 }).collect(),

@@ -3,11 +3,12 @@
 use super::strict::{object, violation};
 use crate::command::{Command, Pitched, Work};
 use crate::device::Context;
-use crate::kernel::Value;
-use crate::memory::{Allocation, Image};
-use crate::module::kind;
+use crate::kernel::{Arguments, Kernel, Value};
+use crate::memory::{Address, Allocation, Image};
+use crate::module::{Module, kind};
 use crate::{Result, handles};
 use std::ops::Range;
+use std::sync::Arc;
 use ze_sys::{Handle, ZE_MEMORY_TYPE_DEVICE};
 
 pub struct Touch {
@@ -21,9 +22,21 @@ fn whole(range: Range<usize>, write: bool) -> Touch {
     Touch { range, write, host_bytes: 0 }
 }
 
+/// The allocation that holds `address`, unless that is ordinary host memory.
+fn holder_of(address: Address) -> Result<Option<Arc<Allocation>>> {
+    if address.outlived_its_allocation() {
+        return violation(format_args!(
+            "dead handle: the allocation at {:#x} was freed",
+            address.value
+        ));
+    }
+    Ok(Allocation::at(address.value))
+}
+
 /// One side of a copy, whose first `run` bytes are contiguous.
-fn side(context: Handle, start: usize, span: usize, run: usize, write: bool) -> Result<Touch> {
-    let holder = Allocation::at(start);
+fn side(context: Handle, address: Address, span: usize, run: usize, write: bool) -> Result<Touch> {
+    let holder = holder_of(address)?;
+    let start = address.value;
     let fits = match &holder {
         Some(holder) => start + span <= holder.base + holder.size && holder.context == context,
         None => Allocation::at(start + span - 1).is_none(),
@@ -51,7 +64,7 @@ pub fn of(command: &Command, context: Handle, computes: bool) -> Result<Vec<Touc
                     return violation(format_args!("a region of {span} bytes overflows 32 bits"));
                 }
                 let old = handles::get::<Context>(context)?.device.traits.api_minor < 10;
-                if old && span > width * height * depth && Allocation::at(address).is_none() {
+                if old && span > width * height * depth && holder_of(address)?.is_none() {
                     return violation(format_args!("an old driver cannot map pitched host memory"));
                 }
                 touches.push(side(context, address, span, width, write)?);
@@ -70,32 +83,36 @@ pub fn of(command: &Command, context: Handle, computes: bool) -> Result<Vec<Touc
             return violation(format_args!("a kernel was launched on a copy engine"));
         }
         Work::Launch { handle, ref kernel, ref arguments, .. } => {
+            handles::find::<Kernel>(handle)?;
+            handles::find::<Module>(kernel.module_handle)?;
             touches.extend([handle, kernel.module_handle].map(|used| whole(object(used), false)));
-            for (value, &kind) in arguments.values.iter().zip(&kernel.kinds) {
-                match *value {
-                    Value::Image(image) => {
-                        touches.push(whole(object(image), kind == kind::WRITE_IMAGE))
-                    }
-                    Value::Pointer(address) => {
-                        let Some(held) = Allocation::at(address).filter(|a| a.context == context)
-                        else {
-                            return violation(format_args!(
-                                "dead handle: a kernel got {address:#x}"
-                            ));
-                        };
-                        if held.size > 1 << 32 && !kernel.module.large {
-                            return violation(format_args!(
-                                "a kernel is not built for above 4 GiB"
-                            ));
-                        }
-                        touches.push(whole(
-                            held.base..held.base + held.size,
-                            kind == kind::WRITE_POINTER,
-                        ));
-                    }
-                    _ => {}
-                }
+            touches.extend(of_arguments(kernel, arguments, context)?);
+        }
+    }
+    Ok(touches)
+}
+
+fn of_arguments(kernel: &Kernel, arguments: &Arguments, context: Handle) -> Result<Vec<Touch>> {
+    let mut touches = Vec::new();
+    for (value, &kind) in arguments.values.iter().zip(&kernel.kinds) {
+        match *value {
+            Value::Image(image) => {
+                handles::find::<Image>(image)?;
+                touches.push(whole(object(image), kind == kind::WRITE_IMAGE));
             }
+            Value::Pointer(address) => {
+                let Some(held) = holder_of(address)?.filter(|held| held.context == context) else {
+                    return violation(format_args!(
+                        "dead handle: a kernel got {:#x}",
+                        address.value
+                    ));
+                };
+                if held.size > 1 << 32 && !kernel.module.large {
+                    return violation(format_args!("a kernel is not built for above 4 GiB"));
+                }
+                touches.push(whole(held.base..held.base + held.size, kind == kind::WRITE_POINTER));
+            }
+            _ => {}
         }
     }
     Ok(touches)

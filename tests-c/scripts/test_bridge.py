@@ -1,0 +1,58 @@
+"""The bridge serves a correct client, and each of its strict checks fires on one that is not."""
+
+import pytest
+from harness import posing, run
+
+BROKEN_RULES = {
+    "unordered": "no ordering between a command and one on its own stream",
+    "other_stream": "no ordering between a command and one on another stream",
+    "freed": "memory was freed while in use",
+    "host_memory": "host memory was given back",
+    "outside": "outside its allocation",
+    "dead_handle": "dead handle",
+    "event_reset": "was reset while in use",
+    "shared_kernel": "two threads use one kernel",
+    "shared_list": "two threads use one command list",
+    "executed_in_flight": "a command list was executed again while in use",
+    "reset_in_flight": "a command list was reset while in use",
+    "destroyed_in_flight": "CommandList was destroyed while in use",
+    "fence_in_flight": "a fence was submitted again while in use",
+    "unordered_lists": "no ordering between a command and one on its own stream",
+    "dead_argument": "dead handle: the allocation at",
+    "dead_copy_source": "dead handle: the allocation at",
+    "address_reused": "dead handle: the allocation at",
+    "dead_kernel": "not a live halide_ze_bridge::kernel::Kernel",
+    "dead_module": "not a live halide_ze_bridge::module::Module",
+    "dead_image": "::Image",
+    "dead_event": "not a live halide_ze_bridge::event::Event",
+    "event_not_reset": "an event was signalled again with no reset",
+}
+
+
+def strictly(program, case, pose):
+    return run(program, case, HL_ZE_BRIDGE_STRICT=1, **posing(pose))
+
+
+@pytest.mark.parametrize("rule", BROKEN_RULES)
+def test_a_broken_rule_is_reported(rule):
+    reports = strictly("rule_breaker", rule, "discrete").stderr.splitlines()
+    assert reports
+    assert all("violation: " in report and BROKEN_RULES[rule] in report for report in reports)
+
+
+@pytest.mark.parametrize(
+    "case, pose, output",
+    [
+        ("ordered_by_an_event", "discrete", "no rule is broken\n"),
+        ("replay_with_barriers", "integrated+old", "10 30 50\n"),
+        ("replay_in_order", "discrete", "10 30 50\n"),
+        ("kernel_properties", "discrete", "3 arguments, groups of 1024, 0 spilled\n"),
+        ("kernel_properties", "kernelgroup=64+spill=96", "3 arguments, groups of 64, 96 spilled\n"),
+        # The client holds two of the 256 already.
+        ("full_device", "mib=1", "254 fit\n254 fit\n"),
+        ("memory_that_stays_out", "discrete", "recovered\n"),
+    ],
+)
+def test_a_correct_client_is_served(case, pose, output):
+    result = strictly("rule_keeper", case, pose)
+    assert (result.stdout, result.stderr) == (output, "")
