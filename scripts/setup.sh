@@ -6,6 +6,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 tools=${HALIDE_ZE_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/halide-ze-dev}
 build=$root/build
 export PATH=$tools/venv/bin:$tools/conda/bin:$PATH:$HOME/.cargo/bin
+conda=$(command -v micromamba || command -v mamba || command -v conda || true)
 mkdir -p "$tools"
 
 apt_get() {
@@ -36,6 +37,34 @@ once() {
     echo "$*" >"$stamp"
 }
 
+# Unpacks packages without installing them, since that would add an OpenCL platform to the machine.
+unpack() {
+    local folder=$tools/$1 package
+    shift
+    rm -rf "$folder"
+    mkdir -p "$folder/packages"
+    (cd "$folder/packages" && "$@")
+    for package in "$folder"/packages/*.deb; do dpkg -x "$package" "$folder"; done
+    rm -r "$folder/packages"
+}
+
+# Downloads packages and their dependencies from Debian unstable, with an apt state of its own.
+download_from_unstable() {
+    local mirror
+    apt_get check
+    # shellcheck disable=SC2016  # apt expands the variable
+    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
+    [ -n "$mirror" ] || { echo "Intel's newest driver needs a Debian mirror among apt's sources" >&2 && exit 1; }
+    mkdir -p lists/partial partial
+    touch status
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror unstable main" >sources.list
+    local apt=(apt-get -qq -y -o "Dir::State::lists=$PWD/lists" -o "Dir::State::status=$PWD/status"
+        -o "Dir::Etc::sourcelist=$PWD/sources.list" -o Dir::Etc::sourceparts=- -o "Dir::Cache=$PWD"
+        -o "Dir::Cache::archives=$PWD" -o Debug::NoLocking=1 -o "APT::Sandbox::User=$(id -un)")
+    "${apt[@]}" update
+    "${apt[@]}" install --download-only --no-install-recommends "$@"
+}
+
 make_venv() {
     python3 -m venv "$tools/venv"
     "$tools/venv/bin/pip" install --quiet "$@"
@@ -51,6 +80,18 @@ set_up_basics() {
 set_up_tests() {
     set_up_basics
     install_packages libze-dev ocl-icd-opencl-dev python3-dev clinfo shellcheck valgrind file git
+}
+
+# Intel's OpenCL for CPUs, a recent loader and cargo-deny. It needs $conda.
+set_up_intel_cpu() {
+    once conda "$conda" create --quiet --yes --prefix "$tools/conda" --override-channels \
+        --channel conda-forge level-zero=1.33.1 intel-opencl-rt cargo-deny
+}
+
+# Intel's newest GPU drivers, for Level Zero and for OpenCL, with the newest headers.
+set_up_intel_current() {
+    once intel-current unpack intel-current download_from_unstable libze-intel-gpu1 intel-ocloc \
+        libigc2 libigdfcl2 libze1 libze-dev intel-opencl-icd
 }
 
 configure() {

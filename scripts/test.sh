@@ -9,33 +9,6 @@ set -euo pipefail
 source "$(dirname "$0")/setup.sh"
 cd "$root"
 
-# Unpacks packages without installing them, since that would add an OpenCL platform to the machine.
-unpack() {
-    local folder=$tools/$1 package
-    shift
-    rm -rf "$folder"
-    mkdir -p "$folder/packages"
-    (cd "$folder/packages" && "$@")
-    for package in "$folder"/packages/*.deb; do dpkg -x "$package" "$folder"; done
-    rm -r "$folder/packages"
-}
-
-# Downloads packages and their dependencies from Debian unstable, with an apt state of its own.
-download_from_unstable() {
-    local mirror
-    # shellcheck disable=SC2016  # apt expands the variable
-    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
-    [ -n "$mirror" ] || { echo "--intel-current needs a Debian mirror among apt's sources" >&2 && exit 1; }
-    mkdir -p lists/partial partial
-    touch status
-    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror unstable main" >sources.list
-    local apt=(apt-get -qq -y -o "Dir::State::lists=$PWD/lists" -o "Dir::State::status=$PWD/status"
-        -o "Dir::Etc::sourcelist=$PWD/sources.list" -o Dir::Etc::sourceparts=- -o "Dir::Cache=$PWD"
-        -o "Dir::Cache::archives=$PWD" -o Debug::NoLocking=1 -o "APT::Sandbox::User=$(id -un)")
-    "${apt[@]}" update
-    "${apt[@]}" install --download-only --no-install-recommends "$@"
-}
-
 leave_out() {
     echo "Leaving out $1" >&2
     [ -z "${CI:-}" ] || { echo "CI must run every stack." >&2 && exit 1; }
@@ -52,10 +25,8 @@ set_up_stacks() {
     once intel-22 unpack intel-22 apt_get download intel-opencl-icd libigc1 libigdfcl1 libigdgmm12 \
         libopencl-clang14 libllvmspirvlib14
     stacks+=";intel-22" old_halides+=";14"
-    local conda
-    if conda=$(command -v micromamba || command -v mamba || command -v conda); then
-        once conda "$conda" create --quiet --yes --prefix "$tools/conda" --override-channels \
-            --channel conda-forge level-zero=1.33.1 intel-opencl-rt cargo-deny
+    if [ -n "$conda" ]; then
+        set_up_intel_cpu
         stacks+=";intel-cpu"
     else
         leave_out "Intel's CPU OpenCL and cargo-deny, which need micromamba, mamba or conda."
@@ -83,9 +54,7 @@ case ${1:-} in
 --intel-current)
     shift
     stacks=intel-current
-    apt_get check
-    once intel-current unpack intel-current download_from_unstable libze-intel-gpu1 intel-ocloc \
-        libigc2 libigdfcl2 libze1
+    set_up_intel_current
     ;;
 *)
     set_up_stacks

@@ -75,8 +75,10 @@ target_link_libraries(conformance_under_halide PRIVATE ${pipeline_archives} runt
 
 add_executable(interop conformance/interop.c)
 target_link_libraries(interop PRIVATE brighten_context lookup_context HalideZe::static ${ZE_LOADER})
-add_executable(rule_breaker bridge/rule_breaker.c)
-target_link_libraries(rule_breaker PRIVATE ${ZE_LOADER} Threads::Threads)
+foreach(name rule_breaker rule_keeper)
+  add_executable(${name} bridge/${name}.c bridge/client.c)
+  target_link_libraries(${name} PRIVATE ${ZE_LOADER} Threads::Threads ${CMAKE_DL_LIBS})
+endforeach()
 
 include(Programs.cmake)
 include(Stacks.cmake)
