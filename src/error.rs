@@ -15,6 +15,9 @@ pub enum Cause {
     /// A mistake for which Halide has a code of its own.
     #[error("{1}")]
     Refused(Code, String),
+    /// A kernel that cannot run on this device. OpenCL has a code for each fault; Halide has none.
+    #[error("{1}")]
+    Kernel(KernelFault, String),
     #[error("the buffer's only current copy was on a device that has been lost")]
     ContentsLost,
     /// A code that needs no message: another runtime has sent one, or the caller expects the code.
@@ -22,6 +25,27 @@ pub enum Cause {
     Silent(i32),
     #[error("the process is exiting, and the driver may be gone")]
     Exiting,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[allow(dead_code)]
+pub enum KernelFault {
+    /// The work-group has too many items, and can be neither split nor folded.
+    GroupTooLarge,
+    /// The same for one side of the work-group.
+    GroupSideTooLong,
+    TooManyGroups,
+    LocalMemory,
+    /// The compiler rejects the kernel, or the device lacks a type that it uses.
+    NotBuilt,
+}
+
+#[allow(dead_code)]
+impl KernelFault {
+    #[cold]
+    pub fn error(self, message: String) -> Error {
+        Cause::Kernel(self, message).into()
+    }
 }
 
 fn advice(status: Status) -> &'static str {
@@ -60,7 +84,7 @@ impl Error {
     /// Gives the error the code of a step inside a larger operation, unless it has its own.
     pub fn coded(self, code: Code) -> Error {
         match self.cause() {
-            Cause::Driver { .. } | Cause::Failed(_) => {
+            Cause::Driver { .. } | Cause::Failed(_) | Cause::Kernel(..) => {
                 Cause::Refused(code, self.to_string()).into()
             }
             _ => self,
