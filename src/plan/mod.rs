@@ -3,9 +3,11 @@
 pub mod copy;
 pub mod join;
 pub mod layout;
-pub mod signature;
 pub mod size_class;
-pub mod vector_access;
+#[allow(dead_code)]
+pub mod source;
+
+pub use source::{signature, unaligned as vector_access};
 
 #[cfg(test)]
 mod tests;
