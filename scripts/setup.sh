@@ -79,7 +79,7 @@ set_up_basics() {
 
 set_up_tests() {
     set_up_basics
-    install_packages libze-dev ocl-icd-opencl-dev python3-dev clinfo shellcheck valgrind file git
+    install_packages doctest-dev libze-dev ocl-icd-opencl-dev python3-dev clinfo shellcheck valgrind file git
 }
 
 # Intel's OpenCL for CPUs, a recent loader and cargo-deny. It needs $conda.

@@ -180,7 +180,9 @@ TEST(large_buffers_reach_past_4_gib) {
     Kernel bump("__kernel void k(__global uchar *v, long at) { v[at] += 1; }");
     OK(small.device_malloc(gpu()));
     OK(bump.run(small, 0));
-    CHECK_EQ(GROWTH(modules_compiled, OK(bump.run(huge, 4 * row + (300 << 20) + 7))), 1);
+    const uint64_t modules = modules_built();
+    OK(bump.run(huge, 4 * row + (300 << 20) + 7));
+    CHECK_EQ(modules_built() - modules, 1);
     column((300 << 20) + 7, 4)++;
     OK(halide_buffer_copy(nullptr, huge, nullptr, got));
     CHECK_VALUES(same(got, column));

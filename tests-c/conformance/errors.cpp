@@ -16,7 +16,7 @@ halide_buffer_t bytes(std::vector<halide_dimension_t> &dims) {
 
 }  // namespace
 
-TEST(errors_in_buffers) {
+TEST(errors_in_buffers, "our_generic_layer") {
     std::vector<halide_dimension_t> line{{0, 64, 1}};
     FAILS(halide_device_malloc(nullptr, nullptr, gpu()), -38, "null");
     FAILS(halide_buffer_copy(nullptr, nullptr, gpu(), nullptr), -38, "null");
@@ -50,7 +50,7 @@ TEST(errors_in_buffers) {
     check_usable();
 }
 
-TEST(errors_in_shapes) {
+TEST(errors_in_shapes, "our_generic_layer") {
     const auto allocate = [](std::vector<halide_dimension_t> dims, const halide_device_interface_t *on = gpu()) {
         halide_buffer_t buffer = bytes(dims);
         return halide_device_malloc(nullptr, &buffer, on);
@@ -110,8 +110,7 @@ TEST(errors_leave_build_options_working) {
     CHECK(major == 1 && minor == 2);
 }
 
-// Runs with HL_ZE_CHECK=1.
-TEST(dirty_flag_mistakes_get_a_warning) {
+TEST(dirty_flag_mistakes_get_a_warning, "HL_ZE_CHECK=1") {
     static std::vector<std::string> warnings;
     halide_ze_set_log_callback([](void *, int level, const char *text) { if (level == 2) warnings.push_back(text); }, nullptr);
     const auto warned = [](const char *text) {

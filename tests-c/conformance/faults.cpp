@@ -79,11 +79,11 @@ void sweep(uint32_t status) {
 
 }  // namespace
 
-TEST(faults_out_of_memory) { sweep(out_of_memory); }
+TEST(faults_out_of_memory, "HL_ZE_BRIDGE_POSE=discrete HL_ZE_CACHE_MB=64 HL_ZE_SUBMIT=immediate|batched") { sweep(out_of_memory); }
 
-TEST(faults_lost_device) { sweep(device_lost); }
+TEST(faults_lost_device, "HL_ZE_BRIDGE_POSE=discrete HL_ZE_CACHE_MB=64 HL_ZE_SUBMIT=immediate|batched") { sweep(device_lost); }
 
-TEST(lost_pixels_are_an_error_and_not_garbage) {
+TEST(lost_pixels_are_an_error_and_not_garbage, "HL_ZE_BRIDGE_POSE=discrete HL_ZE_CACHE_MB=64 HL_ZE_SUBMIT=immediate|batched") {
     Buffer<uint8_t> input = noise<uint8_t>(1, 64, 16), between(64, 16), output(64, 16);
     OK(brighten(input, 1, between));
     OK(halide_device_sync(nullptr, between));

@@ -35,8 +35,7 @@ TEST(lifetimes_of_4k_frames) {
     CHECK_VALUES(same(output, wanted));
 }
 
-// An embedded table is never freed, so this case stays out of the leak checker's runs.
-TEST(table_survives_a_release) {
+TEST(table_survives_a_release, "table") {
     Buffer<uint8_t> input = noise<uint8_t>(1, 64, 16), wanted(64, 16);
     OK(lookup_cpu(input, wanted));
     for (int round = 0; round < 3; round++) {
@@ -49,16 +48,15 @@ TEST(table_survives_a_release) {
     }
 }
 
-// Runs with HL_ZE_POOL_MB=4.
-TEST(pool_is_capped) {
+TEST(pool_is_capped, "HL_ZE_POOL_MB=4") {
     for (int size = 100000; size < 6000000; size += size / 3) {
         OK(Buffer<uint8_t>(size).device_malloc(gpu()));
         CHECK(0 < stats().pooled_bytes && stats().pooled_bytes <= 4 << 20);
     }
 }
 
-// Runs on a device of 64 MiB, with a pool that may hold it all.
-TEST(pool_gives_way_when_the_device_is_full) {
+// The pool may hold all of the device's memory.
+TEST(pool_gives_way_when_the_device_is_full, "HL_ZE_POOL_MB=64 HL_ZE_BRIDGE_POSE=discrete+mib=64") {
     Buffer<uint8_t> input = noise<uint8_t>(1, 4096, 4096), output(4096, 4096), large(40 << 20), excess(40 << 20);
     {
         Buffer<uint8_t> between(4096, 4096);

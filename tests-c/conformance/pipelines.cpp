@@ -133,7 +133,7 @@ TEST(textures_in_one_to_three_dimensions) {
     compare<int32_t>(textures3, textures3_cpu, noise<uint8_t>(3, 20, 3, 7));
 }
 
-TEST(textures_of_half_floats) {
+TEST(textures_of_half_floats, "our_generic_layer") {
     Buffer<> texture(halide_type_t(halide_type_float, 16), 8, 2);
     auto *bits = reinterpret_cast<uint16_t *>(texture.data());
     std::fill(bits, bits + 16, 0x3c00);
@@ -148,7 +148,7 @@ TEST(textures_of_half_floats) {
     CHECK_VALUES(bits[7] == 0x3c00 && (!device_info().fp16 || (bits[8] == 0x4000 && bits[15] == 0x4000)));
 }
 
-TEST(textures_copy_to_and_from_everything) {
+TEST(textures_copy_to_and_from_everything, "our_generic_layer") {
     const halide_device_interface_t *image = halide_opencl_image_device_interface();
     Buffer<uint16_t> whole = noise<uint16_t>(1, 40, 30), wanted = whole.copy(), patch = noise<uint16_t>(2, 10, 50);
     patch.set_min(5, 20);

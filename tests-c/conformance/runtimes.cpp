@@ -90,7 +90,7 @@ TEST(runtimes_exchange_buffers) {
     CHECK_EQ(module_uses, 0);
 }
 
-TEST(generic_layer_joins_two_devices_without_host_memory) {
+TEST(generic_layer_joins_two_devices_without_host_memory, "our_generic_layer") {
     Buffer<uint8_t> input = noise<uint8_t>(1, 40, 20), ours(nullptr, 40, 20), theirs(nullptr, 40, 20), back(30, 30);
     OK(ours.device_malloc(gpu()));
     OK(brighten(input, 7, ours));
@@ -102,7 +102,7 @@ TEST(generic_layer_joins_two_devices_without_host_memory) {
     CHECK_VALUES(brightened(covered, input, 7) && back.cropped(1, 20, 10).all_equal(1));
 }
 
-TEST(generic_layer_lets_a_handler_throw_and_call_back) {
+TEST(generic_layer_lets_a_handler_throw_and_call_back, "our_generic_layer") {
     Buffer<uint8_t> input = noise<uint8_t>(1, 16, 8), theirs(16, 8), output(16, 8);
     OK(theirs.device_malloc(other()));
     const auto before = halide_set_error_handler([](void *, const char *message) {

@@ -73,9 +73,7 @@ TEST(streams_transfer_in_the_background) {
     }
 }
 
-// The cases below need two devices.
-
-TEST(devices_work_at_once_and_exchange_buffers) {
+TEST(devices_work_at_once_and_exchange_buffers, "two_devices table") {
     int contexts[2], count = 0;
     OK(halide_ze_get_device_count(nullptr, &count));
     CHECK(count >= 2);
@@ -112,7 +110,7 @@ TEST(devices_work_at_once_and_exchange_buffers) {
     for (int &context : contexts) OK(halide_ze_unbind(&context));
 }
 
-TEST(devices_write_halves_of_one_frame) {
+TEST(devices_write_halves_of_one_frame, "two_devices") {
     int contexts[2];
     Buffer<uint8_t> input = noise<uint8_t>(1, 64, 64), output(64, 64);
     OK(output.device_malloc(gpu()));
@@ -126,7 +124,7 @@ TEST(devices_write_halves_of_one_frame) {
     CHECK_VALUES(brightened(output, input, 20));
 }
 
-TEST(devices_change_after_a_release) {
+TEST(devices_change_after_a_release, "two_devices") {
     Buffer<uint8_t> input = noise<uint8_t>(1, 64, 64), between(64, 64), output(64, 64);
     Buffer<uint8_t> pixels = noise<uint8_t>(2, 33, 9);
     Buffer<int32_t> got(33, 9), wanted(33, 9);

@@ -70,7 +70,7 @@ void step(std::mt19937 &random, void *context, Slot &a, Slot &b, Buffer<uint8_t>
 
 }  // namespace
 
-TEST(stress) {
+TEST(stress, "HL_ZE_BRIDGE_POSE=discrete,integrated HL_ZE_CACHE_MB=64 HL_ZE_SUBMIT=immediate|batched") {
     const char *seconds = std::getenv("STRESS_SECONDS");
     const auto end = std::chrono::steady_clock::now() + std::chrono::seconds(seconds ? std::atoi(seconds) : 0);
     int devices = 0, contexts[8];

@@ -57,7 +57,7 @@ TEST(threads_never_sync_and_stay_bounded) {
 }
 
 // The compiler cannot finish before the frames have, since it is reading from a pipe.
-TEST(a_long_compile_stops_no_other_thread) {
+TEST(a_long_compile_stops_no_other_thread, "HL_ZE_CACHE_MB=0") {
     Buffer<uint8_t> input = noise<uint8_t>(1, 64, 64), output(64, 64);
     OK(brighten(input, 0, output));
     OK(output.copy_to_host());

@@ -8,11 +8,6 @@
 
 namespace {
 
-std::vector<std::pair<std::string, void (*)()>> &cases() {
-    static std::vector<std::pair<std::string, void (*)()>> all;
-    return all;
-}
-
 std::mutex errors_lock;
 std::vector<std::string> errors;
 
@@ -26,37 +21,51 @@ uint64_t activity() {
     return now.launches + now.driver_allocations + now.pool_hits + now.copy_commands + now.zero_copy_transfers;
 }
 
-}  // namespace
-
-bool add_case(const char *name, void (*body)()) {
-    cases().emplace_back(name, body);
-    return true;
+std::string unread_errors() {
+    std::lock_guard<std::mutex> lock(errors_lock);
+    std::string text = "errors reported: " + std::to_string(errors.size());
+    for (const std::string &error : errors) text += "\n  " + error;
+    return text;
 }
+
+}  // namespace
 
 std::vector<std::string> take_errors() {
     std::lock_guard<std::mutex> lock(errors_lock);
     return std::exchange(errors, {});
 }
 
-void fail(const char *file, int line, const std::string &what) {
-    std::fprintf(stderr, "%s:%d: FAILED: %s\n", file, line, what.c_str());
-    for (const std::string &error : take_errors()) std::fprintf(stderr, "  reported: %s\n", error.c_str());
-    std::_Exit(1);
-}
-
-void check_equal(const char *file, int line, const char *what, int64_t got, int64_t wanted) {
-    if (got != wanted) fail(file, line, what + (" is " + std::to_string(got)) + ", not " + std::to_string(wanted));
+void run_case(const char *name, void (*body)()) {
+    // If the process dies, the last line names the case.
+    std::printf("%s\n", name);
+    std::fflush(stdout);
+    cases_started.emplace_back(name);
+    halide_set_error_handler(remember);
+    take_errors();
+    DOCTEST_INFO(unread_errors());
+    const uint64_t before = activity();
+    body();
+    CHECK(errors.empty());
+    // The stock runtime gives the same pixels, so each case must show that this one ran.
+    CHECK(activity() > before && halide_ze_is_active());
 }
 
 void check_error(const char *file, int line, const std::vector<std::string> &texts) {
-    check_equal(file, line, "the number of errors", errors.size(), 1);
+    if (errors.size() != 1) DOCTEST_ADD_FAIL_AT(file, line, "there should be one error");
     for (const std::string &text : texts) {
-        if (errors[0].find(text) == std::string::npos) fail(file, line, "the error lacks: " + text);
+        if (errors[0].find(text) == std::string::npos) DOCTEST_ADD_FAIL_AT(file, line, "the error lacks: " << text);
     }
     take_errors();
 }
 
-bool executes() { return std::getenv("TEST_SIMULATED") == nullptr; }
+std::string setting(const char *name) {
+    const char *value = std::getenv(name);
+    return value ? value : "";
+}
+
+bool executes() { return setting("TEST_SIMULATED").empty(); }
+
+bool takes_shortcuts() { return setting("HL_ZE_SAFE") != "1" && setting("HL_ZE_CHECK") != "1"; }
 
 halide_ze_stats_t stats() {
     halide_ze_stats_t now;
@@ -78,7 +87,12 @@ int64_t growth(uint64_t halide_ze_stats_t::*counter, const std::function<void()>
 
 void in_threads(int count, const std::function<void(int)> &work) {
     std::vector<std::thread> threads;
-    for (int i = 0; i < count; i++) threads.emplace_back(work, i);
+    for (int i = 0; i < count; i++) {
+        threads.emplace_back([&work, i] {
+            DOCTEST_INFO(unread_errors());
+            work(i);
+        });
+    }
     for (std::thread &thread : threads) thread.join();
 }
 
@@ -96,26 +110,4 @@ int Kernel::run(halide_buffer_t *buffer, int64_t scalar, int threads, int shared
     halide_opencl_finalize_kernels(nullptr, state);
     if (error == 0) buffer->set_device_dirty(true);
     return error;
-}
-
-int main(int argc, char **argv) {
-    halide_set_error_handler(remember);
-    if (!executes()) std::puts("The driver is simulated: calls are checked, values are not.");
-    int ran = 0;
-    for (int i = 1; i < argc; i++) {
-        const int before_prefix = ran;
-        for (const auto &[name, body] : cases()) {
-            if (name.rfind(argv[i], 0) != 0) continue;
-            std::printf("%s\n", name.c_str());
-            std::fflush(stdout);
-            const uint64_t before = activity();
-            body();
-            CHECK(errors.empty());
-            // The stock runtime gives the same pixels, so each case must show that this one ran.
-            CHECK(activity() > before && halide_ze_is_active());
-            ran++;
-        }
-        CHECK(ran > before_prefix);
-    }
-    CHECK(ran > 0);
 }

@@ -1,5 +1,11 @@
-// The test harness. A program runs the cases whose names start with one of its arguments.
+// What the cases share, on top of doctest. Beside doctest's options, a program takes the beginnings
+// of the names of the cases to run.
 #pragma once
+
+// These make each check one call, which compiles quickly and can stand in an expression.
+#define DOCTEST_CONFIG_SUPER_FAST_ASSERTS
+#define DOCTEST_CONFIG_NO_SHORT_MACRO_NAMES
+#include <doctest/doctest.h>
 
 #include <HalideBuffer.h>
 #include <HalideRuntimeOpenCL.h>
@@ -15,26 +21,40 @@ using Halide::Runtime::Buffer;
 // Halide's generated headers name this type. The tests pass its bits through the argv entry.
 struct float16_t;
 
-#define TEST(name)                                               \
-    static void name();                                          \
-    static const bool name##_added = add_case(#name, name);      \
+// A case. `TEST(name)` runs on every stack; `TEST(name, "words")` says what it needs or also suits:
+//   two_devices         runs only where there is a second device
+//   table               runs `lookup`, whose embedded table is never freed, so no leak checker sees it
+//   our_generic_layer   does not run where the program's halide_device_* functions are Halide's
+//   both_fronts         also runs on Halide's own OpenCL runtime, through our cl* functions
+//   NAME=VALUE          runs only in a process of its own, on the strict bridge, with this setting;
+//                       `NAME=A|B` runs it once with each
+#define TEST(name, ...)                                                                      \
+    static void name();                                                                      \
+    DOCTEST_TEST_CASE(#name * doctest::test_suite("" __VA_ARGS__)) { run_case(#name, name); } \
     static void name()
-#define CHECK(condition) ((condition) ? void() : fail(__FILE__, __LINE__, #condition))
-#define CHECK_EQ(a, b) check_equal(__FILE__, __LINE__, #a, static_cast<int64_t>(a), static_cast<int64_t>(b))
+// Every check ends its case when it fails. On a thread that the case started, it ends the process.
+#define CHECK(condition) DOCTEST_REQUIRE_UNARY(static_cast<bool>(condition))
+#define CHECK_EQ(a, b) DOCTEST_REQUIRE_EQ(int64_t(a), int64_t(b))
 #define OK(call) CHECK_EQ(call, 0)
 // A simulated driver executes nothing, so there the condition is evaluated and not judged.
 #define CHECK_VALUES(condition) CHECK((condition) || !executes())
+// For a count that a shortcut earns. HL_ZE_SAFE and HL_ZE_CHECK give shortcuts up, so it is not judged there.
+#define CHECK_FAST(condition) CHECK((condition) || !takes_shortcuts())
 // The call returns the code and reports exactly one error, which holds each of the texts.
 #define FAILS(call, code, ...) (CHECK_EQ(call, code), check_error(__FILE__, __LINE__, {__VA_ARGS__}))
 
-bool add_case(const char *name, void (*body)());
-[[noreturn]] void fail(const char *file, int line, const std::string &what);
-void check_equal(const char *file, int line, const char *what, int64_t got, int64_t wanted);
+inline std::vector<std::string> cases_started;
+void run_case(const char *name, void (*body)());
 void check_error(const char *file, int line, const std::vector<std::string> &texts);
 std::vector<std::string> take_errors();
 bool executes();
+bool takes_shortcuts();
+// The value of an environment variable, or an empty string.
+std::string setting(const char *name);
 
 halide_ze_stats_t stats();
+// Compiled or loaded. A stack's runs share a kernel cache, so a case cannot know which.
+inline uint64_t modules_built() { return stats().modules_compiled + stats().modules_from_cache; }
 halide_ze_device_info_t device_info(void *user_context = nullptr);
 // How much a counter grows while the statements run.
 #define GROWTH(counter, ...) growth(&halide_ze_stats_t::counter, [&] { __VA_ARGS__; })
