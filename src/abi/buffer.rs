@@ -1,19 +1,35 @@
-//! A `halide_buffer_t *` from the application.
+//! The fields of a `halide_buffer_t` from the application.
 //!
 //! Threads that share an input read its handle and flags while one of them is uploading it, so those
 //! fields are accessed atomically, and no Rust reference to the structure is ever made.
 
-use super::*;
-use crate::error::{Result, fail};
-use crate::host_memory::HostMemory;
-use crate::plan::layout::Layout;
+use super::types::*;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering::*};
 
-/// Valid during the call that brought it, with the dimensions and the host memory that it names.
-#[repr(transparent)]
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Buffer(NonNull<halide_buffer_t>);
+/// Where a buffer keeps a copy of its elements.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Side {
+    Host,
+    Device,
+}
+
+impl Side {
+    pub fn other(self) -> Side {
+        match self {
+            Side::Host => Side::Device,
+            Side::Device => Side::Host,
+        }
+    }
+
+    /// The flag that says that this side is newer than the other.
+    pub fn dirty_flag(self) -> u64 {
+        match self {
+            Side::Host => HOST_DIRTY,
+            Side::Device => DEVICE_DIRTY,
+        }
+    }
+}
 
 impl Buffer {
     /// # Safety
@@ -72,15 +88,18 @@ impl Buffer {
         self.host_field().store(host as *mut u8, Relaxed);
     }
 
-    pub fn is(self, flag: u64) -> bool {
-        self.flags_field().load(Acquire) & flag != 0
+    pub fn is_dirty(self, side: Side) -> bool {
+        self.flags_field().load(Acquire) & side.dirty_flag() != 0
     }
 
-    pub fn set(self, flag: u64, on: bool) {
-        if on {
-            self.flags_field().fetch_or(flag, AcqRel);
-        } else if self.is(flag) {
-            self.flags_field().fetch_and(!flag, AcqRel);
+    pub fn mark_dirty(self, side: Side) {
+        self.flags_field().fetch_or(side.dirty_flag(), AcqRel);
+    }
+
+    /// Writes nothing to a buffer that is clean already, which other threads may be sharing.
+    pub fn mark_clean(self, side: Side) {
+        if self.is_dirty(side) {
+            self.flags_field().fetch_and(!side.dirty_flag(), AcqRel);
         }
     }
 
@@ -89,37 +108,29 @@ impl Buffer {
         unsafe { (*self.0.as_ptr()).r#type }
     }
 
-    pub fn layout(self) -> Result<Layout> {
+    pub fn rank(self) -> i32 {
         // SAFETY: the structure is valid.
-        let (rank, dims) = unsafe { ((*self.0.as_ptr()).dimensions, (*self.0.as_ptr()).dim) };
-        if rank < 0 || (rank > 0 && dims.is_null()) {
-            fail!(BadDimensions => "the buffer has {rank} dimensions, at {dims:?}");
-        }
-        // SAFETY: `dims` holds `rank` dimensions.
-        let dims = (0..rank as usize).map(|at| unsafe { dims.add(at).read() });
-        Layout::new(
-            self.element_type().bits.div_ceil(8).into(),
-            dims.map(|d| [d.min, d.extent, d.stride]),
-        )
+        unsafe { (*self.0.as_ptr()).dimensions }
+    }
+
+    pub fn dim(self) -> *mut halide_dimension_t {
+        // SAFETY: the structure is valid.
+        unsafe { (*self.0.as_ptr()).dim }
+    }
+
+    /// None if their number is negative, or their array is missing.
+    pub fn dimensions(self) -> Option<impl ExactSizeIterator<Item = halide_dimension_t>> {
+        let rank = usize::try_from(self.rank()).ok()?;
+        let first = self.dim();
+        // SAFETY: the array holds `rank` dimensions.
+        let read = move |at| unsafe { first.add(at).read() };
+        (rank == 0 || !first.is_null()).then(|| (0..rank).map(read))
     }
 
     /// Changes the stride of a dimension that the buffer has, in a buffer with no host memory.
     pub fn set_stride(self, dimension: usize, stride: i32) {
-        assert!(
-            self.host() == 0 && self.layout().is_ok_and(|layout| dimension < layout.axes().len())
-        );
+        assert!(self.host() == 0 && self.dimensions().is_some_and(|all| dimension < all.len()));
         // SAFETY: the dimension exists.
-        unsafe { (*(*self.0.as_ptr()).dim.add(dimension)).stride = stride };
-    }
-
-    /// The host memory that the buffer spans, with its layout.
-    pub fn host_memory(&self) -> Result<(HostMemory<'_>, Layout)> {
-        let layout = self.layout()?;
-        if self.host() == 0 && !layout.is_empty() {
-            fail!(HostIsNull => "the buffer has no host memory");
-        }
-        let start = self.host().wrapping_add_signed(layout.span().start as isize);
-        // SAFETY: the application vouches for the elements that its buffer describes.
-        Ok((unsafe { HostMemory::new(start, layout.size()) }, layout))
+        unsafe { (*self.dim().add(dimension)).stride = stride };
     }
 }

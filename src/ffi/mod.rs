@@ -1,32 +1,14 @@
-//! The fronts. They check and translate what C hands over; the behaviour is in `runtime`.
+//! The three ways in, or fronts. They check and translate what C hands over; the behaviour is in
+//! `runtime`. Each imports `common`, and none imports another.
 //!
-//! - `generic`, `buffer_copy` and `pools` replace Halide's generic device layer.
-//! - `backend`, `kernels` and `preferences` replace its OpenCL back end.
+//! - `halide` replaces Halide's generic device layer and its OpenCL back end.
 //! - `cl` answers Halide's own OpenCL back end, where that cannot be replaced.
 //! - `api` is `halide_ze.h`.
 
 pub mod api;
 /// cbindgen:ignore
-mod backend;
-/// cbindgen:ignore
-mod buffer_copy;
-/// cbindgen:ignore
-mod buffer_lock;
-/// cbindgen:ignore
 mod cl;
 /// cbindgen:ignore
-mod exports;
+mod common;
 /// cbindgen:ignore
-mod generic;
-/// cbindgen:ignore
-mod guard;
-/// cbindgen:ignore
-mod imports;
-/// cbindgen:ignore
-mod interface;
-/// cbindgen:ignore
-mod kernels;
-/// cbindgen:ignore
-mod pools;
-/// cbindgen:ignore
-mod preferences;
+mod halide;

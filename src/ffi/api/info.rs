@@ -1,10 +1,11 @@
 //! Devices, statistics, the log and the cache.
 
-use super::out;
+use super::out::out;
 use crate::abi::Code;
 use crate::error::{Result, fail};
-use crate::ffi::guard;
-use crate::ffi::preferences::{build_options, preferences, queue};
+use crate::ffi::common::guard;
+use crate::ffi::common::preferences::{build_options, preferences};
+use crate::ffi::common::queue::queue;
 use crate::logging;
 use crate::runtime::program::Program;
 use crate::runtime::select::{self, Preferences};

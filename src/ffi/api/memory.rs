@@ -1,11 +1,13 @@
 //! Buffers over memory that is shared with the application, and transfers in the background.
 
-use super::out;
-use crate::abi::*;
+use super::out::out;
+use crate::abi::{Buffer, Code, Side, User, halide_buffer_t};
 use crate::error::{Result, fail, failure};
-use crate::ffi::interface::Storage;
-use crate::ffi::preferences::queue;
-use crate::ffi::{backend, generic, guard};
+use crate::ffi::common::buffer::{self, Direction};
+use crate::ffi::common::buffer_layout::{host_memory, layout, vacant_layout};
+use crate::ffi::common::guard;
+use crate::ffi::common::interface::{OwnInterface, is_foreign};
+use crate::ffi::common::queue::queue;
 use crate::runtime::table::Table;
 use crate::runtime::transfer::{Pace, Pending};
 use crate::runtime::{interop, process};
@@ -39,8 +41,9 @@ unsafe fn enter(
     call: impl FnOnce(Buffer) -> Result,
 ) -> c_int {
     // SAFETY: the caller vouches for it.
-    generic::enter_on(user, name, code, unsafe { Buffer::new(buf) }, None, |buf| {
-        guard::catch(|| process::check_running().and_then(|()| call(buf)))
+    let buf = unsafe { Buffer::new(buf) };
+    guard::enter(user, name, code, || {
+        buffer::with_locked(buf, |buf| process::check_running().and_then(|()| call(buf)))
     })
 }
 
@@ -52,8 +55,9 @@ unsafe fn attach(
     open: impl FnOnce(Buffer) -> Result<u64>,
 ) -> c_int {
     let call = |buf| {
-        backend::vacant(buf)?;
-        open(buf).map(|handle| buf.set_device(handle, Storage::Plain.interface()))
+        vacant_layout(buf)?;
+        let interface = OwnInterface::of_pipelines()?;
+        open(buf).map(|handle| buf.set_device(handle, interface.table()))
     };
     // SAFETY: the caller vouches for it.
     unsafe { enter(user, name, Code::DeviceMallocFailed, buf, call) }
@@ -69,7 +73,7 @@ pub unsafe extern "C-unwind" fn halide_ze_wrap_pointer(
     pointer: *mut c_void,
 ) -> c_int {
     let open = |buf: Buffer| {
-        interop::wrap_pointer(&queue(user_context)?, pointer as usize, &buf.layout()?)?.ok_or_else(|| {
+        interop::wrap_pointer(&queue(user_context)?, pointer as usize, &layout(buf)?)?.ok_or_else(|| {
             failure!(
                 "{pointer:?} is not this device's memory: it is from another context or device, or from \
                  no zeMemAlloc call; halide_ze_register_host takes ordinary memory"
@@ -91,7 +95,7 @@ pub unsafe extern "C-unwind" fn halide_ze_get_pointer(
     let call = |buf: Buffer| {
         // SAFETY: null or valid.
         let pointer = unsafe { out(pointer) }?.write(std::ptr::null_mut());
-        backend::on_device(&buf)?;
+        buffer::on_device(&buf)?;
         *pointer = interop::pointer(&queue(user_context)?, buf.device())? as *mut c_void;
         Ok(())
     };
@@ -111,7 +115,7 @@ pub unsafe extern "C-unwind" fn halide_ze_frame_malloc(
         if buf.host() != 0 {
             fail!("the buffer has host memory already; halide_ze_register_host shares that");
         }
-        let (host, handle) = interop::allocate_frame(&queue(user_context)?, &buf.layout()?)?;
+        let (host, handle) = interop::allocate_frame(&queue(user_context)?, &layout(buf)?)?;
         // SAFETY: just allocated for this layout.
         unsafe { buf.set_host(host) };
         Ok(handle)
@@ -127,7 +131,10 @@ pub unsafe extern "C-unwind" fn halide_ze_frame_free(
     buf: *mut halide_buffer_t,
 ) -> c_int {
     // SAFETY: null or valid.
-    generic::device_and_host_free(user_context, unsafe { Buffer::new(buf) })
+    let buf = unsafe { Buffer::new(buf) };
+    guard::enter(user_context, "halide_ze_frame_free", Code::DeviceFreeFailed, || {
+        buffer::with_locked(buf, |buf| buffer::free_both_sides(user_context, buf))
+    })
 }
 
 /// Like halide_ze_frame_malloc, for the buffer's own host memory, which starts on a page boundary.
@@ -139,7 +146,7 @@ pub unsafe extern "C-unwind" fn halide_ze_register_host(
     buf: *mut halide_buffer_t,
 ) -> c_int {
     let open = |buf: Buffer| {
-        let (memory, layout) = buf.host_memory()?;
+        let (memory, layout) = host_memory(&buf)?;
         interop::register(&queue(user_context)?, memory, &layout)
     };
     // SAFETY: null or valid.
@@ -158,15 +165,16 @@ pub unsafe extern "C-unwind" fn halide_ze_import_dma_buf(
         // SAFETY: null or valid.
         let plane = unsafe { plane.as_ref() }.ok_or_else(|| failure!("the plane is null"))?;
         let &halide_ze_dma_buf_t { fd, pitch, offset, modifier } = plane;
-        let (layout, pitch) = (buf.layout()?, u64::from(pitch));
-        let element = layout.element;
+        let pitch = u64::from(pitch);
+        let given = layout(buf)?;
+        let element = given.element;
         if modifier != 0 {
             fail!(
                 "the format modifier {modifier:#x} means a tiled, compressed or unknown layout, and Halide's \
                  kernels address memory by strides; ask the producer for DRM_FORMAT_MOD_LINEAR"
             );
         }
-        let (0, Some(rows)) = (buf.host(), layout.axes().get(1)) else {
+        let (0, Some(rows)) = (buf.host(), given.axes().get(1)) else {
             fail!("the buffer must have no host memory, and its rows in dimension 1");
         };
         let Some(stride) = i32::try_from(pitch / element)
@@ -177,12 +185,12 @@ pub unsafe extern "C-unwind" fn halide_ze_import_dma_buf(
                 "the pitch {pitch} and the offset {offset} must be multiples of the element size, {element}"
             );
         };
-        let row = layout.axes()[0].extent * layout.axes()[0].stride.abs();
+        let row = given.axes()[0].extent * given.axes()[0].stride.abs();
         if rows.extent > 1 && (pitch as i64) < row {
             fail!("the pitch {pitch} is less than a row of {row} bytes");
         }
         buf.set_stride(1, stride);
-        let imported = buf.layout().and_then(|pitched| {
+        let imported = layout(buf).and_then(|pitched| {
             interop::import_dma_buf(&queue(user_context)?, fd, offset, &pitched)
         });
         imported.inspect_err(|_| buf.set_stride(1, (rows.stride / element as i64) as i32))
@@ -196,20 +204,27 @@ pub unsafe extern "C-unwind" fn halide_ze_import_dma_buf(
 unsafe fn start(
     user: User,
     buf: Buffer,
-    upload: bool,
+    direction: Direction,
     transfer: *mut halide_ze_transfer_t,
 ) -> Result {
     // SAFETY: the caller vouches for it.
-    let (transfer, flag) =
-        (unsafe { out(transfer) }?.write(0), if upload { HOST_DIRTY } else { DEVICE_DIRTY });
-    if upload {
-        generic::allocate(user, buf, buf.interface().or(Storage::Plain.interface()))?;
+    let transfer = unsafe { out(transfer) }?.write(0);
+    let source = match direction {
+        Direction::Upload => Side::Host,
+        Direction::Download => Side::Device,
+    };
+    if is_foreign(buf.interface()) && buf.is_dirty(source) {
+        fail!(IncompatibleDeviceInterface => "the buffer's device memory is another runtime's");
+    }
+    if direction == Direction::Upload && !is_foreign(buf.interface()) {
+        let own = OwnInterface::of(buf.interface()).map_or_else(OwnInterface::of_pipelines, Ok)?;
+        buffer::allocate(user, buf, own).map_err(|error| error.coded(Code::DeviceMallocFailed))?;
     }
     let mut pending = Pending::default();
-    if buf.is(flag) {
-        pending = backend::transfer(&queue(user)?, buf, upload, Pace::Background)?;
+    if buf.is_dirty(source) {
+        pending = buffer::transfer(&queue(user)?, buf, direction, Pace::Background)?;
     }
-    buf.set(flag, false);
+    buf.mark_clean(source);
     *transfer = TRANSFERS.insert(pending.clone()).or_else(|full| pending.wait().and(Err(full)))?;
     Ok(())
 }
@@ -226,7 +241,7 @@ pub unsafe extern "C-unwind" fn halide_ze_copy_to_device_async(
     // SAFETY: both are null or valid.
     unsafe {
         enter(user_context, name, Code::CopyToDeviceFailed, buf, |buf| {
-            start(user_context, buf, true, transfer)
+            start(user_context, buf, Direction::Upload, transfer)
         })
     }
 }
@@ -244,7 +259,7 @@ pub unsafe extern "C-unwind" fn halide_ze_copy_to_host_async(
     // SAFETY: both are null or valid.
     unsafe {
         enter(user_context, name, Code::CopyToHostFailed, buf, |buf| {
-            start(user_context, buf, false, transfer)
+            start(user_context, buf, Direction::Download, transfer)
         })
     }
 }

@@ -1,11 +1,12 @@
 //! Devices and streams per `user_context`, and Level Zero objects shared with the application.
 
 use super::info::gpu_at;
-use super::out;
+use super::out::out;
 use crate::abi::{Buffer, Code, halide_buffer_t};
 use crate::error::{Result, failure};
-use crate::ffi::preferences::queue;
-use crate::ffi::{backend, guard};
+use crate::ffi::common::buffer::on_device;
+use crate::ffi::common::queue::queue;
+use crate::ffi::common::{guard, pools};
 use crate::runtime::registry::{self, Binding};
 use crate::runtime::{interop, process};
 use std::ffi::{c_int, c_void};
@@ -95,7 +96,7 @@ pub unsafe extern "C-unwind" fn halide_ze_stream_adopt(
         let native = native.ok_or_else(|| failure!("the handles are null"))?;
         let [device, context, list] =
             [native.device, native.context, native.list].map(|raw| Handle(raw as usize));
-        crate::ffi::pools::register_own();
+        pools::register_own();
         *stream = interop::adopt(device, context, list, native.in_order)?;
         Ok(())
     })
@@ -147,7 +148,7 @@ fn order_with_event(
     event: *mut c_void,
     signal: bool,
 ) -> Result {
-    let handle = buf.map(|buf| backend::on_device(&buf).map(|_| buf.device())).transpose()?;
+    let handle = buf.map(|buf| on_device(&buf).map(|_| buf.device())).transpose()?;
     interop::order_with_event(&queue(user_context)?, handle, Handle(event as usize), signal)
 }
 

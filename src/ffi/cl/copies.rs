@@ -3,16 +3,20 @@
 //! Halide sends one non-blocking copy for each contiguous run and then calls `clFinish`, all from one
 //! thread under its own lock. The runs are only collected, and that `clFinish` makes the real copy.
 
+use super::entry::{enter, unsupported};
 use super::memory::{dense, find};
 use super::platform::queue_of;
-use super::*;
-use crate::error::fail;
+use super::status::{INVALID_VALUE, OUT_OF_RESOURCES};
+use crate::error::{Error, Result, fail};
+use crate::ffi::common::buffer::Direction;
 use crate::host_memory::HostMemory;
 use crate::plan::join::Joiner;
 use crate::plan::layout::MAX_BYTES;
 use crate::runtime::copy::{self, Place};
 use crate::runtime::transfer::Pace;
+use crate::runtime::{process, registry};
 use std::cell::Cell;
+use std::ffi::c_int;
 use std::mem::ManuallyDrop;
 
 /// The queue, the source and the destination, where no memory object means the host.
@@ -141,7 +145,7 @@ unsafe fn copy_image(
     origin: Triple,
     region: Triple,
     host: usize,
-    upload: bool,
+    direction: Direction,
 ) -> Result {
     flush()?;
     let mem = find(mem)?;
@@ -158,12 +162,15 @@ unsafe fn copy_image(
     // SAFETY: the caller vouches for it.
     let host = (Place::Host(unsafe { HostMemory::new(host, part.size()) }, 0), &part);
     let image = (Place::Device(mem.view), &whole);
-    let (src, dst) = if upload { (host, image) } else { (image, host) };
+    let (src, dst) = match direction {
+        Direction::Upload => (host, image),
+        Direction::Download => (image, host),
+    };
     copy::buffers(&queue_of(queue)?, src, dst, Pace::Blocking).map(drop)
 }
 
 macro_rules! image_copies {
-    ($($name:ident: $upload:literal)*) => {$(
+    ($($name:ident: $direction:ident)*) => {$(
         #[unsafe(export_name = concat!("halide_ze_front_", stringify!($name)))]
         unsafe extern "C" fn $name(
             queue: u64, mem: u64, _blocking: u32, origin: Triple, region: Triple, row_pitch: usize,
@@ -171,13 +178,13 @@ macro_rules! image_copies {
         ) -> c_int {
             enter(stringify!($name), INVALID_VALUE, || match (row_pitch, slice_pitch, waits, event) {
                 // SAFETY: OpenCL's rule for this call, with no pitches.
-                (0, 0, 0, 0) => unsafe { copy_image(queue, mem, origin, region, host, $upload) },
+                (0, 0, 0, 0) => unsafe { copy_image(queue, mem, origin, region, host, Direction::$direction) },
                 _ => unsupported(),
             })
         }
     )*};
 }
-image_copies!(clEnqueueReadImage: false clEnqueueWriteImage: true);
+image_copies!(clEnqueueReadImage: Download clEnqueueWriteImage: Upload);
 
 /// After a copy, Halide needs only its host memory back, so earlier kernels may go on running.
 #[unsafe(export_name = "halide_ze_front_clFinish")]
@@ -193,7 +200,7 @@ extern "C" fn clFinish(queue: u64) -> c_int {
         // released here, or it could never start afresh.
         let outcome = queue_of(queue)?.device.finish(None);
         if outcome.as_ref().is_err_and(Error::is_device_lost) {
-            crate::runtime::registry::release(0)?;
+            registry::release(0)?;
         }
         outcome
     })

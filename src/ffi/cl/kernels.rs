@@ -1,15 +1,21 @@
 //! Programs and kernels. Halide creates a kernel for every launch, so one is only a list of arguments.
 
+use super::entry::{create, enter, invalid, leave, unsupported};
 use super::platform::{queue_of, queue_of_context};
-use super::*;
-use crate::error::fail;
-use crate::ffi::preferences::CText;
+use super::reply::Reply;
+use super::status::{
+    BUILD_PROGRAM_FAILURE, INVALID_ARG_VALUE, INVALID_KERNEL_NAME, INVALID_VALUE, OUT_OF_RESOURCES,
+};
+use super::{copies, memory};
+use crate::error::{Result, fail, failure};
+use crate::ffi::common::text::CText;
 use crate::lock;
 use crate::plan::signature::Kind;
 use crate::runtime::launch::{self, Arguments, Grid, Scalars};
 use crate::runtime::program::Program;
 use crate::runtime::registry::Queue;
 use crate::runtime::table::Table;
+use std::ffi::c_int;
 use std::sync::{Arc, Mutex};
 
 struct Source {

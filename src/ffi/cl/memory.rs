@@ -1,13 +1,18 @@
 //! Memory objects, each a counted reference to a view.
 
+use super::entry::{create, enter, invalid, leave, unsupported};
 use super::platform::queue_of_context;
-use super::*;
+use super::reply::Reply;
+use super::status::{INVALID_MEM_OBJECT, INVALID_VALUE, MEM_OBJECT_ALLOCATION_FAILURE};
 use crate::abi::{TYPE_FLOAT, TYPE_INT, TYPE_UINT};
-use crate::error::fail;
-use crate::ffi::pools;
+use crate::error::{Error, Result, fail, failure};
+use crate::ffi::common::pools;
+use crate::ffi::common::queue::FOREIGN_MEMORY;
 use crate::plan::layout::{Layout, MAX_BYTES};
 use crate::runtime::buffer::{self, Lifespan};
+use crate::runtime::process;
 use crate::runtime::table::Table;
+use std::ffi::c_int;
 
 #[derive(Clone, Copy)]
 pub(super) struct Mem {

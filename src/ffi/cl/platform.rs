@@ -1,26 +1,26 @@
 //! One platform, its devices, and contexts and queues, which hold nothing but their device.
 
-use super::*;
-use crate::error::fail;
-use crate::ffi::{pools, preferences};
+use super::entry::{create, enter, invalid, leave, unsupported};
+use super::reply::Reply;
+use super::status::{DEVICE_NOT_FOUND, INVALID_CONTEXT, INVALID_VALUE, OUT_OF_RESOURCES};
+use crate::error::{Result, fail, failure};
+use crate::ffi::common::queue::{CL_CONTEXT_TAG, FOREIGN_CONTEXT};
+use crate::ffi::common::{pools, preferences};
 use crate::lock;
 use crate::runtime::program::{MAX_CONSTANT_ARGS, MAX_CONSTANT_BYTES};
 use crate::runtime::registry::{self, Queue};
 use crate::runtime::select;
 use crate::ze::Gpu;
+use std::ffi::c_int;
 use std::sync::Mutex;
 
 const PLATFORM: u64 = 0x5a60 << 48;
 /// Each of these three handles is its tag plus a position in `DEVICES`.
 const DEVICE: u64 = 0x5a61 << 48;
-const CONTEXT: u64 = 0x5a62 << 48;
+const CONTEXT: u64 = CL_CONTEXT_TAG << 48;
 const QUEUE: u64 = 0x5a63 << 48;
 
 static DEVICES: Mutex<Vec<&'static Gpu>> = Mutex::new(Vec::new());
-
-pub fn is_context(handle: u64) -> bool {
-    handle >> 48 == CONTEXT >> 48
-}
 
 fn gpu_of(tag: u64, handle: u64) -> Result<&'static Gpu> {
     let found = lock(&DEVICES).get(handle.wrapping_sub(tag) as usize).copied();

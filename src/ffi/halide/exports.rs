@@ -1,10 +1,12 @@
 //! Halide's names for the entries. `exports/` lists the same names for the linker.
 
-use super::interface::{self as back, Storage};
-use super::kernels::{self, RawArguments};
-use super::preferences::{BUILD_OPTIONS, CText, DEVICE_TYPE, PLATFORM_NAME};
-use super::{buffer_copy, generic, pools};
-use crate::abi::*;
+use super::kernels::{self, RawArguments, Shape};
+use super::tables::{self as back, Plain, Texture};
+use super::{buffer_copy, generic};
+use crate::abi::{Buf, Interface, User, halide_device_allocation_pool};
+use crate::ffi::common::pools;
+use crate::ffi::common::preferences::{BUILD_OPTIONS, DEVICE_TYPE, PLATFORM_NAME};
+use crate::ffi::common::text::CText;
 use crate::runtime::buffer;
 use std::ffi::{c_char, c_int, c_void};
 use std::sync::atomic::AtomicU64;
@@ -52,10 +54,10 @@ exports! {
 
 // The back end.
 exports! {
-    halide_opencl_device_interface: () -> Interface = Storage::Plain.interface();
-    halide_opencl_image_device_interface: () -> Interface = Storage::Texture.interface();
-    halide_opencl_device_malloc: (u: User, b: Buf) -> c_int = back::device_malloc::<false>(u, b);
-    halide_opencl_image_device_malloc: (u: User, b: Buf) -> c_int = back::device_malloc::<true>(u, b);
+    halide_opencl_device_interface: () -> Interface = back::interface::<Plain>().table();
+    halide_opencl_image_device_interface: () -> Interface = back::interface::<Texture>().table();
+    halide_opencl_device_malloc: (u: User, b: Buf) -> c_int = back::device_malloc::<Plain>(u, b);
+    halide_opencl_image_device_malloc: (u: User, b: Buf) -> c_int = back::device_malloc::<Texture>(u, b);
     halide_opencl_device_free: (u: User, b: Buf) -> c_int = back::device_free(u, b);
     halide_opencl_device_sync: (u: User, b: Buf) -> c_int = back::device_sync(u, b);
     halide_opencl_device_release: (u: User) -> c_int = back::device_release(u);
@@ -64,9 +66,9 @@ exports! {
     halide_opencl_copy_to_device | halide_opencl_image_copy_to_device: (u: User, b: Buf) -> c_int =
         back::copy_to_device(u, b);
     halide_opencl_device_and_host_malloc: (u: User, b: Buf) -> c_int =
-        back::device_and_host_malloc::<false>(u, b);
+        back::device_and_host_malloc::<Plain>(u, b);
     halide_opencl_image_device_and_host_malloc: (u: User, b: Buf) -> c_int =
-        back::device_and_host_malloc::<true>(u, b);
+        back::device_and_host_malloc::<Texture>(u, b);
     halide_opencl_device_and_host_free | halide_opencl_image_device_and_host_free:
         (u: User, b: Buf) -> c_int = back::device_and_host_free(u, b);
     halide_opencl_buffer_copy | halide_opencl_image_buffer_copy:
@@ -80,9 +82,9 @@ exports! {
     halide_opencl_device_release_crop | halide_opencl_image_device_release_crop:
         (u: User, b: Buf) -> c_int = back::device_release_crop(u, b);
     halide_opencl_wrap_cl_mem: (u: User, b: Buf, native: u64) -> c_int =
-        back::wrap_native::<false>(u, b, native);
+        back::wrap_native::<Plain>(u, b, native);
     halide_opencl_image_wrap_cl_mem: (u: User, b: Buf, native: u64) -> c_int =
-        back::wrap_native::<true>(u, b, native);
+        back::wrap_native::<Texture>(u, b, native);
     halide_opencl_detach_cl_mem: (u: User, b: Buf) -> c_int = back::detach_native(u, b);
     halide_opencl_get_cl_mem: (u: User, b: Buf) -> u64 =
         back::query(u, "halide_opencl_get_cl_mem", b, buffer::native);
@@ -91,12 +93,15 @@ exports! {
     halide_opencl_compute_capability: (u: User, major: Option<&mut c_int>, minor: Option<&mut c_int>)
         -> c_int = back::compute_capability(u, major, minor);
     halide_opencl_finalize_kernels: (u: User, _state: u64) -> () = kernels::finalize(u);
-    halide_opencl_set_platform_name: (text: Option<CText>) -> () = PLATFORM_NAME.set(text);
-    halide_opencl_get_platform_name: (_u: User) -> *const c_char = PLATFORM_NAME.get();
-    halide_opencl_set_device_type: (text: Option<CText>) -> () = DEVICE_TYPE.set(text);
-    halide_opencl_get_device_type: (_u: User) -> *const c_char = DEVICE_TYPE.get();
-    halide_opencl_set_build_options: (text: Option<CText>) -> () = BUILD_OPTIONS.set(text);
-    halide_opencl_get_build_options: (_u: User) -> *const c_char = BUILD_OPTIONS.get();
+    halide_opencl_set_platform_name: (text: Option<CText>) -> () =
+        PLATFORM_NAME.set(text.as_ref().map(CText::get));
+    halide_opencl_get_platform_name: (_u: User) -> *const c_char = PLATFORM_NAME.get().as_ptr();
+    halide_opencl_set_device_type: (text: Option<CText>) -> () =
+        DEVICE_TYPE.set(text.as_ref().map(CText::get));
+    halide_opencl_get_device_type: (_u: User) -> *const c_char = DEVICE_TYPE.get().as_ptr();
+    halide_opencl_set_build_options: (text: Option<CText>) -> () =
+        BUILD_OPTIONS.set(text.as_ref().map(CText::get));
+    halide_opencl_get_build_options: (_u: User) -> *const c_char = BUILD_OPTIONS.get().as_ptr();
 }
 
 #[unsafe(no_mangle)]
@@ -120,6 +125,10 @@ unsafe extern "C-unwind" fn halide_opencl_run(
 ) -> c_int {
     // SAFETY: this is how Halide passes a kernel's arguments.
     let arguments = unsafe { RawArguments::new(sizes, values, is_buffer) };
-    let shape = [blocks_x, blocks_y, blocks_z, threads_x, threads_y, threads_z, shared_bytes];
+    let shape = Shape {
+        blocks: [blocks_x, blocks_y, blocks_z],
+        threads: [threads_x, threads_y, threads_z],
+        shared_bytes,
+    };
     kernels::run(user, state, name, shape, &arguments)
 }

@@ -1,40 +1,46 @@
 //! The two device interfaces, and the back end's entries in them.
 
-use super::backend::{self, present};
-use super::imports::*;
-use super::{buffer_copy, generic, guard, preferences};
-use crate::abi::*;
+use super::backend::{self, FreedBy, Part};
+use super::{buffer_copy, generic};
+use crate::abi::{
+    Buf, Buffer, Code, User, halide_device_interface_impl_t, halide_device_interface_t,
+};
 use crate::error::Result;
-use crate::runtime::select;
+use crate::ffi::common::buffer::{self, Direction, present};
+use crate::ffi::common::imports::*;
+use crate::ffi::common::interface::{OwnInterface, Storage, Tables};
+use crate::ffi::common::{guard, preferences};
+use crate::runtime::{process, select};
 use std::ffi::c_int;
-use std::sync::LazyLock;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Storage {
-    Plain,
-    Texture,
+/// A kind of storage as a type, so that each of the two tables gets entries of its own.
+pub trait StorageKind {
+    const STORAGE: Storage;
 }
 
-impl Storage {
-    const fn texture_if(texture: bool) -> Storage {
-        if texture { Storage::Texture } else { Storage::Plain }
-    }
+pub enum Plain {}
+pub enum Texture {}
 
-    pub fn interface(self) -> Interface {
-        Some(&INTERFACES[self as usize])
-    }
-
-    /// Which of our interfaces this is, if any.
-    pub fn of(interface: Interface) -> Option<Storage> {
-        INTERFACES
-            .iter()
-            .position(|own| interface.is_some_and(|it| std::ptr::eq(own, it)))
-            .map(|at| Storage::texture_if(at == 1))
-    }
+impl StorageKind for Plain {
+    const STORAGE: Storage = Storage::Plain;
 }
 
-static INTERFACES: LazyLock<[halide_device_interface_t; 2]> = LazyLock::new(|| {
-    [&PLAIN, &TEXTURE].map(|table| halide_device_interface_t {
+impl StorageKind for Texture {
+    const STORAGE: Storage = Storage::Texture;
+}
+
+pub fn interface<K: StorageKind>() -> OwnInterface {
+    static PLAIN: halide_device_interface_impl_t = backend_table::<Plain>();
+    static TEXTURE: halide_device_interface_impl_t = backend_table::<Texture>();
+    OwnInterface::new(K::STORAGE, || Tables {
+        plain: generic_table(&PLAIN),
+        texture: generic_table(&TEXTURE),
+    })
+}
+
+/// Its entries are those of the generic layer that the program has brought, or else ours.
+fn generic_table(backend: &'static halide_device_interface_impl_t) -> halide_device_interface_t {
+    halide_device_interface_t {
         device_malloc: program_halide_device_malloc.unwrap_or(generic::device_malloc),
         device_free: program_halide_device_free.unwrap_or(generic::device_free),
         device_sync: program_halide_device_sync.unwrap_or(generic::device_sync),
@@ -53,32 +59,29 @@ static INTERFACES: LazyLock<[halide_device_interface_t; 2]> = LazyLock::new(|| {
         wrap_native: program_halide_device_wrap_native.unwrap_or(generic::device_wrap_native),
         detach_native: program_halide_device_detach_native.unwrap_or(generic::device_detach_native),
         compute_capability,
-        r#impl: Some(table),
-    })
-});
+        r#impl: Some(backend),
+    }
+}
 
-static PLAIN: halide_device_interface_impl_t = table::<false>();
-static TEXTURE: halide_device_interface_impl_t = table::<true>();
-
-const fn table<const TEXTURE: bool>() -> halide_device_interface_impl_t {
+const fn backend_table<K: StorageKind>() -> halide_device_interface_impl_t {
     // These count references to a JIT module, and this library is never unloaded.
     extern "C-unwind" fn nothing() {}
     halide_device_interface_impl_t {
         use_module: nothing,
         release_module: nothing,
-        device_malloc: device_malloc::<TEXTURE>,
+        device_malloc: device_malloc::<K>,
         device_free,
         device_sync,
         device_release,
         copy_to_host,
         copy_to_device,
-        device_and_host_malloc: device_and_host_malloc::<TEXTURE>,
+        device_and_host_malloc: device_and_host_malloc::<K>,
         device_and_host_free,
         buffer_copy: buffer_copy::backend_entry,
         device_crop,
         device_slice,
         device_release_crop,
-        wrap_native: wrap_native::<TEXTURE>,
+        wrap_native: wrap_native::<K>,
         detach_native,
     }
 }
@@ -96,16 +99,16 @@ fn enter(
 // Never inlined, for the reason given in `generic`.
 
 #[inline(never)]
-pub extern "C-unwind" fn device_malloc<const TEXTURE: bool>(user: User, buf: Buf) -> c_int {
+pub extern "C-unwind" fn device_malloc<K: StorageKind>(user: User, buf: Buf) -> c_int {
     enter(user, "halide_opencl_device_malloc", Code::DeviceMallocFailed, buf, |buf| {
-        backend::malloc(user, buf, Storage::texture_if(TEXTURE))
+        buffer::allocate(user, buf, interface::<K>())
     })
 }
 
 #[inline(never)]
 pub extern "C-unwind" fn device_free(user: User, buf: Buf) -> c_int {
     enter(user, "halide_opencl_device_free", Code::DeviceFreeFailed, buf, |buf| {
-        backend::free(user, buf)
+        buffer::free(user, buf)
     })
 }
 
@@ -126,38 +129,35 @@ pub extern "C-unwind" fn device_release(user: User) -> c_int {
 #[inline(never)]
 pub extern "C-unwind" fn copy_to_host(user: User, buf: Buf) -> c_int {
     enter(user, "halide_opencl_copy_to_host", Code::CopyToHostFailed, buf, |buf| {
-        backend::copy_to_host(user, buf)
+        backend::copy(user, buf, Direction::Download)
     })
 }
 
 #[inline(never)]
 pub extern "C-unwind" fn copy_to_device(user: User, buf: Buf) -> c_int {
     enter(user, "halide_opencl_copy_to_device", Code::CopyToDeviceFailed, buf, |buf| {
-        backend::copy_to_device(user, buf)
+        backend::copy(user, buf, Direction::Upload)
     })
 }
 
 #[inline(never)]
-pub extern "C-unwind" fn device_and_host_malloc<const TEXTURE: bool>(
-    user: User,
-    buf: Buf,
-) -> c_int {
+pub extern "C-unwind" fn device_and_host_malloc<K: StorageKind>(user: User, buf: Buf) -> c_int {
     enter(user, "halide_opencl_device_and_host_malloc", Code::DeviceMallocFailed, buf, |buf| {
-        backend::host_malloc(user, buf, Storage::texture_if(TEXTURE), false)
+        backend::allocate_both_sides(user, buf, interface::<K>(), FreedBy::EitherRuntime)
     })
 }
 
 #[inline(never)]
 pub extern "C-unwind" fn device_and_host_free(user: User, buf: Buf) -> c_int {
     enter(user, "halide_opencl_device_and_host_free", Code::DeviceFreeFailed, buf, |buf| {
-        backend::host_free(user, buf)
+        buffer::free_both_sides(user, buf)
     })
 }
 
 #[inline(never)]
 pub extern "C-unwind" fn device_crop(user: User, src: Buf, dst: Buf) -> c_int {
     enter(user, "halide_opencl_device_crop", Code::DeviceCropFailed, src, |src| {
-        backend::crop(src, None, present(dst)?)
+        backend::share(src, Part::Crop, present(dst)?)
     })
 }
 
@@ -170,7 +170,7 @@ pub extern "C-unwind" fn device_slice(
     dst: Buf,
 ) -> c_int {
     enter(user, "halide_opencl_device_slice", Code::DeviceCropFailed, src, |src| {
-        backend::crop(src, Some((dimension, position)), present(dst)?)
+        backend::share(src, Part::Slice { dimension, position }, present(dst)?)
     })
 }
 
@@ -182,19 +182,15 @@ pub extern "C-unwind" fn device_release_crop(user: User, buf: Buf) -> c_int {
 }
 
 #[inline(never)]
-pub extern "C-unwind" fn wrap_native<const TEXTURE: bool>(
-    user: User,
-    buf: Buf,
-    native: u64,
-) -> c_int {
+pub extern "C-unwind" fn wrap_native<K: StorageKind>(user: User, buf: Buf, native: u64) -> c_int {
     enter(user, "halide_opencl_wrap_cl_mem", Code::DeviceMallocFailed, buf, |buf| {
-        backend::wrap(user, buf, native, Storage::texture_if(TEXTURE))
+        backend::wrap(user, buf, native, interface::<K>())
     })
 }
 
 #[inline(never)]
 pub extern "C-unwind" fn detach_native(user: User, buf: Buf) -> c_int {
-    enter(user, "halide_opencl_detach_cl_mem", Code::DeviceDetachNativeFailed, buf, backend::detach)
+    enter(user, "halide_opencl_detach_cl_mem", Code::DeviceDetachNativeFailed, buf, buffer::detach)
 }
 
 /// OpenCL C 1.2, which is what the compiler takes by default, or 0.0 when there is no device.
@@ -216,7 +212,7 @@ pub fn query(user: User, name: &str, buf: Buf, ask: impl FnOnce(u64) -> Result<u
     let mut answer = 0;
     enter(user, name, Code::GpuDeviceError, buf, |buf| {
         if buf.device() != 0 {
-            crate::runtime::process::check_running()?;
+            process::check_running()?;
             answer = ask(buf.device())?;
         }
         Ok(())

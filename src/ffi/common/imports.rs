@@ -6,6 +6,7 @@
 
 #![allow(non_upper_case_globals)]
 
+use super::text::CText;
 use crate::abi::*;
 use std::ffi::{c_char, c_int, c_void};
 
@@ -27,7 +28,7 @@ macro_rules! imports {
     )*};
 }
 
-pub type Getter = extern "C-unwind" fn(User) -> *const c_char;
+pub type Getter = extern "C-unwind" fn(User) -> Option<CText>;
 type CanReuse = extern "C-unwind" fn(User) -> bool;
 type Register = extern "C-unwind" fn(*mut halide_device_allocation_pool);
 
@@ -42,6 +43,7 @@ imports! { ".weak"
 
 // We define these too, but the program's definition may be the one in force.
 imports! { ".globl"
+    halide_opencl_device_interface: extern "C-unwind" fn() -> Interface;
     halide_opencl_get_platform_name: Getter;
     halide_opencl_get_device_type: Getter;
     halide_opencl_get_build_options: Getter;

@@ -1,9 +1,13 @@
 //! `initialize_kernels`, `run` and `finalize_kernels`, which generated code calls on every frame.
 
-use super::preferences::{CText, build_options, queue};
-use super::{backend, guard};
-use crate::abi::*;
+use crate::abi::{Buf, Buffer, Code, Side, User};
 use crate::error::{Result, fail, failure};
+use crate::ffi::common::buffer::{self, Direction};
+use crate::ffi::common::buffer_layout::host_memory;
+use crate::ffi::common::guard;
+use crate::ffi::common::preferences::build_options;
+use crate::ffi::common::queue::queue;
+use crate::ffi::common::text::CText;
 use crate::lock;
 use crate::plan::signature::Signature;
 use crate::runtime::launch::{self, Arguments, Grid, Scalars};
@@ -34,7 +38,6 @@ fn intern(source: &[u8]) -> Result<u64> {
     Ok(handle)
 }
 
-#[inline(always)]
 fn program(state: u64) -> Result<&'static Arc<Program>> {
     PROGRAMS.get(state).ok_or_else(|| {
         failure!("the state {state:#x} does not come from halide_opencl_initialize_kernels")
@@ -85,7 +88,6 @@ pub struct RawArguments {
 impl RawArguments {
     /// # Safety
     /// The arrays are null, or run to a size of 0; each value is a buffer or has its size.
-    #[inline(always)]
     pub unsafe fn new(
         sizes: *const usize,
         values: *const *mut c_void,
@@ -101,7 +103,6 @@ impl RawArguments {
         RawArguments { sizes, values, is_buffer, count }
     }
 
-    #[inline(always)]
     fn raw_buffer(&self, at: usize) -> Buf {
         // SAFETY: the arrays have `count` entries, and a value that is marked so is a buffer.
         unsafe {
@@ -112,7 +113,6 @@ impl RawArguments {
 }
 
 impl Scalars for RawArguments {
-    #[inline(always)]
     fn scalar(&self, at: usize) -> &[u8] {
         // SAFETY: the arrays have `count` entries, and a scalar has the size given for it.
         unsafe {
@@ -124,7 +124,6 @@ impl Scalars for RawArguments {
         }
     }
 
-    #[inline(always)]
     fn word(&self, at: usize) -> Option<u32> {
         // SAFETY: as above. A buffer's size is that of a handle, so it is never taken for a word.
         unsafe {
@@ -140,15 +139,15 @@ impl Arguments for RawArguments {
         self.count
     }
 
-    #[inline(always)]
     fn buffer(&self, at: usize) -> Option<u64> {
         self.raw_buffer(at).map(Buffer::device).filter(|&handle| handle != 0)
     }
 
     fn restore(&self, queue: &Queue, at: usize) -> Result<bool> {
-        let current = self.raw_buffer(at).filter(|buf| buf.host() != 0 && !buf.is(DEVICE_DIRTY));
+        let current =
+            self.raw_buffer(at).filter(|buf| buf.host() != 0 && !buf.is_dirty(Side::Device));
         current.map_or(Ok(false), |buf| {
-            backend::transfer(queue, buf, true, Pace::Blocking).map(|_| true)
+            buffer::transfer(queue, buf, Direction::Upload, Pace::Blocking).map(|_| true)
         })
     }
 }
@@ -159,7 +158,8 @@ fn check_flags(signature: &Signature, arguments: &RawArguments) {
         let Some(buf) = arguments.raw_buffer(at) else { continue };
         if parameter.writes {
             audit::record(buf.device(), None);
-        } else if let (Ok((host, layout)), false) = (buf.host_memory(), buf.is(DEVICE_DIRTY)) {
+        } else if let (Ok((host, layout)), false) = (host_memory(&buf), buf.is_dirty(Side::Device))
+        {
             let kernel = signature.name.to_string_lossy();
             audit::before_read(
                 buf.device(),
@@ -171,37 +171,51 @@ fn check_flags(signature: &Signature, arguments: &RawArguments) {
     }
 }
 
-/// `shape` is the blocks, then the threads, then the bytes of shared memory.
-#[inline(always)]
+/// The size of a launch, as Halide gives it.
+#[derive(Clone, Copy, Debug)]
+pub struct Shape {
+    pub blocks: [c_int; 3],
+    pub threads: [c_int; 3],
+    pub shared_bytes: c_int,
+}
+
+impl Shape {
+    /// None if a size is negative.
+    fn grid(self) -> Option<Grid> {
+        let unsigned = |[x, y, z]: [c_int; 3]| {
+            Some([x.try_into().ok()?, y.try_into().ok()?, z.try_into().ok()?])
+        };
+        Some(Grid {
+            groups: unsigned(self.blocks)?,
+            group: unsigned(self.threads)?,
+            local_bytes: self.shared_bytes.try_into().ok()?,
+        })
+    }
+}
+
 pub fn run(
     user: User,
     state: u64,
     name: Option<CText>,
-    shape: [c_int; 7],
+    shape: Shape,
     arguments: &RawArguments,
 ) -> c_int {
     guard::enter(user, "halide_opencl_run", Code::GpuDeviceError, || {
-        let (queue, program) = (queue(user)?, program(state)?);
+        let queue = queue(user)?;
+        let program = program(state)?;
         let name = name.ok_or_else(|| failure!("the kernel's name is null"))?;
         let Some(kernel) = program.find(name.address(), |known| name.equals(known)) else {
             fail!("the pipeline has no kernel {:?}", name.get());
         };
-        if shape.iter().fold(0, |signs, size| signs | size) < 0 {
+        let Some(grid) = shape.grid() else {
             fail!(
                 "kernel {:?}: blocks, threads or shared bytes are negative: {shape:?}",
                 name.get()
             );
-        }
+        };
         if SETTINGS.check {
             check_flags(&program.kernels[kernel], arguments);
         }
-        let [bx, by, bz, tx, ty, tz, local_bytes] = shape.map(|size| size as u32);
-        launch::launch(
-            &queue,
-            program,
-            kernel,
-            &Grid { groups: [bx, by, bz], group: [tx, ty, tz], local_bytes },
-            arguments,
-        )
+        launch::launch(&queue, program, kernel, &grid, arguments)
     })
 }

@@ -1,12 +1,17 @@
 //! `halide_buffer_copy`, between the host, our device and other runtimes' devices.
 
-use super::backend::{on_device, on_host, present};
-use super::buffer_lock::BufferLock;
-use super::generic::{self, Backend};
-use super::interface::Storage;
-use super::{guard, preferences};
-use crate::abi::*;
+use super::dispatch::{self, Backend};
+use crate::abi::{
+    Buf, Buffer, Code, Interface, Side, User, halide_buffer_t, halide_device_interface_impl_t,
+    halide_dimension_t,
+};
 use crate::error::{Cause, Result, fail};
+use crate::ffi::common::buffer::{on_device, on_host, present, validate};
+use crate::ffi::common::buffer_layout::{host_memory, layout};
+use crate::ffi::common::buffer_lock::BufferLock;
+use crate::ffi::common::guard;
+use crate::ffi::common::interface::OwnInterface;
+use crate::ffi::common::queue::queue;
 use crate::host_memory::try_vec;
 use crate::plan::copy::Plan;
 use crate::plan::layout::Layout;
@@ -20,11 +25,30 @@ const FAILED: Code = Code::DeviceBufferCopyFailed;
 
 /// A buffer's host side, or its side on the device of an interface.
 #[derive(Clone, Copy)]
-struct End(Buffer, Interface);
+struct Endpoint {
+    buf: Buffer,
+    /// None for the host.
+    interface: Interface,
+}
 
-impl End {
+impl Endpoint {
+    fn host(buf: Buffer) -> Endpoint {
+        Endpoint { buf, interface: None }
+    }
+
+    fn side(self) -> Side {
+        if self.interface.is_some() { Side::Device } else { Side::Host }
+    }
+
+    fn place(&self) -> Result<(copy::Place<'_>, Layout)> {
+        match self.side() {
+            Side::Host => on_host(&self.buf),
+            Side::Device => on_device(&self.buf),
+        }
+    }
+
     fn other_runtime(self) -> Option<&'static halide_device_interface_impl_t> {
-        match Backend::of(Some(self.1?)) {
+        match Backend::of(Some(self.interface?)) {
             Ok(Backend::Other(other)) => Some(other),
             _ => None,
         }
@@ -39,14 +63,16 @@ pub extern "C-unwind" fn generic_entry(
     dst: Buf,
 ) -> c_int {
     let involved = [src.and_then(Buffer::interface), interface, dst.and_then(Buffer::interface)];
-    generic::enter(user, "halide_buffer_copy", FAILED, &involved, || {
-        let (src, dst) = (present(src)?, present(dst)?);
+    dispatch::enter(user, "halide_buffer_copy", FAILED, &involved, || {
+        let src = present(src)?;
+        let dst = present(dst)?;
         let _locks = BufferLock::both(src, dst);
-        generic::validate(src)?;
-        generic::validate(dst)?;
-        if buffer_copy(user, src, End(dst, interface))? && src != dst {
-            dst.set(if interface.is_some() { HOST_DIRTY } else { DEVICE_DIRTY }, false);
-            dst.set(if interface.is_some() { DEVICE_DIRTY } else { HOST_DIRTY }, true);
+        validate(src)?;
+        validate(dst)?;
+        let to = Endpoint { buf: dst, interface };
+        if buffer_copy(user, src, to)? && src != dst {
+            dst.mark_clean(to.side().other());
+            dst.mark_dirty(to.side());
         }
         Ok(())
     })
@@ -59,13 +85,14 @@ pub extern "C-unwind" fn backend_entry(
     interface: Interface,
     dst: Buf,
 ) -> c_int {
-    generic::enter(
+    dispatch::enter(
         user,
         "halide_opencl_buffer_copy",
         FAILED,
         &[dst.and_then(Buffer::interface)],
         || {
-            let (src, dst) = (present(src)?, End(present(dst)?, interface));
+            let src = present(src)?;
+            let dst = Endpoint { buf: present(dst)?, interface };
             // This tells the generic layer to go through the host.
             if source(src, interface)?.other_runtime().or(dst.other_runtime()).is_some() {
                 return Err(Cause::Silent(INCOMPATIBLE).into());
@@ -76,26 +103,28 @@ pub extern "C-unwind" fn backend_entry(
 }
 
 /// The side of `src` to read for a copy to `interface`.
-fn source(src: Buffer, interface: Interface) -> Result<End> {
-    let host_is_current = src.host() != 0 && !(src.is(DEVICE_DIRTY) && src.device() != 0);
-    let device_is_current = src.device() != 0 && (src.host() == 0 || !src.is(HOST_DIRTY));
-    let near = match Storage::of(src.interface()) {
+fn source(src: Buffer, interface: Interface) -> Result<Endpoint> {
+    let host_is_current = src.host() != 0 && !(src.is_dirty(Side::Device) && src.device() != 0);
+    let device_is_current = src.device() != 0 && (src.host() == 0 || !src.is_dirty(Side::Host));
+    let near = match OwnInterface::of(src.interface()) {
         Some(_) => {
-            Storage::of(interface).is_some()
+            OwnInterface::of(interface).is_some()
                 && process::is_running()
                 && !buffer::is_blank(src.device())
         }
         None => src.interface().zip(interface).is_some_and(|(a, b)| std::ptr::eq(a, b)),
     };
     if device_is_current && (near || !host_is_current) {
-        return Ok(End(src, src.interface()));
+        return Ok(Endpoint { buf: src, interface: src.interface() });
     }
-    src.host_memory().map(|_| End(src, None))
+    host_memory(&src).map(|_| Endpoint::host(src))
 }
 
 /// Returns whether anything was copied.
-fn buffer_copy(user: User, src: Buffer, to: End) -> Result<bool> {
-    let (End(dst, interface), from_layout, to_layout) = (to, src.layout()?, to.0.layout()?);
+fn buffer_copy(user: User, src: Buffer, to: Endpoint) -> Result<bool> {
+    let Endpoint { buf: dst, interface } = to;
+    let from_layout = layout(src)?;
+    let to_layout = layout(dst)?;
     let ranks = [&from_layout, &to_layout].map(|layout| layout.axes().len());
     if ranks[0] != ranks[1] {
         fail!(BadDimensions => "the source has {} dimensions, and the destination {}", ranks[0], ranks[1]);
@@ -107,24 +136,25 @@ fn buffer_copy(user: User, src: Buffer, to: End) -> Result<bool> {
             to_layout.element
         );
     }
-    let (from, mut blank) = (source(src, interface)?, dst.device() == 0);
-    match interface.map(|_| generic::backend_for(dst, interface)).transpose()? {
-        Some(_) if blank => generic::allocate(user, dst, interface)?,
+    let from = source(src, interface)?;
+    let mut blank = dst.device() == 0;
+    match interface.map(|_| dispatch::backend_for(dst, interface)).transpose()? {
+        Some(_) if blank => dispatch::allocate(user, dst, interface)?,
         Some(Backend::Ours(_)) => blank = process::is_running() && buffer::is_blank(dst.device()),
         Some(Backend::Other(_)) => {}
-        None => _ = dst.host_memory()?,
+        None => _ = host_memory(&dst)?,
     }
     // The side that is written becomes the current one, so what the copy leaves out must be there.
     if !from_layout.covers(&to_layout) {
         match interface {
             Some(_) if dst.host() == 0 => {}
             Some(_) => {
-                if blank && !dst.is(DEVICE_DIRTY) {
-                    dst.set(HOST_DIRTY, true);
+                if blank && !dst.is_dirty(Side::Device) {
+                    dst.mark_dirty(Side::Host);
                 }
-                generic::to_device(user, dst, interface)?;
+                dispatch::to_device(user, dst, interface)?;
             }
-            None => generic::to_host(user, dst)?,
+            None => dispatch::to_host(user, dst)?,
         }
     }
     let shared = from_layout.overlap(&to_layout);
@@ -136,16 +166,16 @@ fn buffer_copy(user: User, src: Buffer, to: End) -> Result<bool> {
             Err(error)
                 if matches!(error.cause(), Cause::ContentsLost)
                     && src.host() != 0
-                    && !src.is(DEVICE_DIRTY) =>
+                    && !src.is_dirty(Side::Device) =>
             {
-                within_reach(user, End(src, None), to)
+                within_reach(user, Endpoint::host(src), to)
             }
             outcome => outcome,
         }
         .map(|()| true);
     }
     // Halide's back ends handle only a destination that lies inside the source.
-    let one_runtime = from.1.zip(to.1).is_none_or(|(a, b)| std::ptr::eq(a, b));
+    let one_runtime = from.interface.zip(to.interface).is_none_or(|(a, b)| std::ptr::eq(a, b));
     if !(one_runtime && from_layout.covers(&to_layout) && step(user, from, to)?) {
         through_host(user, from, to, &shared)?;
     }
@@ -153,12 +183,12 @@ fn buffer_copy(user: User, src: Buffer, to: End) -> Result<bool> {
 }
 
 /// Between the host and our own device.
-fn within_reach(user: User, from: End, to: End) -> Result {
+fn within_reach(user: User, from: Endpoint, to: Endpoint) -> Result {
     guard::catch(|| {
-        let place = |end: &End| if end.1.is_some() { on_device } else { on_host };
-        let ((src, src_layout), (dst, dst_layout)) = (place(&from)(&from.0)?, place(&to)(&to.0)?);
-        if to.1.is_some() && SETTINGS.check {
-            audit::record(to.0.device(), None);
+        let (src, src_layout) = from.place()?;
+        let (dst, dst_layout) = to.place()?;
+        if to.interface.is_some() && SETTINGS.check {
+            audit::record(to.buf.device(), None);
         }
         if let (copy::Place::Host(src, src_origin), copy::Place::Host(dst, dst_origin)) = (src, dst)
         {
@@ -167,23 +197,18 @@ fn within_reach(user: User, from: End, to: End) -> Result {
                 .map(|plan| plan.shifted(src_origin, dst_origin));
             return plan.map_or(Ok(()), |plan| transfer::on_host(src, dst, &plan));
         }
-        copy::buffers(
-            &preferences::queue(user)?,
-            (src, &src_layout),
-            (dst, &dst_layout),
-            Pace::Blocking,
-        )
-        .map(drop)
+        copy::buffers(&queue(user)?, (src, &src_layout), (dst, &dst_layout), Pace::Blocking)
+            .map(drop)
     })
 }
 
 /// One copy that involves one runtime at most. Returns whether that runtime can make it.
-fn step(user: User, from: End, to: End) -> Result<bool> {
+fn step(user: User, from: Endpoint, to: Endpoint) -> Result<bool> {
     let Some(other) = to.other_runtime().or(from.other_runtime()) else {
         return within_reach(user, from, to).map(|()| true);
     };
-    match generic::holding_module(other, || {
-        (other.buffer_copy)(user, from.0.into(), to.1, to.0.into())
+    match dispatch::holding_module(other, || {
+        (other.buffer_copy)(user, from.buf.into(), to.interface, to.buf.into())
     }) {
         0 => Ok(true),
         INCOMPATIBLE => Ok(false),
@@ -194,8 +219,9 @@ fn step(user: User, from: End, to: End) -> Result<bool> {
 }
 
 /// Copies the elements of `shared` through dense host memory.
-fn through_host(user: User, from: End, to: End, shared: &Layout) -> Result {
-    let (mut bytes, mut dims) = (try_vec(shared.size())?, Vec::new());
+fn through_host(user: User, from: Endpoint, to: Endpoint, shared: &Layout) -> Result {
+    let mut bytes = try_vec(shared.size())?;
+    let mut dims = Vec::new();
     for axis in shared.axes() {
         let Ok(stride) = (axis.stride / shared.element as i64).try_into() else {
             fail!("{} bytes are too many to pass between two runtimes", shared.size());
@@ -211,17 +237,17 @@ fn through_host(user: User, from: End, to: End, shared: &Layout) -> Result {
         device: 0,
         device_interface: std::ptr::null(),
         host: bytes.as_mut_ptr(),
-        flags: HOST_DIRTY,
-        r#type: from.0.element_type(),
+        flags: Side::Host.dirty_flag(),
+        r#type: from.buf.element_type(),
         dimensions: dims.len() as i32,
         dim: dims.as_mut_ptr(),
         padding: std::ptr::null_mut(),
     };
     // SAFETY: the structure, its dimensions and its memory outlive the two steps.
-    let between = End(present(unsafe { Buffer::new(&raw mut raw) })?, None);
+    let between = Endpoint::host(present(unsafe { Buffer::new(&raw mut raw) })?);
     if !step(user, from, between)? {
-        generic::to_host(user, from.0)?;
-        within_reach(user, End(from.0, None), between)?;
+        dispatch::to_host(user, from.buf)?;
+        within_reach(user, Endpoint::host(from.buf), between)?;
     }
     if !step(user, between, to)? {
         fail!(IncompatibleDeviceInterface => "the destination's runtime takes no copy from the host");

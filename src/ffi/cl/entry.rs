@@ -1,0 +1,46 @@
+//! The ways into an OpenCL call, and the errors that any call may end in.
+
+use crate::error::{Cause, Error, Result, failure};
+use crate::ffi::common::guard;
+use crate::runtime::process;
+use std::ffi::c_int;
+
+/// Runs the function `name`. Halide shows its handler only the code, so the message goes to the log.
+#[inline]
+pub fn enter(name: &str, code: c_int, call: impl FnOnce() -> Result) -> c_int {
+    let Err(error) = guard::catch(|| process::check_running().and_then(|()| call())) else {
+        return 0;
+    };
+    if let Cause::Silent(code) = *error.cause() {
+        return code;
+    }
+    guard::log_error(name, &error);
+    code
+}
+
+/// Like [`enter`], for a release, which succeeds untouched after exit has begun and after a fork.
+pub fn leave(name: &str, code: c_int, call: impl FnOnce() -> Result) -> c_int {
+    if process::is_running() { enter(name, code, call) } else { 0 }
+}
+
+pub fn create(
+    name: &str,
+    code: c_int,
+    status: Option<&mut c_int>,
+    call: impl FnOnce() -> Result<u64>,
+) -> u64 {
+    let mut handle = 0;
+    let code = enter(name, code, || call().map(|created| handle = created));
+    if let Some(status) = status {
+        *status = code;
+    }
+    handle
+}
+
+pub fn invalid(what: &str, handle: u64) -> Error {
+    failure!("{handle:#x} is not a live {what} of halide-ze's OpenCL front")
+}
+
+pub fn unsupported<T>() -> Result<T> {
+    Err(failure!("halide-ze's OpenCL front has only the calls that Halide makes"))
+}

@@ -1,0 +1,33 @@
+//! A buffer's shape and host memory, checked.
+
+use crate::abi::Buffer;
+use crate::error::{Result, fail};
+use crate::host_memory::HostMemory;
+use crate::plan::layout::Layout;
+
+pub fn layout(buf: Buffer) -> Result<Layout> {
+    let Some(dimensions) = buf.dimensions() else {
+        fail!(BadDimensions => "the buffer has {} dimensions, at {:?}", buf.rank(), buf.dim());
+    };
+    let element = buf.element_type().bits.div_ceil(8).into();
+    Layout::new(element, dimensions.map(|it| [it.min, it.extent, it.stride]))
+}
+
+/// The layout of a buffer that has no device memory yet.
+pub fn vacant_layout(buf: Buffer) -> Result<Layout> {
+    if buf.device() != 0 {
+        fail!("the buffer has device memory already");
+    }
+    layout(buf)
+}
+
+/// The host memory that the buffer spans, with its layout.
+pub fn host_memory(buf: &Buffer) -> Result<(HostMemory<'_>, Layout)> {
+    let layout = layout(*buf)?;
+    if buf.host() == 0 && !layout.is_empty() {
+        fail!(HostIsNull => "the buffer has no host memory");
+    }
+    let start = buf.host().wrapping_add_signed(layout.span().start as isize);
+    // SAFETY: the application vouches for the elements that its buffer describes.
+    Ok((unsafe { HostMemory::new(start, layout.size()) }, layout))
+}

@@ -1,0 +1,70 @@
+//! Tells this library's two device interfaces from those of other runtimes.
+
+use super::imports;
+use crate::abi::{Interface, halide_device_interface_t};
+use crate::error::{Result, failure};
+use std::sync::OnceLock;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Storage {
+    Plain,
+    Texture,
+}
+
+/// The interface for each kind of storage.
+pub struct Tables {
+    pub plain: halide_device_interface_t,
+    pub texture: halide_device_interface_t,
+}
+
+/// Empty until the program first asks for an interface, and until then no buffer can have ours.
+static TABLES: OnceLock<Tables> = OnceLock::new();
+
+/// One of this library's device interfaces.
+#[derive(Clone, Copy)]
+pub struct OwnInterface {
+    pub storage: Storage,
+    table: &'static halide_device_interface_t,
+}
+
+impl OwnInterface {
+    /// Calls `build` the first time only.
+    pub fn new(storage: Storage, build: fn() -> Tables) -> OwnInterface {
+        OwnInterface::within(TABLES.get_or_init(build), storage)
+    }
+
+    fn within(tables: &'static Tables, storage: Storage) -> OwnInterface {
+        let table = match storage {
+            Storage::Plain => &tables.plain,
+            Storage::Texture => &tables.texture,
+        };
+        OwnInterface { storage, table }
+    }
+
+    /// Which of our interfaces this is, if any.
+    pub fn of(interface: Interface) -> Option<OwnInterface> {
+        let table = interface?;
+        let tables = TABLES.get()?;
+        let both = [Storage::Plain, Storage::Texture].map(|it| OwnInterface::within(tables, it));
+        both.into_iter().find(|own| std::ptr::eq(own.table, table))
+    }
+
+    /// The interface that the program's pipelines ask of a plain buffer, if that is ours.
+    pub fn of_pipelines() -> Result<OwnInterface> {
+        let in_force = imports::halide_opencl_device_interface.and_then(|ask| ask());
+        OwnInterface::of(in_force).ok_or_else(|| {
+            failure!(IncompatibleDeviceInterface =>
+                "this program's pipelines run on Halide's own OpenCL runtime, which takes no buffer \
+                 of halide-ze's; to share memory, link the program with halide-ze's archive")
+        })
+    }
+
+    pub fn table(self) -> Interface {
+        Some(self.table)
+    }
+}
+
+/// Whether this is the interface of another runtime.
+pub fn is_foreign(interface: Interface) -> bool {
+    interface.is_some() && OwnInterface::of(interface).is_none()
+}

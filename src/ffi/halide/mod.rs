@@ -1,0 +1,14 @@
+//! The replacement for Halide's device runtime. From the bottom up:
+//!
+//! - `backend` and `kernels` are the OpenCL back end's work on buffers and on pipelines.
+//! - `dispatch` picks a buffer's back end, ours or another runtime's.
+//! - `generic` and `buffer_copy` are the generic device layer.
+//! - `tables` holds the device interfaces, and `exports` Halide's names for all of these.
+
+mod backend;
+mod buffer_copy;
+mod dispatch;
+mod exports;
+mod generic;
+mod kernels;
+mod tables;
