@@ -4,6 +4,7 @@
 
 pub mod edit;
 pub mod parser;
+pub mod repair;
 pub mod signature;
 pub mod syntax;
 mod token;

@@ -50,6 +50,10 @@ impl Scalar {
         }
     }
 
+    pub fn is_unsigned(self) -> bool {
+        self == self.unsigned()
+    }
+
     /// The unsigned integer of the same size.
     pub fn unsigned(self) -> Scalar {
         match self.size() {
