@@ -1,4 +1,5 @@
-#include "counts.h"
+// Counts driver calls: halide-ze's from its statistics, and the stock runtime's on their way to OpenCL.
+#include "workload.h"
 
 #include <halide_ze.h>
 
@@ -14,13 +15,19 @@ namespace {
 Counts stock;
 
 // Every argument and result of the counted functions is an integer or a pointer.
-using Call = intptr_t (*)(intptr_t, intptr_t, intptr_t, intptr_t, intptr_t, intptr_t, intptr_t, intptr_t, intptr_t);
+using Word = intptr_t;
+using Call = Word (*)(Word, Word, Word, Word, Word, Word, Word, Word, Word);
 
+// Each `id` has a wrapper of its own.
 template<int id, uint64_t Counts::*counter>
 void *counting(void *function) {
     static Call real;
     real = reinterpret_cast<Call>(function);
-    const Call wrapper = [](auto... arguments) { return ++(stock.*counter), real(arguments...); };
+    const Call wrapper = [](Word a, Word b, Word c, Word d, Word size, auto... rest) {
+        ++(stock.*counter);
+        if (counter == &Counts::copies) stock.bytes_copied += size;
+        return real(a, b, c, d, size, rest...);
+    };
     return reinterpret_cast<void *>(wrapper);
 }
 
@@ -32,14 +39,23 @@ extern "C" void *halide_opencl_get_symbol(void *, const char *name) {
     if (found) return found;
     found = dlsym(dlopen("libOpenCL.so.1", RTLD_NOW), name);
     if (!std::strcmp(name, "clCreateBuffer")) return counting<0, &Counts::allocations>(found);
-    if (!std::strcmp(name, "clCreateKernel")) return counting<1, &Counts::kernels_created>(found);
-    if (!std::strcmp(name, "clEnqueueWriteBuffer")) return counting<2, &Counts::copies>(found);
-    if (!std::strcmp(name, "clEnqueueReadBuffer")) return counting<3, &Counts::copies>(found);
+    if (!std::strcmp(name, "clCreateImage")) return counting<1, &Counts::allocations>(found);
+    if (!std::strcmp(name, "clCreateKernel")) return counting<2, &Counts::kernels_created>(found);
+    if (!std::strcmp(name, "clEnqueueWriteBuffer")) return counting<3, &Counts::copies>(found);
+    if (!std::strcmp(name, "clEnqueueReadBuffer")) return counting<4, &Counts::copies>(found);
+    if (!std::strcmp(name, "clFinish")) return counting<5, &Counts::waits>(found);
     return found;
 }
 
 Counts driver_counts() {
-    halide_ze_stats_t ours;
-    if (!halide_ze_get_stats || halide_ze_get_stats(&ours) != 0) return stock;
-    return {ours.driver_allocations, ours.kernels_created, ours.copy_commands, halide_ze_is_active()};
+    halide_ze_stats_t stats;
+    if (!halide_ze_get_stats || halide_ze_get_stats(&stats) != 0) return stock;
+    Counts ours;
+    ours.allocations = stats.driver_allocations;
+    ours.kernels_created = stats.kernels_created;
+    ours.copies = stats.copy_commands;
+    ours.bytes_copied = stats.bytes_to_device + stats.bytes_to_host;
+    ours.waits = stats.host_waits;
+    ours.through_halide_ze = halide_ze_is_active();
+    return ours;
 }
