@@ -291,6 +291,13 @@ int halide_ze_copy_to_host_async(void *user_context,
 int halide_ze_transfer_wait(void *user_context, halide_ze_transfer_t transfer);
 
 /**
+ * Whether pipelines would run on a GPU. It never reports an error: it is false with no device, with
+ * settings that rule out every GPU, with only a CPU behind the OpenCL bridge, and in the child of a
+ * fork once the parent has used a device or called this. HL_ZE_LOG=info says why.
+ */
+bool halide_ze_has_gpu(void);
+
+/**
  * From now on, calls with this `user_context` run on the device, from whichever thread they come.
  * Buffers move to the device as they are needed there.
  */

@@ -6,4 +6,5 @@
 pub mod info;
 pub mod memory;
 mod out;
+pub mod probe;
 pub mod streams;

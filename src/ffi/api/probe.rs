@@ -1,0 +1,26 @@
+//! The question that an application asks before it chooses between its GPU and CPU paths.
+
+use crate::ffi::common::guard;
+use crate::ffi::common::preferences::preferences;
+use crate::runtime::{process, select};
+
+/// Whether pipelines would run on a GPU. It never reports an error: it is false with no device, with
+/// settings that rule out every GPU, with only a CPU behind the OpenCL bridge, and in the child of a
+/// fork once the parent has used a device or called this. HL_ZE_LOG=info says why.
+#[unsafe(no_mangle)]
+pub extern "C" fn halide_ze_has_gpu() -> bool {
+    if process::check_running().is_err() {
+        return false;
+    }
+    match guard::catch(|| select::choose(&preferences(std::ptr::null_mut())?)) {
+        Ok(device) if select::type_of(device) == "gpu" => true,
+        Ok(device) => {
+            log::info!("halide_ze_has_gpu: {} is not a GPU", device.name);
+            false
+        }
+        Err(error) => {
+            log::info!("halide_ze_has_gpu: {error}");
+            false
+        }
+    }
+}
