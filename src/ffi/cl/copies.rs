@@ -3,8 +3,8 @@
 //! Halide sends one non-blocking copy for each contiguous run and then calls `clFinish`, all from one
 //! thread under its own lock. The runs are only collected, and that `clFinish` makes the real copy.
 
-use super::entry::{enter, unsupported};
-use super::memory::{dense, find};
+use super::entry::{Events, enter, unsupported};
+use super::memory::{Image, dense, find};
 use super::platform::queue_of;
 use super::status::{INVALID_VALUE, OUT_OF_RESOURCES};
 use crate::error::{Error, Result, fail};
@@ -18,10 +18,32 @@ use crate::runtime::{process, registry};
 use std::cell::Cell;
 use std::ffi::c_int;
 use std::mem::ManuallyDrop;
+use std::ops::Range;
 
-/// The queue, the source and the destination, where no memory object means the host.
-type Route = (u64, Option<u64>, Option<u64>);
+/// Where a copy reads or writes.
+#[derive(Clone, Copy, PartialEq)]
+enum Endpoint {
+    /// Offsets on the host are addresses.
+    Host,
+    Memory(u64),
+}
 
+#[derive(Clone, Copy, PartialEq)]
+struct Route {
+    queue: u64,
+    src: Endpoint,
+    dst: Endpoint,
+}
+
+/// Contiguous bytes to copy.
+#[derive(Clone, Copy)]
+struct Run {
+    from: u64,
+    to: u64,
+    size: u64,
+}
+
+/// Runs that share a route, and have not been copied yet.
 struct Runs {
     route: Route,
     joiner: Joiner,
@@ -37,30 +59,53 @@ fn take_pending() -> Option<Box<Runs>> {
     ManuallyDrop::into_inner(PENDING.take())
 }
 
+impl Endpoint {
+    /// The bytes of a memory object, which must be live. The host has no such bound.
+    fn size(self) -> Result<Option<u64>> {
+        match self {
+            Endpoint::Host => Ok(None),
+            Endpoint::Memory(mem) => Ok(Some(find(mem)?.size)),
+        }
+    }
+
+    fn accepts(self, offset: u64) -> bool {
+        const ADDRESS_BITS: u32 = 57;
+        offset >> ADDRESS_BITS == 0 && (self != Endpoint::Host || offset != 0)
+    }
+
+    /// # Safety
+    /// On the host, the runs inside `span` are lent to us for as long as the result is used.
+    unsafe fn place<'a>(self, span: &Range<i64>) -> Result<Place<'a>> {
+        let Endpoint::Memory(mem) = self else {
+            let size = (span.end - span.start) as u64;
+            // SAFETY: the caller vouches for it.
+            let memory = unsafe { HostMemory::new(span.start as usize, size) };
+            return Ok(Place::Host(memory, -span.start));
+        };
+        let mem = find(mem)?;
+        if span.end as u64 > mem.size {
+            fail!("bytes {span:?} are outside the buffer of {}", mem.size);
+        }
+        Ok(Place::Device(mem.view))
+    }
+}
+
 impl Runs {
-    #[cold]
+    fn new(route: Route) -> Result<Box<Runs>> {
+        route.src.size()?;
+        route.dst.size()?;
+        Ok(Box::new(Runs { route, joiner: Joiner::default() }))
+    }
+
     fn carry_out(self) -> Result {
-        let (queue, src, dst) = self.route;
-        let queue = queue_of(queue)?;
+        let route = self.route;
+        let queue = queue_of(route.queue)?;
         for plan in self.joiner.finish() {
-            // Offsets on the host are addresses.
-            let place =
-                |mem: Option<u64>, span: std::ops::Range<i64>| match mem.map(find).transpose()? {
-                    Some(mem) if span.end as u64 > mem.size => {
-                        fail!("bytes {span:?} are outside the buffer of {}", mem.size)
-                    }
-                    Some(mem) => Ok(Place::Device(mem.view)),
-                    None => {
-                        // SAFETY: the caller has lent each run until this `clFinish`.
-                        let memory = unsafe {
-                            HostMemory::new(span.start as usize, (span.end - span.start) as u64)
-                        };
-                        Ok::<_, Error>(Place::Host(memory, -span.start))
-                    }
-                };
             let [from, to] = plan.spans();
-            let replaces = dst.map(find).transpose()?.is_some_and(|mem| to == (0..mem.size as i64));
-            copy::planned(&queue, place(src, from)?, place(dst, to)?, plan, replaces)?;
+            let replaces = route.dst.size()?.is_some_and(|size| to == (0..size as i64));
+            // SAFETY: OpenCL's caller lends each run until the `clFinish` that has brought us here.
+            let (src, dst) = unsafe { (route.src.place(&from)?, route.dst.place(&to)?) };
+            copy::planned(&queue, src, dst, plan, replaces)?;
         }
         Ok(())
     }
@@ -73,30 +118,19 @@ pub(super) fn flush() -> Result<bool> {
 
 /// A failure drops what is pending, since Halide then returns without its `clFinish`.
 #[inline]
-fn collect(route: Route, [src, dst, size]: [u64; 3], blocking: bool, events: bool) -> Result {
+fn collect(route: Route, run: Run, events: Events) -> Result {
     let mut runs = match take_pending() {
         Some(runs) if runs.route == route => runs,
-        other => {
-            other.map_or(Ok(()), |runs| runs.carry_out())?;
-            [route.1, route.2].into_iter().flatten().try_for_each(|mem| find(mem).map(drop))?;
-            Box::new(Runs { route, joiner: Joiner::default() })
-        }
+        Some(others) => others.carry_out().and_then(|()| Runs::new(route))?,
+        None => Runs::new(route)?,
     };
-    if events {
-        return unsupported();
-    }
-    if (src | dst) >> 57 != 0
-        || size > MAX_BYTES
-        || route.1.is_none() && src == 0
-        || route.2.is_none() && dst == 0
-    {
-        fail!("a copy of {size} bytes from {src:#x} to {dst:#x} is out of range");
+    events.refuse()?;
+    let Run { from, to, size } = run;
+    if size > MAX_BYTES || !route.src.accepts(from) || !route.dst.accepts(to) {
+        fail!("a copy of {size} bytes from {from:#x} to {to:#x} is out of range");
     }
     if size > 0 {
-        runs.joiner.push(src as i64, dst as i64, size);
-    }
-    if blocking {
-        return runs.carry_out();
+        runs.joiner.push(from as i64, to as i64, size);
     }
     PENDING.set(ManuallyDrop::new(Some(runs)));
     Ok(())
@@ -109,7 +143,9 @@ unsafe extern "C" fn clEnqueueReadBuffer(
     waits: u32, _wait_list: usize, event: usize,
 ) -> c_int {
     enter("clEnqueueReadBuffer", INVALID_VALUE, || {
-        collect((queue, Some(mem), None), [offset, host, size], blocking != 0, waits != 0 || event != 0)
+        let route = Route { queue, src: Endpoint::Memory(mem), dst: Endpoint::Host };
+        collect(route, Run { from: offset, to: host, size }, Events { waits, event })?;
+        if blocking == 0 { Ok(()) } else { flush().map(drop) }
     })
 }
 
@@ -120,7 +156,9 @@ unsafe extern "C" fn clEnqueueWriteBuffer(
     waits: u32, _wait_list: usize, event: usize,
 ) -> c_int {
     enter("clEnqueueWriteBuffer", INVALID_VALUE, || {
-        collect((queue, None, Some(mem)), [host, offset, size], blocking != 0, waits != 0 || event != 0)
+        let route = Route { queue, src: Endpoint::Host, dst: Endpoint::Memory(mem) };
+        collect(route, Run { from: host, to: offset, size }, Events { waits, event })?;
+        if blocking == 0 { Ok(()) } else { flush().map(drop) }
     })
 }
 
@@ -131,7 +169,8 @@ extern "C" fn clEnqueueCopyBuffer(
     waits: u32, _wait_list: usize, event: usize,
 ) -> c_int {
     enter("clEnqueueCopyBuffer", INVALID_VALUE, || {
-        collect((queue, Some(src), Some(dst)), [from, to, size], false, waits != 0 || event != 0)
+        let route = Route { queue, src: Endpoint::Memory(src), dst: Endpoint::Memory(dst) };
+        collect(route, Run { from, to, size }, Events { waits, event })
     })
 }
 
@@ -149,13 +188,13 @@ unsafe fn copy_image(
 ) -> Result {
     flush()?;
     let mem = find(mem)?;
-    let (Some((rank, extent, pixel)), Some(origin), Some(region), 1..) =
+    let (Some(Image { rank, extent, pixel_bytes }), Some(origin), Some(region), 1..) =
         (mem.image, origin, region, host)
     else {
         fail!("the memory object is no image, or a pointer is null");
     };
-    let (whole, part) =
-        (dense(pixel, &[0; 3], &extent[..rank])?, dense(pixel, origin, &region[..rank])?);
+    let whole = dense(pixel_bytes, &[0; 3], &extent[..rank])?;
+    let part = dense(pixel_bytes, origin, &region[..rank])?;
     if !whole.covers(&part) {
         fail!("the region {region:?} is outside the image of {extent:?}");
     }

@@ -1,5 +1,6 @@
 //! The ways into an OpenCL call, and the errors that any call may end in.
 
+use super::status;
 use crate::error::{Cause, Error, Result, failure};
 use crate::ffi::common::guard;
 use crate::runtime::process;
@@ -11,11 +12,10 @@ pub fn enter(name: &str, code: c_int, call: impl FnOnce() -> Result) -> c_int {
     let Err(error) = guard::catch(|| process::check_running().and_then(|()| call())) else {
         return 0;
     };
-    if let Cause::Silent(code) = *error.cause() {
-        return code;
+    if !matches!(error.cause(), Cause::Silent(_)) {
+        guard::log_error(name, &error);
     }
-    guard::log_error(name, &error);
-    code
+    status::of(&error, code)
 }
 
 /// Like [`enter`], for a release, which succeeds untouched after exit has begun and after a fork.
@@ -43,4 +43,19 @@ pub fn invalid(what: &str, handle: u64) -> Error {
 
 pub fn unsupported<T>() -> Result<T> {
     Err(failure!("halide-ze's OpenCL front has only the calls that Halide makes"))
+}
+
+/// The events of an enqueued command. Halide uses none.
+#[derive(Clone, Copy)]
+pub struct Events {
+    /// How many the command is to wait for.
+    pub waits: u32,
+    /// Where to store the command's own.
+    pub event: usize,
+}
+
+impl Events {
+    pub fn refuse(self) -> Result {
+        if self.waits == 0 && self.event == 0 { Ok(()) } else { unsupported() }
+    }
 }

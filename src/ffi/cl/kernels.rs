@@ -7,7 +7,7 @@ use super::status::{
     BUILD_PROGRAM_FAILURE, INVALID_ARG_VALUE, INVALID_KERNEL_NAME, INVALID_VALUE, OUT_OF_RESOURCES,
 };
 use super::{copies, memory};
-use crate::error::{Result, fail, failure};
+use crate::error::{Cause, KernelFault, Result, fail};
 use crate::ffi::common::text::CText;
 use crate::lock;
 use crate::plan::signature::Kind;
@@ -27,7 +27,7 @@ struct Source {
 #[derive(Clone, Copy)]
 enum Argument {
     Unset,
-    Scalar([u8; 8], usize),
+    Scalar { bytes: [u8; 8], size: usize },
     View(u64),
 }
 
@@ -52,7 +52,11 @@ fn with_kernel(kernel: u64, call: impl FnOnce(&mut Kernel) -> Result) -> Result 
 
 impl Scalars for Kernel {
     fn scalar(&self, at: usize) -> &[u8] {
-        if let Argument::Scalar(bytes, size) = &self.arguments[at] { &bytes[..*size] } else { &[] }
+        if let Argument::Scalar { bytes, size } = &self.arguments[at] {
+            &bytes[..*size]
+        } else {
+            &[]
+        }
     }
 }
 
@@ -130,8 +134,8 @@ extern "C" fn clReleaseProgram(program: u64) -> c_int {
 #[unsafe(export_name = "halide_ze_front_clCreateKernel")]
 extern "C" fn clCreateKernel(program: u64, name: Option<CText>, status: Option<&mut c_int>) -> u64 {
     create("clCreateKernel", INVALID_KERNEL_NAME, status, || {
-        let (program, name) =
-            (source(program)?.program.clone(), name.map_or_else(unsupported, Ok)?);
+        let program = source(program)?.program.clone();
+        let Some(name) = name else { return unsupported() };
         let Some(index) = program.find(name.address(), |known| name.equals(known)) else {
             fail!("the program has no kernel {:?}", name.get());
         };
@@ -155,9 +159,10 @@ unsafe extern "C" fn clSetKernelArg(
     value: *const u8,
 ) -> c_int {
     let set = |kernel: &mut Kernel| {
-        let (signature, at) = (&kernel.program.kernels[kernel.index], index as usize);
+        let signature = &kernel.program.kernels[kernel.index];
+        let at = index as usize;
         if value.is_null() && signature.has_local && at == signature.parameters.len() {
-            kernel.local_bytes = size.try_into().unwrap_or(u32::MAX);
+            kernel.local_bytes = (size as isize).max(0).try_into().unwrap_or(u32::MAX);
             return Ok(());
         }
         let (Some(parameter), false, 1..=8) = (signature.parameters.get(at), value.is_null(), size)
@@ -168,7 +173,7 @@ unsafe extern "C" fn clSetKernelArg(
         // SAFETY: the value has the size given with it.
         unsafe { bytes.as_mut_ptr().copy_from_nonoverlapping(value, size) };
         kernel.arguments[at] = match parameter.kind {
-            Kind::Scalar(_) => Argument::Scalar(bytes, size),
+            Kind::Scalar(_) => Argument::Scalar { bytes, size },
             _ => Argument::View(memory::find(u64::from_ne_bytes(bytes))?.view),
         };
         Ok(())
@@ -176,11 +181,27 @@ unsafe extern "C" fn clSetKernelArg(
     enter("clSetKernelArg", INVALID_ARG_VALUE, || with_kernel(kernel, set))
 }
 
+/// Halide widens the signed extents of its loops, and a loop whose extent is negative does not run.
+fn grid(global: [isize; 3], local: [isize; 3], local_bytes: u32) -> Result<Grid> {
+    let mut grid = Grid { groups: [0; 3], group: [0; 3], local_bytes };
+    for axis in 0..3 {
+        let items = local[axis].max(0);
+        let groups = global[axis].checked_div(items).unwrap_or(0).max(0);
+        let (Ok(items), Ok(groups)) = (items.try_into(), groups.try_into()) else {
+            let text = format!("the grid {global:?} is too large");
+            return Err(Cause::Kernel(KernelFault::TooManyGroups, text).into());
+        };
+        grid.group[axis] = items;
+        grid.groups[axis] = groups;
+    }
+    Ok(grid)
+}
+
 #[unsafe(export_name = "halide_ze_front_clEnqueueNDRangeKernel")]
 #[rustfmt::skip]
 extern "C" fn clEnqueueNDRangeKernel(
-    queue: u64, kernel: u64, rank: u32, offset: usize, global: *const [usize; 3],
-    local: *const [usize; 3], waits: u32, _wait_list: usize, event: usize,
+    queue: u64, kernel: u64, rank: u32, offset: usize, global: *const [isize; 3],
+    local: *const [isize; 3], waits: u32, _wait_list: usize, event: usize,
 ) -> c_int {
     let run = |kernel: &mut Kernel| {
         if (rank, offset, waits, event) != (3, 0, 0, 0) || global.is_null() || local.is_null() {
@@ -188,12 +209,7 @@ extern "C" fn clEnqueueNDRangeKernel(
         }
         // SAFETY: both have as many entries as the rank says.
         let (global, local) = unsafe { (*global, *local) };
-        let narrow = |size: usize| u32::try_from(size).map_err(|_| failure!("the grid {global:?} is too large"));
-        let mut grid = Grid { groups: [0; 3], group: [0; 3], local_bytes: kernel.local_bytes };
-        for axis in 0..3 {
-            grid.group[axis] = narrow(local[axis])?;
-            grid.groups[axis] = narrow(global[axis].checked_div(local[axis]).unwrap_or(0))?;
-        }
+        let grid = grid(global, local, kernel.local_bytes)?;
         copies::flush()?;
         let queue = queue_of(queue)?;
         launch::launch(&queue, &kernel.program, kernel.index, &grid, kernel)?;

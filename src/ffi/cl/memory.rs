@@ -18,9 +18,15 @@ use std::ffi::c_int;
 pub(super) struct Mem {
     pub view: u64,
     pub size: u64,
-    /// For an image: its rank, its extents and the bytes of a pixel.
-    pub image: Option<(usize, [usize; 3], u64)>,
+    pub image: Option<Image>,
     references: u32,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Image {
+    pub rank: usize,
+    pub extent: [usize; 3],
+    pub pixel_bytes: u64,
 }
 
 static MEMS: Table<Mem, 0x5a64> = Table::new();
@@ -40,7 +46,8 @@ pub(super) fn find(mem: u64) -> Result<Mem> {
 
 /// A box of pixels that is dense in memory.
 pub(super) fn dense(pixel: u64, origin: &[usize], extent: &[usize]) -> Result<Layout> {
-    let (mut dims, mut stride) = (Vec::new(), 1usize);
+    let mut dims = Vec::new();
+    let mut stride = 1usize;
     for (&min, &extent) in origin.iter().zip(extent) {
         let [Ok(min), Ok(length), Ok(step)] = [min, extent, stride].map(i32::try_from) else {
             fail!("the image is too large");
@@ -77,7 +84,8 @@ extern "C" fn clCreateSubBuffer(
     status: Option<&mut c_int>,
 ) -> u64 {
     create("clCreateSubBuffer", INVALID_VALUE, status, || {
-        let (parent, &[origin, size]) = (find(mem)?, region.unwrap_or(&[MAX_BYTES; 2]));
+        let parent = find(mem)?;
+        let Some(&[origin, size]) = region else { fail!("the region is null") };
         if parent.image.is_some() || origin.saturating_add(size) > parent.size {
             fail!("{size} bytes at {origin} are outside the buffer of {}", parent.size);
         }
@@ -118,16 +126,16 @@ extern "C" fn clCreateImage(
             0x10dd..=0x10de => (TYPE_FLOAT, 2 << (channel - 0x10dd)),
             _ => return unsupported(),
         };
-        let rank =
-            IMAGE_KINDS.iter().position(|&kind| kind == desc.kind).map_or_else(unsupported, Ok)?
-                + 1;
+        let Some(rank) = (1..=3).find(|rank| IMAGE_KINDS[rank - 1] == desc.kind) else {
+            return unsupported();
+        };
         let layout = dense(pixel, &[0; 3], &desc.extent[..rank])?;
         let view =
             buffer::allocate_image(&queue_of_context(context)?, &layout, code, Lifespan::Call)?;
         MEMS.insert(Mem {
             view,
             size: layout.size(),
-            image: Some((rank, desc.extent, pixel)),
+            image: Some(Image { rank, extent: desc.extent, pixel_bytes: pixel }),
             references: 1,
         })
     })
@@ -175,7 +183,7 @@ unsafe extern "C" fn clGetMemObjectInfo(
     enter("clGetMemObjectInfo", INVALID_MEM_OBJECT, || match (find(mem)?, name) {
         (Mem { size, .. }, CL_MEM_SIZE) => reply.bytes(&size.to_ne_bytes()),
         (Mem { image, .. }, CL_MEM_TYPE) => reply.bytes(
-            &image.map_or(CL_MEM_OBJECT_BUFFER, |(rank, ..)| IMAGE_KINDS[rank - 1]).to_ne_bytes(),
+            &image.map_or(CL_MEM_OBJECT_BUFFER, |image| IMAGE_KINDS[image.rank - 1]).to_ne_bytes(),
         ),
         _ => unsupported(),
     })

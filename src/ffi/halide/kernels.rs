@@ -172,7 +172,7 @@ fn check_flags(signature: &Signature, arguments: &RawArguments) {
 }
 
 /// The size of a launch, as Halide gives it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct Shape {
     pub blocks: [c_int; 3],
     pub threads: [c_int; 3],
@@ -180,16 +180,14 @@ pub struct Shape {
 }
 
 impl Shape {
-    /// None if a size is negative.
-    fn grid(self) -> Option<Grid> {
-        let unsigned = |[x, y, z]: [c_int; 3]| {
-            Some([x.try_into().ok()?, y.try_into().ok()?, z.try_into().ok()?])
-        };
-        Some(Grid {
-            groups: unsigned(self.blocks)?,
-            group: unsigned(self.threads)?,
-            local_bytes: self.shared_bytes.try_into().ok()?,
-        })
+    /// A loop whose extent is negative does not run, so a negative size counts as zero.
+    fn grid(self) -> Grid {
+        let count = |size: c_int| size.max(0) as u32;
+        Grid {
+            groups: self.blocks.map(count),
+            group: self.threads.map(count),
+            local_bytes: count(self.shared_bytes),
+        }
     }
 }
 
@@ -207,15 +205,9 @@ pub fn run(
         let Some(kernel) = program.find(name.address(), |known| name.equals(known)) else {
             fail!("the pipeline has no kernel {:?}", name.get());
         };
-        let Some(grid) = shape.grid() else {
-            fail!(
-                "kernel {:?}: blocks, threads or shared bytes are negative: {shape:?}",
-                name.get()
-            );
-        };
         if SETTINGS.check {
             check_flags(&program.kernels[kernel], arguments);
         }
-        launch::launch(&queue, program, kernel, &grid, arguments)
+        launch::launch(&queue, program, kernel, &shape.grid(), arguments)
     })
 }
