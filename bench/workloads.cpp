@@ -137,7 +137,8 @@ private:
     }
 
     Image arena;
-    int place = 0;
+    // It runs on from one workload to the next, whose arena may get the same address.
+    static inline int place = 0;
 };
 
 // Uploads a strided part of a larger frame of bytes.

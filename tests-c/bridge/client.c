@@ -7,7 +7,8 @@ ze_command_queue_handle_t queue;
 ze_fence_handle_t fence;
 ze_event_handle_t event;
 ze_module_handle_t module;
-ze_kernel_handle_t add, read_texel, write_texel;
+ze_kernel_handle_t add;
+static ze_kernel_handle_t read_texel, write_texel;
 char *a, *b, host[BYTES];
 
 static const uint8_t source[] =
@@ -18,7 +19,9 @@ static const uint8_t source[] =
     "kernel void write_texel(write_only image2d_t image) { write_imageui(image, (int2)(0, 0), (uint4)(1)); }\n";
 
 char *allocate(size_t bytes) {
-    const ze_relaxed_allocation_limits_exp_desc_t relaxed = {0x10016, NULL, 1};
+    /* An old pose knows the experimental form of this descriptor, and a new one the standard form. */
+    const ze_relaxed_allocation_limits_exp_desc_t experimental = {0x20001, NULL, 1};
+    const ze_relaxed_allocation_limits_exp_desc_t relaxed = {0x10016, &experimental, 1};
     const ze_device_mem_alloc_desc_t desc = {ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC, &relaxed, 0, 0};
     void *memory;
     OK(zeMemAllocDevice(context, &desc, bytes, 0, device, &memory));
@@ -46,7 +49,7 @@ ze_command_list_handle_t new_regular_list(ze_command_list_flags_t flags) {
     return list;
 }
 
-ze_result_t launch(ze_command_list_handle_t list, ze_kernel_handle_t kernel) {
+static ze_result_t launch(ze_command_list_handle_t list, ze_kernel_handle_t kernel) {
     return zeCommandListAppendLaunchKernel(list, kernel, &(ze_group_count_t){1, 1, 1}, NULL, 0, NULL);
 }
 
@@ -55,6 +58,17 @@ ze_result_t launch_add(ze_command_list_handle_t list, char *bytes, int at, char 
     OK(zeKernelSetArgumentValue(add, 1, sizeof at, &at));
     OK(zeKernelSetArgumentValue(add, 2, sizeof amount, &amount));
     return launch(list, add);
+}
+
+ze_result_t launch_write(ze_command_list_handle_t list, ze_image_handle_t image) {
+    OK(zeKernelSetArgumentValue(write_texel, 0, sizeof image, &image));
+    return launch(list, write_texel);
+}
+
+ze_result_t launch_read(ze_command_list_handle_t list, ze_image_handle_t image, char *byte) {
+    OK(zeKernelSetArgumentValue(read_texel, 0, sizeof image, &image));
+    OK(zeKernelSetArgumentValue(read_texel, 1, sizeof byte, &byte));
+    return launch(list, read_texel);
 }
 
 ze_result_t copy(ze_command_list_handle_t list, void *to, const void *from, size_t bytes) {

@@ -27,8 +27,6 @@ extern ze_event_handle_t event;
 extern ze_module_handle_t module;
 /* add(char *bytes, int at, char amount) */
 extern ze_kernel_handle_t add;
-/* read_texel(image, char *byte) and write_texel(image) */
-extern ze_kernel_handle_t read_texel, write_texel;
 /* Device memory and ordinary memory, of BYTES each. */
 extern char *a, *b, host[BYTES];
 
@@ -36,8 +34,10 @@ char *allocate(size_t bytes);
 ze_image_handle_t new_image(void);
 ze_command_list_handle_t new_immediate_list(uint32_t ordinal);
 ze_command_list_handle_t new_regular_list(ze_command_list_flags_t flags);
-ze_result_t launch(ze_command_list_handle_t list, ze_kernel_handle_t kernel);
 ze_result_t launch_add(ze_command_list_handle_t list, char *bytes, int at, char amount);
+/* These write 1 to the image's first texel, and read it. */
+ze_result_t launch_write(ze_command_list_handle_t list, ze_image_handle_t image);
+ze_result_t launch_read(ze_command_list_handle_t list, ze_image_handle_t image, char *byte);
 ze_result_t copy(ze_command_list_handle_t list, void *to, const void *from, size_t bytes);
 /* Closes a regular list, executes it with `fence`, and waits. */
 void execute_and_wait(ze_command_list_handle_t list);

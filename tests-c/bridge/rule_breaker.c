@@ -160,8 +160,7 @@ static void dead_module(void) {
 static void dead_image(void) {
     ze_image_handle_t image = new_image();
     ze_command_list_handle_t list = new_regular_list(0);
-    OK(zeKernelSetArgumentValue(write_texel, 0, sizeof image, &image));
-    OK(launch(list, write_texel));
+    OK(launch_write(list, image));
     execute_and_wait(list);
     OK(zeImageDestroy(image));
     execute(list);
@@ -183,6 +182,39 @@ static void dead_event(void) {
 
 static void event_not_reset(void) { execute(kept_signal()); }
 
+/* What the specification allows, and Intel's driver gets wrong. */
+
+static const size_t GIB_4 = (size_t)4 << 30;
+
+static void copy_rows(uint32_t engine, void *to, const void *from, uint32_t width, uint32_t pitch) {
+    const ze_copy_region_t rows = {.width = width, .height = 2};
+    zeCommandListAppendMemoryCopyRegion(new_immediate_list(engine), to, &rows, pitch, 0, from, &rows, pitch, 0, NULL, 0, NULL);
+}
+
+static void wide_blit(void) { copy_rows(COPY_ENGINE, allocate(1 << 20), allocate(1 << 20), 32770, 32770); }
+
+static void blit_pitch(void) { copy_rows(COPY_ENGINE, allocate(1 << 20), allocate(1 << 20), 64, 1 << 18); }
+
+static void far_blit(void) { copy_rows(COPY_ENGINE, a, allocate(GIB_4 + BYTES) + GIB_4, 64, 128); }
+
+static void far_copy(void) { copy(lists[0], a, allocate(GIB_4 + BYTES) + GIB_4, BYTES); }
+
+static void host_gaps(void) { copy_rows(COMPUTE, a, host, 64, 128); }
+
+static void host_memory_replayed(void) {
+    ze_command_list_handle_t list = new_regular_list(0);
+    OK(copy(list, a, host, BYTES));
+    execute_and_wait(list);
+    execute(list);
+}
+
+static void stale_texture(void) {
+    ze_image_handle_t image = new_image();
+    OK(launch_write(lists[0], image));
+    OK(zeCommandListAppendBarrier(lists[0], NULL, 0, NULL));
+    launch_read(lists[0], image, a);
+}
+
 #define CASE(name) {#name, name}
 
 int main(int argc, char **argv) {
@@ -192,6 +224,8 @@ int main(int argc, char **argv) {
         CASE(executed_in_flight), CASE(reset_in_flight), CASE(destroyed_in_flight), CASE(fence_in_flight),
         CASE(unordered_lists), CASE(dead_argument), CASE(dead_copy_source), CASE(address_reused),
         CASE(dead_kernel), CASE(dead_module), CASE(dead_image), CASE(dead_event), CASE(event_not_reset),
+        CASE(wide_blit), CASE(blit_pitch), CASE(far_blit), CASE(far_copy), CASE(host_gaps),
+        CASE(host_memory_replayed), CASE(stale_texture),
     };
     run_case(cases, sizeof cases / sizeof *cases, argc, argv);
 }

@@ -35,6 +35,30 @@ static void replay_with_barriers(void) { replay(0); }
 
 static void replay_in_order(void) { replay(1 << 3); }
 
+static void texture_read_in_the_next_list(void) {
+    ze_image_handle_t image = new_image();
+    ze_command_list_handle_t writer = new_regular_list(0);
+    ze_command_list_handle_t reader = new_regular_list(0);
+    OK(launch_write(writer, image));
+    execute_and_wait(writer);
+    OK(launch_read(reader, image, a));
+    execute_and_wait(reader);
+    OK(copy(lists[0], host, a, 1));
+    OK(finish(lists[0]));
+    printf("%d\n", host[0]);
+}
+
+static void through_the_copy_engine(void) {
+    static char back[BYTES];
+    ze_command_list_handle_t list = new_immediate_list(COPY_ENGINE);
+    memset(host, 1, BYTES);
+    OK(copy(lists[0], a, host, BYTES));
+    OK(finish(lists[0]));
+    OK(copy(list, back, a, BYTES));
+    OK(finish(list));
+    printf("%zu bytes\n", strnlen(back, BYTES));
+}
+
 static void kernel_properties(void) {
     ze_kernel_properties_t properties = {.stype = ZE_STRUCTURE_TYPE_KERNEL_PROPERTIES};
     OK(zeKernelGetProperties(add, &properties));
@@ -82,7 +106,8 @@ static void memory_that_stays_out(void) {
 int main(int argc, char **argv) {
     static const Case cases[] = {
         CASE(ordered_by_an_event), CASE(replay_with_barriers), CASE(replay_in_order), CASE(kernel_properties),
-        CASE(identity), CASE(full_device), CASE(memory_that_stays_out),
+        CASE(identity), CASE(full_device), CASE(memory_that_stays_out), CASE(texture_read_in_the_next_list),
+        CASE(through_the_copy_engine),
     };
     run_case(cases, sizeof cases / sizeof *cases, argc, argv);
 }

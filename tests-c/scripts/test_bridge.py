@@ -27,6 +27,16 @@ BROKEN_RULES = {
     "dead_event": "not a live halide_ze_bridge::event::Event",
     "event_not_reset": "an event was signalled again with no reset",
 }
+# Each with a device that has the fault.
+DRIVER_FAULTS = {
+    "wide_blit": ("discrete", "drops most of a row of 32770 bytes"),
+    "blit_pitch": ("discrete", "pitch overflows a blit's 18 bits"),
+    "far_blit": ("discrete+mib=8192", "a copy engine cuts a region's offset to 32 bits"),
+    "far_copy": ("discrete+mib=8192", "a compute engine cuts a copy's offset to 32 bits"),
+    "host_gaps": ("integrated+old", "cannot map pitched host memory"),
+    "host_memory_replayed": ("discrete", "names ordinary memory ran twice"),
+    "stale_texture": ("integrated+pci=9a49", "stale texture cache"),
+}
 
 
 def strictly(program, case, pose):
@@ -40,6 +50,13 @@ def test_a_broken_rule_is_reported(rule):
     assert all("violation: " in report and BROKEN_RULES[rule] in report for report in reports)
 
 
+@pytest.mark.parametrize("fault", DRIVER_FAULTS)
+def test_a_fault_of_intels_driver_is_refused(fault):
+    pose, message = DRIVER_FAULTS[fault]
+    [report] = strictly("rule_breaker", fault, pose + "+quirks").stderr.splitlines()
+    assert "violation: " in report and message in report
+
+
 @pytest.mark.parametrize(
     "case, pose, output",
     [
@@ -48,6 +65,9 @@ def test_a_broken_rule_is_reported(rule):
         ("replay_in_order", "discrete", "10 30 50\n"),
         ("kernel_properties", "discrete", "3 arguments, groups of 1024, 0 spilled\n"),
         ("kernel_properties", "kernelgroup=64+spill=96", "3 arguments, groups of 64, 96 spilled\n"),
+        ("texture_read_in_the_next_list", "integrated+pci=9a49+quirks", "1\n"),
+        ("through_the_copy_engine", "discrete", "4096 bytes\n"),
+        ("through_the_copy_engine", "discrete+lossy", "2048 bytes\n"),
         # The client holds two of the 256 already.
         ("full_device", "mib=1", "254 fit\n254 fit\n"),
         ("memory_that_stays_out", "discrete", "recovered\n"),

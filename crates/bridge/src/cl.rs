@@ -77,10 +77,11 @@ owned! {
 
 impl Queue {
     pub fn create(context: &Context, device: cl_device_id, properties: u64) -> Result<Queue> {
-        let (create, list) =
-            (create_command_queue_with_properties, [CL_QUEUE_PROPERTIES.into(), properties, 0]);
+        let list = [CL_QUEUE_PROPERTIES.into(), properties, 0];
         // SAFETY: the context is live and was made for this device; the list ends in zero.
-        Queue::new(unsafe { create(context.raw(), device, list.as_ptr()) })
+        Queue::new(unsafe {
+            create_command_queue_with_properties(context.raw(), device, list.as_ptr())
+        })
     }
 
     /// An event that completes once all that is queued so far has.
@@ -99,7 +100,8 @@ impl Queue {
 impl Event {
     pub fn is_complete(&self) -> Result<bool> {
         let mut state: cl_int = 0;
-        let (name, out) = (CL_EVENT_COMMAND_EXECUTION_STATUS, (&raw mut state).cast());
+        let name = CL_EVENT_COMMAND_EXECUTION_STATUS;
+        let out = (&raw mut state).cast();
         call!(clGetEventInfo(self.raw(), name, size_of::<cl_int>(), out, std::ptr::null_mut()))?;
         if state < 0 { Err(Status::ERROR_DEVICE_LOST) } else { Ok(state == CL_COMPLETE) }
     }

@@ -5,6 +5,7 @@ use crate::cl::{self, *};
 use crate::testing::pose;
 use crate::{Result, handles};
 use sha2::{Digest, Sha256};
+use std::ptr::{null, null_mut};
 use std::sync::atomic::AtomicUsize;
 use std::sync::{LazyLock, OnceLock};
 use ze_sys::*;
@@ -23,6 +24,10 @@ pub struct Traits {
     pub driver_build: u32,
     pub integrated: bool,
     pub copy_engine: bool,
+    /// Its copy engine drops half of each copy.
+    pub lossy: bool,
+    /// The strict checks include the faults of Intel's driver.
+    pub quirks: bool,
     pub takes_source: bool,
     pub memory: u64,
     pub max_allocation: u64,
@@ -47,6 +52,13 @@ pub struct Device {
     /// Bytes of device memory that clients hold.
     pub allocated: AtomicUsize,
     context: OnceLock<cl::Context>,
+}
+
+/// In the order of their ordinals.
+#[derive(Clone, Copy, PartialEq)]
+pub enum QueueGroup {
+    Compute,
+    CopyOnly,
 }
 
 pub struct Context {
@@ -103,6 +115,8 @@ impl Device {
             driver_build: 1,
             integrated: fine_grained && info::<u32>(id, CL_DEVICE_HOST_UNIFIED_MEMORY) != 0,
             copy_engine: false,
+            lossy: false,
+            quirks: false,
             takes_source: true,
             memory: info(id, CL_DEVICE_GLOBAL_MEM_SIZE),
             max_allocation: info(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
@@ -146,6 +160,14 @@ impl Device {
         has_extension(self.id(), name)
     }
 
+    pub fn queue_group(&self, ordinal: u32) -> Result<QueueGroup> {
+        match ordinal {
+            0 => Ok(QueueGroup::Compute),
+            1 if self.traits.copy_engine => Ok(QueueGroup::CopyOnly),
+            _ => Err(Status::ERROR_INVALID_ARGUMENT),
+        }
+    }
+
     /// Like Intel's, a driver that predates the in-order flags accepts them and ignores them.
     pub fn has_in_order_lists(&self) -> bool {
         self.traits.api_minor >= 7
@@ -156,8 +178,7 @@ impl Device {
         if let Some(context) = self.context.get() {
             return Ok(context);
         }
-        let (properties, user_data) = (std::ptr::null(), std::ptr::null_mut());
-        let created = cl3::context::create_context(&[self.id()], properties, None, user_data);
+        let created = cl3::context::create_context(&[self.id()], null(), None, null_mut());
         let created = cl::Context::new(created)?;
         Ok(self.context.get_or_init(|| created))
     }

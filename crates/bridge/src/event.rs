@@ -1,65 +1,14 @@
-//! Events and fences. Both are a signal that stands for the OpenCL event of the last command.
+//! Events. Like a fence, each is a signal that stands for the OpenCL event of the last command.
 
 use crate::argument::{In, Out};
 use crate::cl::{self, *};
+use crate::completion::{Completion, Waiting};
 use crate::device::{Context, Device};
-use crate::list::CommandQueue;
 use crate::testing::strict;
 use crate::{Result, handles};
-use std::ffi::c_void;
-use std::sync::{Arc, Condvar, Mutex, Once};
-use std::time::{Duration, Instant};
+use std::sync::{Arc, Condvar, Mutex};
+use std::time::Duration;
 use ze_sys::*;
-
-/// An OpenCL event that a thread can wait for with a time limit.
-pub struct Completion {
-    pub event: cl::Event,
-    watch: Once,
-    done: Arc<(Mutex<bool>, Condvar)>,
-}
-
-type Action = Box<dyn FnOnce() + Send>;
-
-impl Completion {
-    pub fn new(event: cl::Event) -> Arc<Completion> {
-        Arc::new(Completion { event, watch: Once::new(), done: Arc::default() })
-    }
-
-    fn then(&self, action: Action) -> Result {
-        extern "C" fn run(_: cl_event, _: cl_int, action: *mut c_void) {
-            // SAFETY: OpenCL calls back once, with the box that `then` gave it.
-            (unsafe { Box::from_raw(action.cast::<Action>()) })();
-        }
-        let action = Box::into_raw(Box::new(action)).cast();
-        cl3::event::set_event_callback(self.event.raw(), CL_COMPLETE, run, action).map_err(status)
-    }
-
-    /// A CPU device needs the core that polling would take; a GPU's callbacks may come late.
-    pub fn wait(&self, timeout: u64, poll: bool) -> Result {
-        if timeout == u64::MAX {
-            return cl3::event::wait_for_events(&[self.event.raw()]).map_err(status);
-        }
-        let (start, limit) = (Instant::now(), Duration::from_nanos(timeout));
-        while !self.event.is_complete()? {
-            let left = limit.checked_sub(start.elapsed()).ok_or(Status::NOT_READY)?;
-            if poll {
-                continue;
-            }
-            self.watch.call_once(|| {
-                let done = self.done.clone();
-                // Without the callback the wait below still ends, at its limit.
-                let _ = self.then(Box::new(move || {
-                    *done.0.lock().expect(POISONED) = true;
-                    done.1.notify_all();
-                }));
-            });
-            drop(
-                self.done.1.wait_timeout_while(self.done.0.lock().expect(POISONED), left, |d| !*d),
-            );
-        }
-        Ok(())
-    }
-}
 
 #[derive(Default)]
 struct State {
@@ -77,7 +26,7 @@ pub struct Signal {
 }
 
 impl Signal {
-    fn new(device: &'static Device) -> Signal {
+    pub fn new(device: &'static Device) -> Signal {
         Signal { device, state: Mutex::default(), submitted: Condvar::new() }
     }
 
@@ -114,17 +63,19 @@ impl Signal {
         cl::Event::new(cl3::event::create_user_event(self.device.context()?.raw()))
     }
 
-    fn wait(&self, timeout: u64) -> Result {
-        let (state, limit) = (self.state.lock().expect(POISONED), Duration::from_nanos(timeout));
+    pub fn wait(&self, timeout: u64) -> Result {
+        let state = self.state.lock().expect(POISONED);
+        let limit = Duration::from_nanos(timeout);
         let waited = self.submitted.wait_timeout_while(state, limit, |s| s.source.is_none());
         let state = waited.expect(POISONED).0;
-        let (source, clock) = (state.source.clone().ok_or(Status::NOT_READY)?, state.clock.clone());
+        let source = state.source.clone().ok_or(Status::NOT_READY)?;
+        let clock = state.clock.clone();
         drop(state);
-        source.wait(timeout, !self.device.is_cpu)?;
+        source.wait(timeout, Waiting::on(self.device))?;
         strict::host_has_seen(&clock)
     }
 
-    fn reset(&self, handle: Handle) -> Result {
+    pub fn reset(&self, handle: Handle) -> Result {
         strict::check_unused(strict::object(handle), "reset", "an event or fence")?;
         let mut state = self.state.lock().expect(POISONED);
         *state = State { gate: state.gate.take(), ..State::default() };
@@ -143,8 +94,6 @@ pub struct Event {
     pub timed: bool,
     pool: Handle,
 }
-
-pub struct Fence(pub Signal);
 
 pub fn zeEventPoolCreate(
     context: Handle,
@@ -200,26 +149,10 @@ pub fn zeEventQueryKernelTimestamp(
 ) -> Result {
     let source = handles::get::<Event>(event)?.signal.state.lock().expect(POISONED).source.clone();
     let source = source.ok_or(Status::NOT_READY)?;
-    source.wait(0, true)?;
+    source.wait(0, Waiting::Poll)?;
     let times = ze_kernel_timestamp_data_t {
         kernelStart: source.event.time(CL_PROFILING_COMMAND_START)?,
         kernelEnd: source.event.time(CL_PROFILING_COMMAND_END)?,
     };
     out.set(ze_kernel_timestamp_result_t { global: times, context: times })
-}
-
-pub fn zeFenceCreate(queue: Handle, _desc: In<ze_fence_desc_t>, out: Out<Handle>) -> Result {
-    handles::create(&out, Fence(Signal::new(handles::get::<CommandQueue>(queue)?.device)))
-}
-
-pub fn zeFenceDestroy(fence: Handle) -> Result {
-    handles::destroy::<Fence>(fence)
-}
-
-pub fn zeFenceHostSynchronize(fence: Handle, timeout: u64) -> Result {
-    handles::get::<Fence>(fence)?.0.wait(timeout)
-}
-
-pub fn zeFenceReset(fence: Handle) -> Result {
-    handles::get::<Fence>(fence)?.0.reset(fence)
 }

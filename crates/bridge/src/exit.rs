@@ -5,7 +5,7 @@
 //! handler is sure to run before their destructors. A thread's own destructors do: they come first.
 
 use crate::cl::POISONED;
-use crate::event::Completion;
+use crate::completion::{Completion, Waiting};
 use std::cell::RefCell;
 use std::sync::{Arc, Mutex};
 
@@ -13,29 +13,35 @@ use std::sync::{Arc, Mutex};
 const PATIENCE_NS: u64 = 20_000_000_000;
 
 /// Launches that may still be compiling, and the process that queued them.
-struct Launches(Vec<Arc<Completion>>, u32);
+struct Launches {
+    pending: Vec<Arc<Completion>>,
+    process: u32,
+}
 
-static ALL: Mutex<Launches> = Mutex::new(Launches(Vec::new(), 0));
+static ALL: Mutex<Launches> = Mutex::new(Launches::NONE);
 
 thread_local! {
-    static OWN: RefCell<Launches> = const { RefCell::new(Launches(Vec::new(), 0)) };
+    static OWN: RefCell<Launches> = const { RefCell::new(Launches::NONE) };
 }
 
 impl Launches {
+    const NONE: Launches = Launches { pending: Vec::new(), process: 0 };
+
     fn add(&mut self, launch: Arc<Completion>) {
-        self.0.retain(|earlier| earlier.event.is_complete() == Ok(false));
-        self.0.push(launch);
-        self.1 = std::process::id();
+        self.pending.retain(|earlier| earlier.event.is_complete() == Ok(false));
+        self.pending.push(launch);
+        self.process = std::process::id();
     }
 }
 
 impl Drop for Launches {
     fn drop(&mut self) {
-        if self.1 == std::process::id() {
-            let _ = self.0.iter().try_for_each(|launch| launch.wait(PATIENCE_NS, false));
+        if self.process == std::process::id() {
+            let _ =
+                self.pending.iter().try_for_each(|launch| launch.wait(PATIENCE_NS, Waiting::Sleep));
         } else {
             // A forked child has none of OpenCL's threads, and may have inherited its locks held.
-            std::mem::forget(std::mem::take(&mut self.0));
+            std::mem::forget(std::mem::take(&mut self.pending));
         }
     }
 }
@@ -51,8 +57,7 @@ pub fn outlast(launch: Arc<Completion>) {
 pub fn register() {
     extern "C" fn wait_for_all() {
         if let Ok(mut all) = ALL.try_lock() {
-            let process = all.1;
-            drop(Launches(std::mem::take(&mut all.0), process));
+            drop(std::mem::replace(&mut *all, Launches::NONE));
         }
     }
     // SAFETY: the library is never unloaded.

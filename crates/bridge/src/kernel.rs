@@ -3,7 +3,8 @@
 use crate::argument::{In, Out};
 use crate::cl::{self, *};
 use crate::device::Device;
-use crate::memory::{Address, Image};
+use crate::image::Image;
+use crate::memory::Address;
 use crate::module::{Module, kind};
 use crate::testing::strict;
 use crate::{Result, handles};
@@ -45,8 +46,15 @@ pub struct Kernel {
 pub struct Native {
     pub kernel: cl::Kernel,
     values: Vec<Value>,
-    /// The shapes of launch that it has run with. PoCL compiles anew for each.
-    pub shapes: HashSet<([u32; 3], bool)>,
+    /// Those that it has run with.
+    pub shapes: HashSet<Shape>,
+}
+
+/// PoCL compiles a kernel anew for each shape of launch.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Shape {
+    pub group: [u32; 3],
+    pub small_grid: bool,
 }
 
 impl Kernel {

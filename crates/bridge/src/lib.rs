@@ -9,14 +9,18 @@
 mod argument;
 mod cl;
 mod command;
+mod completion;
 mod device;
+mod engine;
 mod event;
 mod exit;
 mod handles;
+mod image;
 mod kernel;
 mod list;
 mod memory;
 mod module;
+mod queue;
 mod spirv;
 mod testing;
 
@@ -24,7 +28,7 @@ use argument::Lift;
 use std::ffi::{c_char, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use ze_sys::*;
-use {device::*, event::*, kernel::*, list::*, memory::*, module::*};
+use {device::*, event::*, image::*, kernel::*, list::*, memory::*, module::*, queue::*};
 
 type Result<T = ()> = std::result::Result<T, Status>;
 

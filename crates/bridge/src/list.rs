@@ -1,10 +1,11 @@
-//! Command lists and command queues.
+//! Command lists, immediate and regular.
 
 use crate::argument::{In, Out};
 use crate::cl::POISONED;
-use crate::command::{Command, Engine, Pitched, Work};
-use crate::device::{Context, Device};
-use crate::event::Fence;
+use crate::command::{Command, Pitched, Work};
+use crate::completion::Waiting;
+use crate::device::{Context, Device, QueueGroup};
+use crate::engine::Engine;
 use crate::kernel::Kernel;
 use crate::memory::Address;
 use crate::testing::{faults, strict};
@@ -22,8 +23,10 @@ struct Recording {
     commands: Vec<Command>,
     closed: bool,
     in_order: bool,
-    /// The queue group that may execute it.
-    ordinal: u32,
+    /// Only a queue of this group may execute it.
+    group: QueueGroup,
+    /// Since its last reset.
+    executions: u64,
 }
 
 struct CommandList {
@@ -31,12 +34,6 @@ struct CommandList {
     device: &'static Device,
     user: strict::Owner,
     contents: Mutex<Contents>,
-}
-
-pub struct CommandQueue {
-    pub device: &'static Device,
-    ordinal: u32,
-    engine: Mutex<Engine>,
 }
 
 fn create_list(
@@ -49,81 +46,28 @@ fn create_list(
     handles::create(out, CommandList { context, device, user, contents: Mutex::new(contents) })
 }
 
-fn create_engine(
-    context: Handle,
-    desc: &ze_command_queue_desc_t,
-) -> Result<(&'static Device, Engine)> {
-    let device = handles::get::<Context>(context)?.device;
-    if desc.ordinal > u32::from(device.traits.copy_engine) || desc.index != 0 {
-        return Err(Status::ERROR_INVALID_ARGUMENT);
-    }
-    let in_order = desc.flags & ZE_COMMAND_QUEUE_FLAG_IN_ORDER != 0 && device.has_in_order_lists();
-    let timeline = strict::Timeline::new(context, in_order, desc.ordinal == 0);
-    Ok((device, Engine::new(device, timeline)?))
-}
-
-impl Recording {
-    fn submit(&self, engine: &mut Engine) -> Result {
-        for (at, command) in self.commands.iter().enumerate() {
-            // The flag orders a list's own commands, and says nothing of the list before it.
-            if self.in_order && at > 0 {
-                engine.timeline.order_after_all();
-            }
-            engine.submit(command)?;
+/// Submits a closed regular list.
+pub fn execute(handle: Handle, engine: &mut Engine) -> Result {
+    let list = handles::get::<CommandList>(handle)?;
+    let mut contents = list.contents.lock().expect(POISONED);
+    let recording = match &mut *contents {
+        Contents::Recorded(recording) if recording.closed && recording.group == engine.group => {
+            recording
         }
-        Ok(())
-    }
-}
-
-pub fn zeCommandQueueCreate(
-    context: Handle,
-    _device: Handle,
-    desc: In<ze_command_queue_desc_t>,
-    out: Out<Handle>,
-) -> Result {
-    // The in-order flag is for immediate lists alone.
-    let desc = ze_command_queue_desc_t { flags: 0, ..*desc.get()? };
-    let (device, engine) = create_engine(context, &desc)?;
-    handles::create(
-        &out,
-        CommandQueue { device, ordinal: desc.ordinal, engine: Mutex::new(engine) },
-    )
-}
-
-pub fn zeCommandQueueDestroy(queue: Handle) -> Result {
-    handles::find::<CommandQueue>(queue)?.engine.lock().expect(POISONED).timeline.check_idle()?;
-    handles::destroy::<CommandQueue>(queue)
-}
-
-pub fn zeCommandQueueExecuteCommandLists(
-    queue: Handle,
-    count: u32,
-    lists: In<Handle>,
-    fence: Handle,
-) -> Result {
-    let queue = handles::get::<CommandQueue>(queue)?;
-    let lists = lists.slice(count as usize)?;
-    let mut engine = queue.engine.lock().expect(POISONED);
-    strict::check_unused(strict::object(fence), "submitted again", "a fence")?;
-    for &handle in lists {
-        let list = handles::get::<CommandList>(handle)?;
-        match &*list.contents.lock().expect(POISONED) {
-            Contents::Recorded(recording)
-                if recording.closed && recording.ordinal == queue.ordinal =>
-            {
-                strict::check_unused(strict::object(handle), "executed again", "a command list")?;
-                recording.submit(&mut engine)?;
-            }
-            _ => return Err(Status::ERROR_INVALID_COMMAND_LIST_TYPE),
+        _ => return Err(Status::ERROR_INVALID_COMMAND_LIST_TYPE),
+    };
+    strict::check_unused(strict::object(handle), "executed again", "a command list")?;
+    engine.timeline.quirks.begin_list(recording.executions);
+    recording.executions += 1;
+    for (at, command) in recording.commands.iter().enumerate() {
+        // The flag orders a list's own commands, and says nothing of the list before it.
+        if recording.in_order && at > 0 {
+            engine.timeline.order_after_all();
         }
-        engine.timeline.end_batch(handle);
+        engine.submit(command)?;
     }
-    let clock = engine.timeline.end_batch(fence);
-    faults::note_work(&engine)?;
-    match fence {
-        Handle::NULL => engine.flush(),
-        _ => handles::get::<Fence>(fence)?.0.attach(engine.marker()?, clock),
-    }
+    engine.timeline.end_batch(handle);
+    Ok(())
 }
 
 pub fn zeCommandListCreate(
@@ -138,7 +82,8 @@ pub fn zeCommandListCreate(
         commands: Vec::new(),
         closed: false,
         in_order: desc.flags & ZE_COMMAND_LIST_FLAG_IN_ORDER != 0 && device.has_in_order_lists(),
-        ordinal: desc.commandQueueGroupOrdinal,
+        group: device.queue_group(desc.commandQueueGroupOrdinal)?,
+        executions: 0,
     };
     create_list(context, device, Contents::Recorded(recording), &out)
 }
@@ -149,8 +94,8 @@ pub fn zeCommandListCreateImmediate(
     desc: In<ze_command_queue_desc_t>,
     out: Out<Handle>,
 ) -> Result {
-    let (device, engine) = create_engine(context, desc.get()?)?;
-    create_list(context, device, Contents::Immediate(engine), &out)
+    let engine = Engine::new(context, desc.get()?)?;
+    create_list(context, engine.device, Contents::Immediate(engine), &out)
 }
 
 pub fn zeCommandListDestroy(list: Handle) -> Result {
@@ -185,6 +130,7 @@ pub fn zeCommandListReset(list: Handle) -> Result {
         if let Contents::Recorded(recording) = contents {
             recording.commands.clear();
             recording.closed = false;
+            recording.executions = 0;
         }
         Ok(())
     })
@@ -196,7 +142,7 @@ pub fn zeCommandListHostSynchronize(list: Handle, timeout: u64) -> Result {
         Contents::Immediate(engine) => (engine.marker()?, engine.timeline.end_batch(Handle::NULL)),
         Contents::Recorded(_) => return Err(Status::ERROR_INVALID_ARGUMENT),
     };
-    marker.wait(timeout, !list.device.is_cpu)?;
+    marker.wait(timeout, Waiting::on(list.device))?;
     strict::host_has_seen(&clock)
 }
 

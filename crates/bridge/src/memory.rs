@@ -1,4 +1,4 @@
-//! Allocations, which are shared virtual memory, and images.
+//! Allocations, which are shared virtual memory.
 
 use crate::argument::{In, Out};
 use crate::cl::{self, *};
@@ -55,12 +55,6 @@ impl Address {
     }
 }
 
-pub struct Image {
-    pub mem: Mem,
-    pub pixel_bytes: usize,
-    pub extent: [usize; 3],
-}
-
 static ALLOCATIONS: RwLock<BTreeMap<usize, Arc<Allocation>>> = RwLock::new(BTreeMap::new());
 
 pub fn allocation_count() -> usize {
@@ -81,7 +75,8 @@ impl Allocation {
             return Ok(None);
         }
         if self.buffer.get().is_none() {
-            let (context, base) = (self.device.context()?.raw(), self.base as *mut c_void);
+            let context = self.device.context()?.raw();
+            let base = self.base as *mut c_void;
             // SAFETY: the memory outlives the buffer, which `drop` releases first.
             let made = unsafe {
                 cl3::memory::create_buffer(context, CL_MEM_USE_HOST_PTR, self.size, base)
@@ -105,8 +100,9 @@ impl Drop for Allocation {
                 let _ = unsafe { cl3::memory::svm_free(context.raw(), base) };
             }
             (Backing::Pinned(mem, queue), _) => {
-                let (queue, mem) = (queue.raw(), mem.raw());
-                let _ = call!(clEnqueueUnmapMemObject(queue, mem, base, 0, null(), null_mut()));
+                let queue = queue.raw();
+                let _ =
+                    call!(clEnqueueUnmapMemObject(queue, mem.raw(), base, 0, null(), null_mut()));
                 let _ = call!(clFinish(queue));
             }
             (Backing::Mapped, _) => {
@@ -165,7 +161,8 @@ fn pinned(device: &Device, size: usize) -> Result<(usize, Backing)> {
     let mem = Mem::new(unsafe {
         cl3::memory::create_buffer(context.raw(), CL_MEM_ALLOC_HOST_PTR, size, null_mut())
     })?;
-    let (mut base, access) = (null_mut(), CL_MAP_READ | CL_MAP_WRITE);
+    let mut base = null_mut();
+    let access = CL_MAP_READ | CL_MAP_WRITE;
     // SAFETY: the range is the whole buffer, and the wait list is empty.
     cl::Event::new(unsafe {
         let map = cl3::command_queue::enqueue_map_buffer;
@@ -220,7 +217,8 @@ pub fn zeMemAllocHost(
     allocate(context, &desc, ZE_MEMORY_TYPE_HOST, size, &out, |device| {
         match desc.extension::<Import>(Import::STYPE) {
             Some(import) if device.imports_host_memory() => {
-                let (base, last) = (import.pSystemMemory, import.pSystemMemory + size - 1);
+                let base = import.pSystemMemory;
+                let last = base + size - 1;
                 if !(base | size).is_multiple_of(4096)
                     || Allocation::at(base).or(Allocation::at(last)).is_some()
                 {
@@ -287,46 +285,7 @@ pub fn zeMemGetAddressRange(
     handles::get::<Context>(context)?;
     let found = Allocation::at(address).ok_or(Status::ERROR_INVALID_ARGUMENT)?;
     // Both results are optional.
-    let _ = (base.set(found.base), size.set(found.size));
+    let _ = base.set(found.base);
+    let _ = size.set(found.size);
     Ok(())
-}
-
-pub fn zeImageCreate(
-    context: Handle,
-    _device: Handle,
-    desc: In<ze_image_desc_t>,
-    out: Out<Handle>,
-) -> Result {
-    let context = handles::get::<Context>(context)?.device.context()?.raw();
-    let desc = desc.get()?;
-    let by_width = match desc.format.r#type {
-        ZE_IMAGE_FORMAT_TYPE_UINT => [CL_UNSIGNED_INT8, CL_UNSIGNED_INT16, CL_UNSIGNED_INT32],
-        ZE_IMAGE_FORMAT_TYPE_SINT => [CL_SIGNED_INT8, CL_SIGNED_INT16, CL_SIGNED_INT32],
-        ZE_IMAGE_FORMAT_TYPE_FLOAT => [0, CL_HALF_FLOAT, CL_FLOAT],
-        _ => [0; 3],
-    };
-    // The one-channel layouts of 8, 16 and 32 bits are numbered 0, 1 and 2.
-    let channel = by_width.get(desc.format.layout as usize).filter(|&&channel| channel != 0);
-    let channel = *channel.ok_or(Status::ERROR_UNSUPPORTED_IMAGE_FORMAT)?;
-    let format = cl_image_format { image_channel_order: CL_R, image_channel_data_type: channel };
-    let [width, height, depth] = [desc.width as usize, desc.height as usize, desc.depth as usize];
-    let (image_type, extent) = match desc.r#type {
-        ZE_IMAGE_TYPE_1D => (CL_MEM_OBJECT_IMAGE1D, [width, 1, 1]),
-        ZE_IMAGE_TYPE_2D => (CL_MEM_OBJECT_IMAGE2D, [width, height, 1]),
-        ZE_IMAGE_TYPE_3D => (CL_MEM_OBJECT_IMAGE3D, [width, height, depth]),
-        _ => return Err(Status::ERROR_UNSUPPORTED_ENUMERATION),
-    };
-    // SAFETY: the structure is integers and a pointer, for which zero is valid.
-    let mut shape: cl_image_desc = unsafe { std::mem::zeroed() };
-    shape.image_type = image_type;
-    [shape.image_width, shape.image_height, shape.image_depth] = extent;
-    // SAFETY: the context is live, and no host pointer is passed.
-    let mem = Mem::new(unsafe {
-        cl3::memory::create_image(context, CL_MEM_READ_WRITE, &format, &shape, null_mut())
-    })?;
-    handles::create(&out, Image { mem, pixel_bytes: 1 << desc.format.layout, extent })
-}
-
-pub fn zeImageDestroy(image: Handle) -> Result {
-    handles::destroy::<Image>(image)
 }

@@ -72,7 +72,8 @@ fn build(
     flags: &str,
     log: &mut String,
 ) -> Result<Module> {
-    let (context, ids) = (device.context()?.raw(), [device.id()]);
+    let context = device.context()?.raw();
+    let ids = [device.id()];
     let mut parameters = None;
     let program = Program::new(match format {
         ZE_MODULE_FORMAT_OCLC if device.traits.takes_source => {

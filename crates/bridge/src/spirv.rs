@@ -17,7 +17,9 @@ const READ_ONLY: u32 = 0;
 /// SPIR-V does not keep `const`, so every global pointer counts as written.
 pub fn parameters(module: &[u8]) -> Option<BTreeMap<String, String>> {
     let words: Vec<_> = module.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
-    let (mut kinds, mut kernels, mut function) = (BTreeMap::new(), BTreeMap::new(), 0);
+    let mut kinds = BTreeMap::new();
+    let mut kernels = BTreeMap::new();
+    let mut function = 0;
     let mut rest = words.get(HEADER_WORDS..)?;
     while let Some(&first) = rest.first() {
         let (instruction, later) = rest.split_at_checked((first >> 16) as usize)?;

@@ -2,8 +2,10 @@
 
 use super::{ENABLED, strict};
 use crate::cl::POISONED;
-use crate::command::Engine;
-use crate::event::Completion;
+use crate::command::Work;
+use crate::completion::{Completion, FOREVER, Waiting};
+use crate::device::{Device, QueueGroup};
+use crate::engine::Engine;
 use crate::{Result, handles, memory};
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
@@ -57,6 +59,20 @@ pub fn note_work(engine: &Engine) -> Result {
     Ok(())
 }
 
+/// What a lossy copy engine does in place of `work`: the first half of the bytes, or of the rows.
+pub fn spoil(work: &Work, device: &Device, group: QueueGroup) -> Option<Work> {
+    if !(ENABLED && device.traits.lossy && group == QueueGroup::CopyOnly) {
+        return None;
+    }
+    match *work {
+        Work::Copy { dst, src, size } => Some(Work::Copy { dst, src, size: size.div_ceil(2) }),
+        Work::Region { dst, src, extent: [width, height, depth] } => {
+            Some(Work::Region { dst, src, extent: [width, height.div_ceil(2), depth] })
+        }
+        _ => None,
+    }
+}
+
 pub fn check_lost(handle: Handle) -> Result {
     let lost = ENABLED && handle.0 < LOST_BELOW.load(SeqCst);
     if lost { Err(Status::ERROR_DEVICE_LOST) } else { Ok(()) }
@@ -82,7 +98,7 @@ pub fn around(name: &str, call: impl FnOnce() -> Result) -> Result {
     let fault = Status(FAULT.load(SeqCst));
     if fault == Status::ERROR_DEVICE_LOST {
         for work in std::mem::take(&mut *WORK.lock().expect(POISONED)) {
-            work.wait(u64::MAX, false)?;
+            work.wait(FOREVER, Waiting::Sleep)?;
         }
         strict::forget_all();
         LOST_BELOW.store(handles::next(), SeqCst);

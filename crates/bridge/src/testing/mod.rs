@@ -2,6 +2,7 @@
 
 pub mod faults;
 pub mod pose;
+mod quirks;
 pub mod strict;
 mod touches;
 

@@ -3,7 +3,7 @@
 use crate::device::Traits;
 use ze_sys::{ZE_DEVICE_TYPE_GPU, ZE_DEVICE_TYPE_VPU};
 
-const INTEL: u32 = 0x8086;
+pub const INTEL: u32 = 0x8086;
 
 /// The devices that one OpenCL device appears as.
 pub fn apply(real: Traits) -> Vec<Traits> {
@@ -39,6 +39,9 @@ fn change(traits: &mut Traits, word: &str) {
             traits.driver_build = 24595;
         }
         ("nosource", _) => traits.takes_source = false,
+        ("lossy", _) => traits.lossy = true,
+        ("quirks", _) => traits.quirks = true,
+        ("build", digits) => traits.driver_build = number(digits, 10),
         ("nofp16", _) => traits.fp16 = false,
         ("nofp64", _) => traits.fp64 = false,
         ("group", items) => traits.max_group = number(items, 10),

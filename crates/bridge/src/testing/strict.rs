@@ -5,10 +5,12 @@
 //! access only if barriers, events or an in-order list put it after that access.
 
 use super::faults;
+use super::quirks::Quirks;
 use super::touches::{self, Touch};
 use crate::Result;
 use crate::cl::POISONED;
 use crate::command::{Command, Work};
+use crate::device::{Device, QueueGroup};
 use std::collections::BTreeMap;
 use std::fmt::Arguments;
 use std::hash::{DefaultHasher, Hasher};
@@ -69,7 +71,8 @@ fn is_mapped(address: usize) -> bool {
 }
 
 fn sample(touch: &Touch) -> Option<u64> {
-    let (start, length) = (touch.range.start, touch.host_bytes.min(256));
+    let start = touch.range.start;
+    let length = touch.host_bytes.min(256);
     (length > 0 && is_mapped(start) && is_mapped(start + length - 1)).then(|| {
         let mut hasher = DefaultHasher::new();
         // SAFETY: the pages are mapped, and the client has lent them to a copy.
@@ -118,17 +121,24 @@ pub struct Timeline {
     id: usize,
     context: Handle,
     in_order: bool,
-    computes: bool,
+    group: QueueGroup,
+    pub quirks: Quirks,
     last: u64,
     /// What the next command is sure to run after.
     known: Clock,
 }
 
 impl Timeline {
-    pub fn new(context: Handle, in_order: bool, computes: bool) -> Timeline {
+    pub fn new(
+        context: Handle,
+        device: &'static Device,
+        group: QueueGroup,
+        in_order: bool,
+    ) -> Timeline {
         static NEXT: AtomicUsize = AtomicUsize::new(0);
         let id = NEXT.fetch_add(1, SeqCst);
-        Timeline { id, context, in_order, computes, last: 0, known: Clock::default() }
+        let quirks = Quirks::new(device, group);
+        Timeline { id, context, in_order, group, quirks, last: 0, known: Clock::default() }
     }
 
     pub fn learn(&mut self, other: &Clock) {
@@ -150,7 +160,8 @@ impl Timeline {
         if !enabled() {
             return Ok(Clock::default());
         }
-        let touches = touches::of(command, self.context, self.computes)?;
+        let touches = touches::of(command, self.context, self.group)?;
+        self.quirks.check(&command.work)?;
         if self.in_order || matches!(command.work, Work::Barrier) {
             self.order_after_all();
         }
@@ -227,7 +238,8 @@ impl Owner {
             return Ok(());
         }
         // SAFETY: always callable.
-        let (me, faults) = (unsafe { libc::pthread_self() }, faults::struck());
+        let me = unsafe { libc::pthread_self() };
+        let faults = faults::struck();
         match &mut *self.0.lock().expect(POISONED) {
             Some((other, then)) if *other != me && *then == faults => {
                 violation(format_args!("two threads use one {what}"))

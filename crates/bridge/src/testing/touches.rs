@@ -1,10 +1,11 @@
 //! What a command reads and writes, and the rules that it can break all by itself.
 
 use super::strict::{object, violation};
-use crate::command::{Command, Pitched, Work};
-use crate::device::Context;
+use crate::command::{Command, Work};
+use crate::device::QueueGroup;
+use crate::image::Image;
 use crate::kernel::{Arguments, Kernel, Value};
-use crate::memory::{Address, Allocation, Image};
+use crate::memory::{Address, Allocation};
 use crate::module::{Module, kind};
 use crate::{Result, handles};
 use std::ops::Range;
@@ -48,7 +49,7 @@ fn side(context: Handle, address: Address, span: usize, run: usize, write: bool)
     Ok(Touch { range: start..start + span, write, host_bytes: if on_host { run } else { 0 } })
 }
 
-pub fn of(command: &Command, context: Handle, computes: bool) -> Result<Vec<Touch>> {
+pub fn of(command: &Command, context: Handle, group: QueueGroup) -> Result<Vec<Touch>> {
     let events = command.waits.iter().chain([&command.signal]).filter(|&&e| e != Handle::NULL);
     let mut touches: Vec<_> = events.map(|&event| whole(object(event), false)).collect();
     match command.work {
@@ -57,17 +58,13 @@ pub fn of(command: &Command, context: Handle, computes: bool) -> Result<Vec<Touc
             touches.push(side(context, src, size, size, false)?);
             touches.push(side(context, dst, size, size, true)?);
         }
-        Work::Region { dst, src, extent: [width, height, depth] } => {
-            for (Pitched { address, row, slice }, write) in [(src, false), (dst, true)] {
-                let span = width + (height - 1) * row + (depth - 1) * slice;
+        Work::Region { dst, src, extent } => {
+            for (region, write) in [(src, false), (dst, true)] {
+                let span = region.span(extent);
                 if span > u32::MAX as usize {
                     return violation(format_args!("a region of {span} bytes overflows 32 bits"));
                 }
-                let old = handles::get::<Context>(context)?.device.traits.api_minor < 10;
-                if old && span > width * height * depth && holder_of(address)?.is_none() {
-                    return violation(format_args!("an old driver cannot map pitched host memory"));
-                }
-                touches.push(side(context, address, span, width, write)?);
+                touches.push(side(context, region.address, span, extent[0], write)?);
             }
         }
         Work::Image { image, memory, origin, extent, to_image } => {
@@ -79,7 +76,7 @@ pub fn of(command: &Command, context: Handle, computes: bool) -> Result<Vec<Touc
             touches.push(side(context, memory, size, size, !to_image)?);
             touches.push(whole(object(image), to_image));
         }
-        Work::Launch { .. } if !computes => {
+        Work::Launch { .. } if group == QueueGroup::CopyOnly => {
             return violation(format_args!("a kernel was launched on a copy engine"));
         }
         Work::Launch { handle, ref kernel, ref arguments, .. } => {

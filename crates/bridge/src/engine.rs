@@ -1,0 +1,228 @@
+//! Submits commands to an in-order OpenCL queue.
+
+use crate::cl::{self, *};
+use crate::command::{Command, Pitched, Work};
+use crate::completion::Completion;
+use crate::device::{Context, Device, QueueGroup};
+use crate::event::Event;
+use crate::image::Image;
+use crate::kernel::{Arguments, Kernel, Shape};
+use crate::memory::{Address, Allocation};
+use crate::testing::{faults, strict};
+use crate::{Result, exit, handles};
+use std::ffi::c_void;
+use std::ptr::{null, null_mut};
+use std::sync::Arc;
+use ze_sys::*;
+
+/// What an immediate list or a command queue runs on.
+pub struct Engine {
+    pub device: &'static Device,
+    pub group: QueueGroup,
+    queue: Queue,
+    profiling: bool,
+    pub timeline: strict::Timeline,
+}
+
+/// The OpenCL buffer that holds `address` and the offset in it, unless it is host memory.
+fn in_buffer(address: Address) -> Result<Option<(cl_mem, usize)>> {
+    let Some(allocation) = Allocation::at(address.value) else { return Ok(None) };
+    Ok(allocation.buffer()?.map(|mem| (mem, address.value - allocation.base)))
+}
+
+impl Engine {
+    pub fn new(context: Handle, desc: &ze_command_queue_desc_t) -> Result<Engine> {
+        let device = handles::get::<Context>(context)?.device;
+        let group = device.queue_group(desc.ordinal)?;
+        if desc.index != 0 {
+            return Err(Status::ERROR_INVALID_ARGUMENT);
+        }
+        let in_order =
+            desc.flags & ZE_COMMAND_QUEUE_FLAG_IN_ORDER != 0 && device.has_in_order_lists();
+        let timeline = strict::Timeline::new(context, device, group, in_order);
+        let queue = Queue::create(device.context()?, device.id(), 0)?;
+        Ok(Engine { device, group, queue, profiling: false, timeline })
+    }
+
+    pub fn marker(&self) -> Result<Arc<Completion>> {
+        Ok(Completion::new(self.queue.marker()?))
+    }
+
+    pub fn flush(&self) -> Result {
+        call!(clFlush(self.queue.raw()))
+    }
+
+    /// Profiling slows every command, so the queue gets it only when a timestamp is first wanted.
+    fn start_profiling(&mut self) -> Result {
+        let queue =
+            Queue::create(self.device.context()?, self.device.id(), CL_QUEUE_PROFILING_ENABLE)?;
+        queue.wait_for(&self.queue.marker()?)?;
+        self.queue = queue;
+        self.profiling = true;
+        Ok(())
+    }
+
+    pub fn submit(&mut self, command: &Command) -> Result {
+        let signal = Some(command.signal).filter(|&signal| signal != Handle::NULL);
+        let signal = signal.map(handles::get::<Event>).transpose()?;
+        if !self.profiling && signal.as_ref().is_some_and(|event| event.timed) {
+            self.start_profiling()?;
+        }
+        for &wait in &command.waits {
+            self.timeline.learn(&handles::get::<Event>(wait)?.signal.hold_back(&self.queue)?);
+        }
+        if let Some(event) = &signal {
+            strict::check_unsignalled(|| event.signal.has_source())?;
+        }
+        let clock = self.timeline.admit(command)?;
+        let mut raw = null_mut();
+        let spoiled = faults::spoil(&command.work, self.device, self.group);
+        let work = spoiled.as_ref().unwrap_or(&command.work);
+        self.enqueue(work, if signal.is_some() { &raw mut raw } else { null_mut() })?;
+        let Some(event) = signal else { return Ok(()) };
+        // Another queue may wait for the event only once its command has been flushed.
+        self.flush()?;
+        event.signal.attach(Completion::new(cl::Event::new(Ok(raw))?), clock)
+    }
+
+    fn enqueue(&self, work: &Work, event: *mut cl_event) -> Result {
+        let queue = self.queue.raw();
+        match *work {
+            Work::Barrier | Work::Wait if event.is_null() => Ok(()),
+            Work::Barrier | Work::Wait => {
+                call!(clEnqueueMarkerWithWaitList(queue, 0, null(), event))
+            }
+            Work::Copy { dst, src, size } => {
+                let dst = dst.value as *mut c_void;
+                let src = src.value as *const c_void;
+                call!(clEnqueueSVMMemcpy(queue, CL_FALSE, dst, src, size, 0, null(), event))
+            }
+            Work::Region { dst, src, extent } => self.copy_region(dst, src, extent.as_ptr(), event),
+            Work::Image { image, memory, origin, extent, to_image } => {
+                let image = handles::get::<Image>(image)?.mem.raw();
+                let (mem, at) = in_buffer(memory)?.ok_or(Status::ERROR_INVALID_ARGUMENT)?;
+                let origin = origin.as_ptr();
+                let size = extent.as_ptr();
+                if to_image {
+                    call!(clEnqueueCopyBufferToImage(
+                        queue,
+                        mem,
+                        image,
+                        at,
+                        origin,
+                        size,
+                        0,
+                        null(),
+                        event
+                    ))
+                } else {
+                    call!(clEnqueueCopyImageToBuffer(
+                        queue,
+                        image,
+                        mem,
+                        origin,
+                        size,
+                        at,
+                        0,
+                        null(),
+                        event
+                    ))
+                }
+            }
+            Work::Launch { ref kernel, ref arguments, groups, .. } => {
+                self.launch(kernel, arguments, groups, event)
+            }
+        }
+    }
+
+    fn launch(
+        &self,
+        kernel: &Kernel,
+        arguments: &Arguments,
+        groups: [u32; 3],
+        event: *mut cl_event,
+    ) -> Result {
+        let local = arguments.group.map(|size| size as usize);
+        let global = [0, 1, 2].map(|axis| local[axis] * groups[axis] as usize);
+        let mut native = kernel.prepare(arguments)?;
+        call!(clEnqueueNDRangeKernel(
+            self.queue.raw(),
+            native.kernel.raw(),
+            3,
+            null(),
+            global.as_ptr(),
+            local.as_ptr(),
+            0,
+            null(),
+            event
+        ))?;
+        let shape =
+            Shape { group: arguments.group, small_grid: global.iter().all(|&size| size < 65535) };
+        if self.device.is_cpu && native.shapes.insert(shape) {
+            exit::outlast(self.marker()?);
+        }
+        Ok(())
+    }
+
+    fn copy_region(
+        &self,
+        dst: Pitched,
+        src: Pitched,
+        extent: *const usize,
+        event: *mut cl_event,
+    ) -> Result {
+        let queue = self.queue.raw();
+        let zero = [0usize; 3];
+        let origin = |offset| [offset, 0, 0];
+        match (in_buffer(dst.address)?, in_buffer(src.address)?) {
+            (Some((to, to_at)), Some((from, from_at))) => call!(clEnqueueCopyBufferRect(
+                queue,
+                from,
+                to,
+                origin(from_at).as_ptr(),
+                origin(to_at).as_ptr(),
+                extent,
+                src.row,
+                src.slice,
+                dst.row,
+                dst.slice,
+                0,
+                null(),
+                event
+            )),
+            (Some((to, at)), None) => call!(clEnqueueWriteBufferRect(
+                queue,
+                to,
+                CL_FALSE,
+                origin(at).as_ptr(),
+                zero.as_ptr(),
+                extent,
+                dst.row,
+                dst.slice,
+                src.row,
+                src.slice,
+                src.address.value as *const c_void,
+                0,
+                null(),
+                event
+            )),
+            (None, Some((from, at))) => call!(clEnqueueReadBufferRect(
+                queue,
+                from,
+                CL_FALSE,
+                origin(at).as_ptr(),
+                zero.as_ptr(),
+                extent,
+                src.row,
+                src.slice,
+                dst.row,
+                dst.slice,
+                dst.address.value as *mut c_void,
+                0,
+                null(),
+                event
+            )),
+            (None, None) => Err(Status::ERROR_UNSUPPORTED_FEATURE),
+        }
+    }
+}
