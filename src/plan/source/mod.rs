@@ -3,9 +3,11 @@
 //! A rewrite is a list of edits to the text, so every byte that it does not name stays as it was.
 
 pub mod edit;
+pub mod fold;
 pub mod parser;
 pub mod repair;
 pub mod signature;
+pub mod subset;
 pub mod syntax;
 mod token;
 pub mod types;
