@@ -13,6 +13,7 @@ mod split;
 #[cfg(test)]
 mod tests;
 
+#[allow(unused_imports)]
 pub use shape::{Line, Method};
 
 use super::edit::{Edits, Span};
