@@ -214,6 +214,17 @@ int halide_ze_get_device_info(void *user_context, int device, struct halide_ze_d
 int halide_ze_get_stats(struct halide_ze_stats_t *stats);
 
 /**
+ * The name of a counter, or null past the last. The counters are those of halide_ze_stats_t and
+ * newer ones, as HL_ZE_STATS=1 prints them. A name lasts as long as the process.
+ */
+const char *halide_ze_get_counter_name(size_t index);
+
+/**
+ * Reads a counter by its name. It starts no device.
+ */
+int halide_ze_get_counter(const char *name, uint64_t *value);
+
+/**
  * Sends the log to `callback` instead of standard error, or back there if it is null. HL_ZE_LOG
  * still sets the level. The callback may run on any thread, must return, and may not use the device.
  */

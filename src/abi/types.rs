@@ -3,42 +3,10 @@
 use std::ffi::{c_int, c_void};
 use std::ptr::NonNull;
 
-pub const HOST_DIRTY: u64 = 1;
-pub const DEVICE_DIRTY: u64 = 2;
-
-pub const TYPE_INT: u8 = 0;
-pub const TYPE_UINT: u8 = 1;
-pub const TYPE_FLOAT: u8 = 2;
-
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct halide_type_t {
-    pub code: u8,
-    pub bits: u8,
-    /// Reserved in newer Halide, so never read.
-    pub lanes: u16,
-}
-
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct halide_dimension_t {
-    pub min: i32,
-    pub extent: i32,
-    pub stride: i32,
-    pub flags: u32,
-}
-
-#[repr(C)]
-pub struct halide_buffer_t {
-    pub device: u64,
-    pub device_interface: *const halide_device_interface_t,
-    pub host: *mut u8,
-    pub flags: u64,
-    pub r#type: halide_type_t,
-    pub dimensions: i32,
-    pub dim: *mut halide_dimension_t,
-    pub padding: *mut c_void,
-}
+pub use halide_ze_abi::{
+    DEVICE_DIRTY, HOST_DIRTY, TYPE_FLOAT, TYPE_INT, TYPE_UINT, halide_buffer_t, halide_dimension_t,
+    halide_type_t,
+};
 
 /// A `halide_buffer_t *` from the application. It is valid during the call that brought it, with the
 /// dimensions and the host memory that it names.

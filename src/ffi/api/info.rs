@@ -9,44 +9,12 @@ use crate::ffi::common::queue::queue;
 use crate::logging;
 use crate::runtime::program::Program;
 use crate::runtime::select::{self, Preferences};
-use crate::runtime::stats::STATS;
+use crate::runtime::stats::{self, STATS};
 use crate::runtime::{device, process};
 use crate::ze::Gpu;
-use std::ffi::{CString, c_char, c_int, c_void};
-use std::sync::Arc;
-
-/// As a device index: the device that the `user_context` runs on.
-pub const HALIDE_ZE_CURRENT_DEVICE: c_int = -1;
-
-#[repr(C)]
-pub struct halide_ze_device_info_t {
-    pub name: [c_char; 256],
-    /// "gpu", "cpu" or "acc", as in HL_OCL_DEVICE_TYPE.
-    pub kind: [c_char; 4],
-    /// What HL_GPU_DEVICE and halide_ze_bind_device call it, or -1 if the settings rule it out.
-    pub index: c_int,
-    pub vendor_id: u32,
-    pub device_id: u32,
-    /// The driver's Level Zero version: the major number in the high 16 bits, then the minor.
-    pub api_version: u32,
-    pub driver_build: u32,
-    pub max_work_group_size: u32,
-    pub local_memory_bytes: u32,
-    pub memory_bytes: u64,
-    /// A larger buffer works too, with kernels that are compiled for it.
-    pub max_allocation_bytes: u64,
-    pub integrated: bool,
-    /// Work goes to immediate lists, not to batches on a queue.
-    pub immediate_lists: bool,
-    pub copy_engine: bool,
-    pub fp16: bool,
-    pub fp64: bool,
-    pub imports_host_memory: bool,
-    pub imports_dma_buf: bool,
-    /// Level Zero had no device, so the library opened the OpenCL bridge itself.
-    pub fallback: bool,
-    pub reserved: [u64; 8],
-}
+use halide_ze_abi::{HALIDE_ZE_CURRENT_DEVICE, halide_ze_device_info_t};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::sync::{Arc, LazyLock};
 
 /// Totals for the process. HL_ZE_STATS=1 prints the same at exit.
 #[repr(C)]
@@ -185,6 +153,37 @@ pub unsafe extern "C-unwind" fn halide_ze_get_stats(stats: *mut halide_ze_stats_
     guard::enter(std::ptr::null_mut(), "halide_ze_get_stats", Code::GpuDeviceError, || {
         // SAFETY: null or valid.
         unsafe { out(stats) }?.write(crate::runtime::stats::for_each_counter!(snapshot));
+        Ok(())
+    })
+}
+
+/// The name of a counter, or null past the last. The counters are those of halide_ze_stats_t and
+/// newer ones, as HL_ZE_STATS=1 prints them. A name lasts as long as the process.
+#[unsafe(no_mangle)]
+pub extern "C" fn halide_ze_get_counter_name(index: usize) -> *const c_char {
+    static NAMES: LazyLock<Vec<CString>> = LazyLock::new(|| {
+        stats::all().into_iter().filter_map(|(name, _)| CString::new(name).ok()).collect()
+    });
+    NAMES.get(index).map_or(std::ptr::null(), |name| name.as_ptr())
+}
+
+/// Reads a counter by its name. It starts no device.
+#[unsafe(no_mangle)]
+pub unsafe extern "C-unwind" fn halide_ze_get_counter(
+    name: *const c_char,
+    value: *mut u64,
+) -> c_int {
+    guard::enter(std::ptr::null_mut(), "halide_ze_get_counter", Code::GpuDeviceError, || {
+        if name.is_null() {
+            fail!("the name is null");
+        }
+        // SAFETY: not null, so a string.
+        let name = unsafe { CStr::from_ptr(name) }.to_string_lossy();
+        let Some((_, count)) = stats::all().into_iter().find(|(known, _)| *known == name) else {
+            fail!("there is no counter {name:?}; halide_ze_get_counter_name lists them");
+        };
+        // SAFETY: null or valid.
+        unsafe { out(value) }?.write(count);
         Ok(())
     })
 }

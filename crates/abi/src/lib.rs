@@ -1,0 +1,9 @@
+//! The plain data that the library and the `halide-ze` command share.
+
+#![allow(non_camel_case_types)]
+
+mod buffer;
+mod device;
+
+pub use buffer::*;
+pub use device::*;
