@@ -3,9 +3,9 @@
 use super::process;
 use crate::error::{Result, fail, failure};
 use crate::lock;
-use crate::settings::SETTINGS;
-use crate::ze::Gpu;
+use crate::settings::{DriverChoice, SETTINGS};
 use crate::ze::loader::{self, Drivers};
+use crate::ze::{Gpu, ocloc};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex};
@@ -13,6 +13,8 @@ use ze_sys::{ZE_DEVICE_TYPE_CPU, ZE_DEVICE_TYPE_GPU};
 
 /// What Intel's OpenCL drivers call the platform of the same GPUs, so that settings carry over.
 const INTEL_PLATFORMS: &str = "Intel(R) OpenCL Graphics, Intel(R) OpenCL HD Graphics";
+
+const FALLING_BACK: &str = "falling back to the OpenCL bridge";
 
 /// Halide's own settings.
 #[derive(Default)]
@@ -114,30 +116,123 @@ pub fn through_loader() -> Result<&'static [Gpu]> {
     LEVEL_ZERO.gpus()?.map_err(|why| failure!("{why}"))
 }
 
+/// The devices that suit, best first, and what the user should know about them.
+struct Candidates {
+    gpus: Vec<&'static Gpu>,
+    warning: Option<String>,
+}
+
+impl Candidates {
+    fn find(preferences: &Preferences) -> Result<Candidates> {
+        process::check_running()?;
+        LazyLock::force(&SETTINGS);
+        let native = LEVEL_ZERO.matching(preferences)?;
+        let may_fall_back = SETTINGS.fallback && SETTINGS.driver == DriverChoice::Auto;
+        match native {
+            _ if SETTINGS.driver == DriverChoice::Bridge => {
+                let bridged = BRIDGE.matching(preferences)?;
+                let bridged = bridged.map_err(|why| failure!("HL_ZE_DRIVER=bridge, but {why}"))?;
+                Ok(Candidates::in_order_of(&native.unwrap_or_default(), bridged))
+            }
+            Ok(gpus) if may_fall_back => Candidates::with_compilers(gpus),
+            Ok(gpus) => Ok(Candidates::as_asked(gpus)),
+            Err(why) if may_fall_back => {
+                let gpus =
+                    BRIDGE.matching(preferences)?.map_err(|nor| failure!("{why}; and {nor}"))?;
+                Ok(Candidates { gpus, warning: Some(format!("{FALLING_BACK}: {why}")) })
+            }
+            Err(why) if SETTINGS.fallback => {
+                fail!("{why} (HL_ZE_DRIVER=level-zero rules out the OpenCL bridge)")
+            }
+            Err(why) => fail!("{why} (HL_ZE_FALLBACK=0 rules out the OpenCL bridge)"),
+        }
+    }
+
+    fn as_asked(gpus: Vec<&'static Gpu>) -> Candidates {
+        Candidates { gpus, warning: None }
+    }
+
+    /// Orders the bridge's devices so that an index means the same GPU as it does under Level Zero.
+    fn in_order_of(native: &[&Gpu], mut bridged: Vec<&'static Gpu>) -> Candidates {
+        let mut gpus = Vec::new();
+        let mut warning = None;
+        for gpu in native {
+            match take_twin(gpu, &mut bridged) {
+                Some(twin) => gpus.push(twin),
+                None if gpu.is_intel_gpu() => {
+                    warning = Some(format!(
+                        "HL_ZE_DRIVER=bridge runs on another device than {}, for which there is no \
+                         OpenCL driver (Debian and Ubuntu: intel-opencl-icd)",
+                        gpu.name
+                    ));
+                }
+                None => {}
+            }
+        }
+        gpus.extend(bridged);
+        Candidates { gpus, warning }
+    }
+
+    /// Puts the bridge in the place of each GPU that has no compiler, if it can drive that GPU.
+    /// Otherwise the GPU stays, since a filled kernel cache needs no compiler.
+    fn with_compilers(mut gpus: Vec<&'static Gpu>) -> Result<Candidates> {
+        let mut warning = None;
+        let mut unused: Option<Vec<_>> = None;
+        for gpu in &mut gpus {
+            let Err(why) = ocloc::check_compiler(gpu) else { continue };
+            let bridged = BRIDGE.gpus()?.unwrap_or_default();
+            if let Some(twin) =
+                take_twin(gpu, unused.get_or_insert_with(|| bridged.iter().collect()))
+            {
+                warning = Some(format!("{FALLING_BACK}: {} has {why}", gpu.name));
+                *gpu = twin;
+            }
+        }
+        Ok(Candidates { gpus, warning })
+    }
+
+    fn warn_once(self) -> Candidates {
+        static WARNED: AtomicBool = AtomicBool::new(false);
+        if let Some(warning) = &self.warning
+            && !WARNED.swap(true, Relaxed)
+        {
+            log::warn!("{warning}");
+        }
+        self
+    }
+
+    fn pick(&self, preferences: &Preferences) -> Result<&'static Gpu> {
+        let index = preferences.index.unwrap_or(0);
+        self.gpus.get(index).copied().ok_or_else(|| {
+            failure!(
+                "there is no device {index}: HL_GPU_DEVICE and device indices go from 0 to {}; \
+                 `halide-ze devices` lists them",
+                self.gpus.len() - 1
+            )
+        })
+    }
+}
+
+/// Removes from `bridged` the device that is the same card as `gpu`, or else the same model.
+fn take_twin(gpu: &Gpu, bridged: &mut Vec<&'static Gpu>) -> Option<&'static Gpu> {
+    let same_model =
+        |other: &&Gpu| gpu.pci_id != 0 && gpu.pci_id == other.pci_id && gpu.vendor == other.vendor;
+    let same_card = |other: &&Gpu| same_model(other) && gpu.uuid == other.uuid;
+    let at = bridged.iter().position(same_card).or_else(|| bridged.iter().position(same_model))?;
+    Some(bridged.remove(at))
+}
+
 /// Never empty. Discrete GPUs come first, so index 0 is also the default.
 pub fn candidates(preferences: &Preferences) -> Result<Vec<&'static Gpu>> {
-    static WARNED: AtomicBool = AtomicBool::new(false);
-    process::check_running()?;
-    LazyLock::force(&SETTINGS);
-    let why = match LEVEL_ZERO.matching(preferences)? {
-        Ok(gpus) => return Ok(gpus),
-        Err(why) if SETTINGS.fallback => why,
-        Err(why) => fail!("{why} (HL_ZE_FALLBACK=0 rules out the OpenCL bridge)"),
-    };
-    let gpus = BRIDGE.matching(preferences)?.map_err(|nor| failure!("{why}; and {nor}"))?;
-    if !WARNED.swap(true, Relaxed) {
-        log::warn!("falling back to the OpenCL bridge: {why}");
-    }
-    Ok(gpus)
+    Ok(Candidates::find(preferences)?.warn_once().gpus)
 }
 
 pub fn choose(preferences: &Preferences) -> Result<&'static Gpu> {
-    let (gpus, index) = (candidates(preferences)?, preferences.index.unwrap_or(0));
-    gpus.get(index).copied().ok_or_else(|| {
-        failure!(
-            "there is no device {index}: HL_GPU_DEVICE and device indices go from 0 to {}; \
-             `halide-ze devices` lists them",
-            gpus.len() - 1
-        )
-    })
+    Candidates::find(preferences)?.warn_once().pick(preferences)
+}
+
+/// [`choose`] for a caller that only asks, and so is not warned of a fallback.
+#[allow(dead_code)]
+pub fn choose_quietly(preferences: &Preferences) -> Result<&'static Gpu> {
+    Candidates::find(preferences)?.pick(preferences)
 }

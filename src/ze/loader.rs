@@ -75,16 +75,19 @@ pub(super) fn open(name: &OsStr) -> std::result::Result<ManuallyDrop<Library>, S
     }
 }
 
-/// The setting, else beside this code, else wherever the program's run path leads.
+/// The setting, else beside this code, else in the libraries' folder of the installation that holds
+/// this code, else wherever the program's run path leads.
 fn bridge_path() -> PathBuf {
-    let beside = || {
+    let installed = || {
         let (_, own) = crate::os::own_module().filter(|_| !crate::os::is_privileged())?;
         // A program started through `PATH` reports a bare name, which says nothing of its folder.
         let own =
             if own.components().count() > 1 { own.canonicalize() } else { std::env::current_exe() };
-        Some(own.ok()?.with_file_name(BRIDGE)).filter(|path| path.exists())
+        let folder = own.ok()?.parent()?.to_owned();
+        let libraries = folder.join(option_env!("HALIDE_ZE_BIN_TO_LIB").unwrap_or("../lib"));
+        [folder, libraries].into_iter().map(|folder| folder.join(BRIDGE)).find(|path| path.exists())
     };
-    SETTINGS.bridge.clone().or_else(beside).unwrap_or_else(|| BRIDGE.into())
+    SETTINGS.bridge.clone().or_else(installed).unwrap_or_else(|| BRIDGE.into())
 }
 
 fn initialise(api: Api, through_loader: bool) -> Result<Vec<Driver>> {
@@ -126,7 +129,8 @@ pub fn why_no_gpu(status: Option<Status>, dri: &Path) -> String {
         return format!("the Level Zero driver has no compiler; {NO_COMPILER}");
     }
     "no Level Zero driver found a GPU; install Intel's GPU driver (Debian and Ubuntu: \
-     libze-intel-gpu1) and, in a container, pass it /dev/dri"
+     libze-intel-gpu1; for Gen9 to Gen11, Intel's intel-level-zero-gpu-legacy1) and, in a \
+     container, pass it /dev/dri"
         .into()
 }
 

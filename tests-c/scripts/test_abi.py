@@ -16,9 +16,7 @@ def defined(*arguments):
 
 
 def test_halides_layouts():
-    result = run(
-        "cargo", "test", "--locked", "-p", "halide-ze", "--lib", "--", "--ignored", cwd=ROOT
-    )
+    result = run(*"cargo test --locked -p halide-ze --lib abi:: -- --ignored".split(), cwd=ROOT)
     assert "1 passed" in result.stdout
 
 

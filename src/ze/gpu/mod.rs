@@ -1,11 +1,13 @@
 //! A physical device, with all that the runtime needs to know about it.
 
+mod intel;
+
 use super::loader::Driver;
 use super::{call, list_of, text_of};
 use crate::error::Result;
 use ze_sys::*;
 
-const INTEL: u32 = 0x8086;
+pub use intel::Generation;
 
 pub struct Gpu {
     pub driver: Driver,
@@ -15,6 +17,8 @@ pub struct Gpu {
     pub kind: u32,
     pub vendor: u32,
     pub pci_id: u32,
+    /// Tells two cards of one model apart. It is zero where the driver does not know.
+    pub uuid: [u8; 16],
     pub integrated: bool,
     pub api_version: u32,
     pub driver_version: u32,
@@ -106,6 +110,7 @@ impl Gpu {
             kind: device.r#type,
             vendor: device.vendorId,
             pci_id: device.deviceId,
+            uuid: device.uuid,
             integrated: device.flags & ZE_DEVICE_PROPERTY_FLAG_INTEGRATED != 0,
             api_version: version,
             driver_version: own.driverVersion,
@@ -132,36 +137,6 @@ impl Gpu {
                 .min(device.kernelTimestampValidBits)
                 .clamp(1, 64),
         }))
-    }
-
-    pub fn is_intel_gpu(&self) -> bool {
-        self.vendor == INTEL && self.kind == ZE_DEVICE_TYPE_GPU
-    }
-
-    /// Intel's driver reports 1.3.0 plus its build number, whatever its API version.
-    pub fn driver_build(&self) -> u32 {
-        self.driver_version & 0xffff
-    }
-
-    /// Older drivers accept the in-order flag and ignore it, so only the version can tell.
-    pub fn has_in_order_lists(&self) -> bool {
-        self.api_version >= api_version(7)
-            || (self.api_version == api_version(6) && self.driver_build() >= 32149)
-    }
-
-    /// Intel's own SYCL runtime avoids immediate lists before DG2, and on Meteor and Arrow Lake.
-    pub fn suits_immediate_lists(&self) -> bool {
-        // The high byte of the PCI id: Gen8 to Gen11, Xe-LP, then Meteor and Arrow Lake.
-        const BATCHED: [u32; 20] = [
-            0x16, 0x19, 0x59, 0x3e, 0x9b, 0x87, 0x0a, 0x1a, 0x5a, 0x31, 0x8a, 0x45, 0x4e, 0x9a,
-            0x4c, 0x46, 0x49, 0xa7, 0x7d, 0xb6,
-        ];
-        self.has_in_order_lists() && !(self.is_intel_gpu() && BATCHED.contains(&(self.pci_id >> 8)))
-    }
-
-    /// Before 25.40, Intel's driver maps ordinary memory for a region copy as if its rows had no gaps.
-    pub fn copies_pitched_host_memory(&self) -> bool {
-        !self.is_intel_gpu() || self.driver_build() >= 35563
     }
 
     /// The device's clock, in ticks.

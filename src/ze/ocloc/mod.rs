@@ -1,0 +1,89 @@
+//! OpenCL C to SPIR-V through Intel's offline compiler, for drivers that take no source.
+
+mod library;
+mod muted_stdout;
+
+use super::Gpu;
+use super::gpu::Generation;
+use super::loader::NO_COMPILER;
+use crate::error::{Result, failure};
+use library::{Library, Outputs};
+use std::ffi::{CStr, CString, c_int};
+use std::sync::LazyLock;
+
+const NO_LEGACY_COMPILER: &str = "install Intel's compiler for Gen9 to Gen11 (intel-ocloc-legacy1 \
+    and intel-opencl-icd-legacy1 from Intel's release 24.35.30872; Debian 12: intel-opencl-icd), \
+    or ship a cache filled by `halide-ze precompile`";
+const INVALID_DEVICE: c_int = -33;
+
+/// A library, or why it did not load.
+type Loaded = std::result::Result<Library, String>;
+
+static CURRENT: LazyLock<Loaded> = LazyLock::new(|| Library::load("libocloc.so"));
+static LEGACY: LazyLock<Loaded> = LazyLock::new(|| Library::load("libocloc_legacy1.so"));
+
+fn is_legacy(gpu: &Gpu) -> bool {
+    gpu.generation() == Some(Generation::Legacy)
+}
+
+/// Until 24.35 one library served every generation.
+fn library_for(gpu: &Gpu) -> &'static Loaded {
+    if is_legacy(gpu) && LEGACY.is_ok() { &LEGACY } else { &CURRENT }
+}
+
+/// What to install so that this GPU has a compiler.
+pub fn cure(gpu: &Gpu) -> &'static str {
+    if is_legacy(gpu) { NO_LEGACY_COMPILER } else { NO_COMPILER }
+}
+
+/// The library for this GPU, or an error that says what to install.
+fn require(gpu: &Gpu) -> Result<&'static Library> {
+    library_for(gpu).as_ref().map_err(|why| {
+        let cure = cure(gpu);
+        failure!(
+            "no compiler: the driver takes no OpenCL C, and libocloc did not load ({why}); {cure}"
+        )
+    })
+}
+
+/// Fails if it is known, without compiling anything, that the GPU has no compiler.
+pub fn check_compiler(gpu: &Gpu) -> Result {
+    if gpu.needs_offline_compiler() { require(gpu).map(drop) } else { Ok(()) }
+}
+
+/// The name and the release of the library that would compile for this GPU.
+#[allow(dead_code)]
+pub fn describe(gpu: &Gpu) -> Option<String> {
+    let library = library_for(gpu).as_ref().ok()?;
+    Some(format!("{} {}", library.name, library.release.as_deref().unwrap_or("(unknown release)")))
+}
+
+/// The SPIR-V, or else the compiler's log.
+pub fn compile(
+    source: &CStr,
+    options: &CStr,
+    gpu: &Gpu,
+) -> Result<std::result::Result<Vec<u8>, String>> {
+    let library = require(gpu)?;
+    let compile_for = |device: &CStr| {
+        let file = library::SOURCE_NAME;
+        let command =
+            [c"compile", c"-file", file, c"-spv_only", c"-device", device, c"-options", options];
+        library.run(&command, source)
+    };
+    let mut outputs =
+        compile_for(&CString::new(format!("{:#06x}", gpu.pci_id)).unwrap_or_default());
+    // The device decides only whether half and double compile, so another with the same types serves.
+    if lacks_the_device(&outputs) {
+        outputs = compile_for(if gpu.fp64 { c"pvc" } else { c"tgllp" });
+    }
+    Ok(match outputs.file(".spv") {
+        Some(spirv) if outputs.code == 0 => Ok(spirv.to_vec()),
+        _ => Err(format!("ocloc returned {}:\n{}", outputs.code, outputs.log())),
+    })
+}
+
+/// New libraries hand a legacy device to the legacy library, and report success if that is missing.
+fn lacks_the_device(outputs: &Outputs) -> bool {
+    outputs.code == INVALID_DEVICE || (outputs.code == 0 && outputs.file(".spv").is_none())
+}
