@@ -1,4 +1,4 @@
-# Installation, the CMake package, pkg-config files and CPack. All of it is relocatable.
+# Installation, the CMake package and pkg-config files. All of it is relocatable.
 
 include(CMakePackageConfigHelpers)
 set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/HalideZe")
@@ -6,7 +6,8 @@ set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/HalideZe")
 install(TARGETS halide_ze_static halide_ze_backend halide_ze_shared halide_ze_link EXPORT HalideZe)
 install(FILES "${HALIDE_ZE_BRIDGE}" TYPE LIB)
 install(PROGRAMS "${HALIDE_ZE_COMMAND}" TYPE BIN)
-install(FILES include/halide_ze.h TYPE INCLUDE)
+install(DIRECTORY include/ TYPE INCLUDE)
+halide_ze_install_notices("${CMAKE_INSTALL_DATAROOTDIR}/doc/halide-ze")
 install(EXPORT HalideZe NAMESPACE HalideZe:: FILE HalideZeConfig.cmake DESTINATION "${package_dir}")
 write_basic_package_version_file(HalideZeConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(FILES "${PROJECT_BINARY_DIR}/HalideZeConfigVersion.cmake" DESTINATION "${package_dir}")
@@ -20,13 +21,3 @@ set(static_flags "-Wl,--undefined=halide_ze_version -Wl,-z,nodelete -ldl -lpthre
 halide_ze_pkg_config(halide-ze "-Wl,--push-state,--no-as-needed,\${libdir}/libhalide_ze_link.so,--pop-state")
 halide_ze_pkg_config(halide-ze-static "\${libdir}/libhalide_ze.a ${static_flags}")
 halide_ze_pkg_config(halide-ze-backend "\${libdir}/libhalide_ze_backend.a ${static_flags}")
-
-set(CPACK_GENERATOR TGZ DEB)
-set(CPACK_PACKAGE_NAME halide-ze)
-set(CPACK_PACKAGE_CONTACT "halide-ze maintainers")
-set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
-set(CPACK_DEBIAN_PACKAGE_SECTION libs)
-set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libze1, libze-intel-gpu1 | intel-opencl-icd")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "intel-ocloc, pocl-opencl-icd")
-include(CPack)

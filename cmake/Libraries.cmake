@@ -1,26 +1,29 @@
 # The libraries and the command. Cargo compiles; the linking is done here, so that it is exact.
 
-find_program(HALIDE_ZE_CARGO cargo HINTS "$ENV{HOME}/.cargo/bin" REQUIRED)
+find_program(HALIDE_ZE_CARGO cargo HINTS "$ENV{HOME}/.cargo/bin")
+if(NOT HALIDE_ZE_CARGO)
+  message(FATAL_ERROR "halide-ze is built with Rust, and cargo is not on the PATH. Install it from https://rustup.rs")
+endif()
 set(HALIDE_ZE_LIB_DIR "${PROJECT_BINARY_DIR}/lib")
 set(HALIDE_ZE_BRIDGE "${HALIDE_ZE_LIB_DIR}/libhalide_ze_bridge.so")
 set(HALIDE_ZE_COMMAND "${PROJECT_BINARY_DIR}/bin/halide-ze")
 
-set(cargo_dir "${PROJECT_BINARY_DIR}/cargo")
+set(HALIDE_ZE_CARGO_DIR "${PROJECT_BINARY_DIR}/cargo" CACHE PATH "Where cargo builds. Build folders may share one")
 if(CMAKE_BUILD_TYPE STREQUAL "Debug")
   set(cargo_profile dev)
-  set(cargo_out "${cargo_dir}/debug")
+  set(cargo_out "${HALIDE_ZE_CARGO_DIR}/debug")
 else()
   set(cargo_profile release)
-  set(cargo_out "${cargo_dir}/release")
+  set(cargo_out "${HALIDE_ZE_CARGO_DIR}/release")
 endif()
-set(cargo_options --locked --quiet --profile ${cargo_profile} --target-dir "${cargo_dir}")
+set(cargo_options --locked --quiet --profile ${cargo_profile} --target-dir "${HALIDE_ZE_CARGO_DIR}")
 file(RELATIVE_PATH bin_to_lib "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
+set(cargo "${CMAKE_COMMAND}" -E env "HALIDE_ZE_BIN_TO_LIB=${bin_to_lib}" "${HALIDE_ZE_CARGO}")
 file(MAKE_DIRECTORY "${HALIDE_ZE_LIB_DIR}" "${PROJECT_BINARY_DIR}/bin")
 
 add_custom_target(halide_ze_cargo ALL
-  COMMAND "${HALIDE_ZE_CARGO}" rustc ${cargo_options} --package halide-ze --crate-type staticlib
-  COMMAND "${CMAKE_COMMAND}" -E env "HALIDE_ZE_BIN_TO_LIB=${bin_to_lib}"
-          "${HALIDE_ZE_CARGO}" build ${cargo_options} --package halide-ze-bridge --package halide-ze-cli
+  COMMAND ${cargo} rustc ${cargo_options} --package halide-ze --crate-type staticlib
+  COMMAND ${cargo} build ${cargo_options} --package halide-ze-bridge --package halide-ze-cli
   COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${cargo_out}/libhalide_ze_bridge.so" "${HALIDE_ZE_BRIDGE}"
   COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${cargo_out}/halide-ze" "${HALIDE_ZE_COMMAND}"
   BYPRODUCTS "${cargo_out}/libhalide_ze.a" "${HALIDE_ZE_BRIDGE}" "${HALIDE_ZE_COMMAND}"
@@ -79,10 +82,12 @@ function(halide_ze_library short_name type)
     "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>" "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
   target_link_libraries(${target} PRIVATE ${CMAKE_DL_LIBS} pthread m "-Wl,-z,nodelete")
   if(type STREQUAL "STATIC")
-    # Only we define this symbol, so the object is pulled in wherever the archive stands on the link
-    # line. The run path is how the program finds the bridge.
+    # Only we define this symbol, so the object is pulled in wherever the archive stands on the link line.
     target_link_libraries(${target} INTERFACE "-Wl,--undefined=halide_ze_version")
-    target_link_options(${target} INTERFACE "LINKER:-rpath,$<TARGET_FILE_DIR:HalideZe::${short_name}>")
+    # A program finds the bridge by its run path. CMake puts a link directory there in the build tree,
+    # and takes it out again when it installs the program.
+    target_link_directories(${target} INTERFACE
+      "$<BUILD_INTERFACE:${HALIDE_ZE_LIB_DIR}>" "$<INSTALL_INTERFACE:${CMAKE_INSTALL_LIBDIR}>")
   endif()
 endfunction()
 

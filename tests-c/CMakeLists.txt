@@ -94,11 +94,13 @@ endforeach()
 
 if("pocl" IN_LIST HALIDE_ZE_STACKS)
   file(GLOB scripts CONFIGURE_DEPENDS scripts/test_*.py)
+  list(JOIN HALIDE_ZE_STACKS " " stacks)
   foreach(script IN LISTS scripts)
     cmake_path(GET script STEM name)
     string(REPLACE "test_" "scripts." name ${name})
     add_test(NAME ${name} COMMAND Python3::Interpreter -B -m pytest -q -p no:cacheprovider "${script}")
     set(environment "BUILD_DIR=${PROJECT_BINARY_DIR}" "TOOLS_DIR=${HALIDE_ZE_TOOLS}"
+      "BUILD_TYPE=${CMAKE_BUILD_TYPE}" "STACKS=${stacks}"
       "HALIDE_INCLUDE_DIRS=${halide_include_dirs}" "OLD_HALIDES=${old_halides}" ${pocl_environment})
     set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" LABELS pocl TIMEOUT 900 COST 100)
   endforeach()

@@ -1,7 +1,8 @@
 # A user's project. It gets halide-ze from a package, a folder or a git URL, as HALIDE_ZE_FROM says.
 cmake_minimum_required(VERSION 3.28)
-project(Consumer LANGUAGES C CXX)
+project(Consumer VERSION 3.2.1 LANGUAGES C CXX)
 set(CMAKE_CXX_STANDARD 17)
+include(CPack)
 
 if(NOT HALIDE_ZE_FROM)
   find_package(HalideZe 0.1 REQUIRED)
@@ -19,3 +20,10 @@ foreach(kind static shared backend)
   target_compile_options(${kind} PRIVATE -Wall -Wextra -Werror)
   target_link_libraries(${kind} PRIVATE "${PIPELINES}" stdc++ HalideZe::${kind})
 endforeach()
+
+# The usual way for an installed program to find a shared library beside it.
+set_target_properties(shared PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
+install(TARGETS static shared backend)
+if(NOT HALIDE_ZE_FROM)
+  install(FILES "$<TARGET_FILE_DIR:HalideZe::static>/libhalide_ze_bridge.so" TYPE LIB)
+endif()

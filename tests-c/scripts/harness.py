@@ -16,6 +16,14 @@ OLD_HALIDES = os.environ["OLD_HALIDES"].split()
 PRELOAD = {"LD_PRELOAD": LIBRARY}
 # With no driver named, the library has only the fallback, or a real GPU.
 NO_DRIVER = {"ZE_ENABLE_ALT_DRIVERS": "/nonexistent.so", "HL_ZE_FALLBACK": None}
+# What puts the bridge on each OpenCL that computes pixels. PoCL is the default.
+EXECUTING_STACKS = {"pocl": {}}
+if "intel-cpu" in os.environ.get("STACKS", "").split():
+    CONDA = Path(os.environ["TOOLS_DIR"]) / "conda"
+    EXECUTING_STACKS["intel-cpu"] = {
+        "LD_LIBRARY_PATH": CONDA / "lib",
+        "OCL_ICD_VENDORS": CONDA / "etc/OpenCL/vendors",
+    }
 
 
 def environment(**changes):

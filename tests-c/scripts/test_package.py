@@ -1,14 +1,18 @@
 """Projects outside the checkout, from the packages and from source."""
 
+import os
+import re
 import shlex
 import shutil
 import subprocess
 
 import pytest
-from harness import BUILD, NO_DRIVER, PROGRAMS, ROOT, check_workload, run
+from harness import BUILD, EXECUTING_STACKS, NO_DRIVER, PROGRAMS, ROOT, check_workload, run, stats
+from PIL import Image
 
 PIPELINES = BUILD / "tests-c/libworkload19.a"
 MAIN = ROOT / "tests-c/consumer/main.c"
+NOTICES = "share/doc/halide-ze"
 
 
 @pytest.fixture(scope="module")
@@ -44,10 +48,70 @@ def consume(folder, *options):
         check_workload(run(folder / "build" / kind, **NO_DRIVER))
 
 
+def check_installed(program):
+    """It has no path of the machine that built it, and finds the bridge in its own tree."""
+    dynamic_section = run("readelf", "--dynamic", program).stdout
+    assert re.findall(r"\((?:RUN|R)PATH\).*\[(.+)\]", dynamic_section) in ([], ["$ORIGIN/../lib"])
+    check_workload(run(program, **NO_DRIVER))
+
+
 def test_cmake_package(prefix, tmp_path):
     spaced = shutil.copytree(prefix, tmp_path / "my prefix", symlinks=True)
     consume(tmp_path, f"-DCMAKE_PREFIX_PATH={spaced}")
     check_workload(run(spaced / "bin/halide-ze", "run", PROGRAMS / "stock", **NO_DRIVER))
+
+    run("cmake", "--install", tmp_path / "build", "--prefix", tmp_path / "application")
+    shutil.rmtree(spaced)
+    for kind in ["static", "backend"]:
+        check_installed(tmp_path / "application/bin" / kind)
+
+
+@pytest.fixture(scope="module")
+def parent(tmp_path_factory):
+    """The build folder of a project that installs halide-ze with itself."""
+    folder = tmp_path_factory.mktemp("parent")
+    consume(
+        folder,
+        f"-DHALIDE_ZE_FROM={ROOT}",
+        "-DHALIDE_ZE_INSTALL=ON",
+        f"-DHALIDE_ZE_CARGO_DIR={BUILD / 'cargo'}",
+        f"-DCMAKE_BUILD_TYPE={os.environ['BUILD_TYPE']}",
+    )
+    return folder / "build"
+
+
+@pytest.mark.parametrize("kind", ["static", "shared", "backend"])
+def test_an_application_installed_with_the_library_moves(parent, kind, tmp_path):
+    run("cmake", "--install", parent, "--prefix", tmp_path / "installed")
+    moved = (tmp_path / "installed").rename(tmp_path / "moved")
+    check_installed(moved / "bin" / kind)
+
+
+def test_a_parents_packages_stay_its_own(parent, tmp_path):
+    assert "halide-ze maintainers" not in (parent / "CPackConfig.cmake").read_text()
+    run("cpack", "--config", parent / "CPackConfig.cmake", "-G", "TGZ", "-B", tmp_path)
+    [archive] = tmp_path.glob("*.tar.gz")
+    assert archive.name == "Consumer-3.2.1-Linux.tar.gz"
+    files = run("tar", "-tf", archive).stdout
+    for name in ["bin/static", "lib/libhalide_ze_bridge.so", f"{NOTICES}/THIRD-PARTY-NOTICES.txt"]:
+        assert f"/{name}\n" in files
+
+
+def test_every_header_is_installed(prefix):
+    assert sorted(os.listdir(prefix / "include")) == sorted(os.listdir(ROOT / "include"))
+
+
+def test_notices_cover_the_crates_in_the_binaries(prefix):
+    notices = (prefix / NOTICES / "THIRD-PARTY-NOTICES.txt").read_text()
+    listed = {"-".join(crate) for crate in re.findall(r"^=+\n(\S+) (\S+)$", notices, re.MULTILINE)}
+    # A crate that can panic leaves the path of its source in the binary.
+    source_path = rb"/registry/src/[^/\0]+/([^/\0]+)/src/"
+    for binary in ["lib/libhalide_ze.so", "lib/libhalide_ze_bridge.so", "bin/halide-ze"]:
+        held = {name.decode() for name in re.findall(source_path, (prefix / binary).read_bytes())}
+        assert held and held <= listed
+    assert not any(crate.startswith(("proptest", "cbindgen")) for crate in listed)
+    assert "Permission is hereby granted" in notices and "Apache License" in notices
+    assert "Rust Standard Library" in (prefix / NOTICES / "RUST-STANDARD-LIBRARY.html").read_text()
 
 
 @pytest.mark.parametrize("module", ["halide-ze", "halide-ze-static", "halide-ze-backend"])
@@ -66,10 +130,47 @@ def test_pkg_config(prefix, module, ours_first, tmp_path):
     check_workload(run(tmp_path / "app", **NO_DRIVER))
 
 
+@pytest.fixture(scope="module")
+def photo(prefix, tmp_path_factory):
+    """The README's example, built on the installed headers and library."""
+    program = tmp_path_factory.mktemp("example") / "photo"
+    search = {"PKG_CONFIG_PATH": prefix / "lib/pkgconfig"}
+    flags = run("pkg-config", "--cflags", "--libs", "halide-ze-static", "libpng", **search).stdout
+    halide_headers = os.environ["HALIDE_INCLUDE_DIRS"].split(":")[0]
+    pipelines = [BUILD / "examples/libenhance.a", BUILD / "examples/libenhance_cpu.a"]
+    run(
+        "c++",
+        "-std=c++17",
+        f"-I{halide_headers}",
+        f"-I{BUILD}/examples",
+        ROOT / "examples/photo.cpp",
+        *pipelines,
+        BUILD / "libruntime_opencl.a",
+        *shlex.split(flags),
+        "-o",
+        program,
+    )
+    return program
+
+
+def on_installed_bridge(prefix, stack):
+    bridge = {"ZE_ENABLE_ALT_DRIVERS": prefix / "lib/libhalide_ze_bridge.so"}
+    return bridge | EXECUTING_STACKS[stack]
+
+
+@pytest.mark.parametrize("stack", EXECUTING_STACKS)
+def test_the_example_from_the_package(prefix, photo, stack, tmp_path):
+    Image.radial_gradient("L").convert("RGB").save(tmp_path / "in.png")
+    result = run(photo, "in.png", "out.png", cwd=tmp_path, **on_installed_bridge(prefix, stack))
+    assert "the same pixels as on the CPU" in result.stdout and stats(result)["launches"] > 0
+    assert ("pthread" in result.stdout) == (stack == "pocl"), "PoCL names its device so"
+
+
 def test_deb(packages, tmp_path):
     [deb] = packages.glob("*.deb")
     assert "libc6" in run("dpkg-deb", "--field", deb, "Depends").stdout
     run("dpkg-deb", "--extract", deb, tmp_path)
+    assert (tmp_path / "usr" / NOTICES / "THIRD-PARTY-NOTICES.txt").is_file()
     check_workload(run(tmp_path / "usr/bin/halide-ze", "run", PROGRAMS / "stock", **NO_DRIVER))
 
 
