@@ -4,6 +4,7 @@
 
 mod buffer;
 mod device;
+pub mod thresholds;
 
 pub use buffer::*;
 pub use device::*;

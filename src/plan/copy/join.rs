@@ -1,7 +1,7 @@
 //! Rebuilds a strided copy from its contiguous runs, which Halide's own runtime sends one by one.
 
-use super::copy::{Dim, Plan};
 use super::layout::MAX_DIMENSIONS;
+use super::plan::{Dim, Plan};
 
 /// Equal shapes, repeated at a constant distance.
 struct Series {

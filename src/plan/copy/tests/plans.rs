@@ -1,12 +1,12 @@
-use super::copy::Plan;
-use super::join::Joiner;
-use super::layout::Layout;
-use super::signature::{self, Kind};
-use super::{size_class, vector_access};
+//! Plans against copying element by element.
+
+use super::seeded;
 use crate::abi::Code;
 use crate::host_memory::{self, HostMemory};
+use crate::plan::copy::join::Joiner;
+use crate::plan::copy::layout::Layout;
+use crate::plan::copy::{Engine, Method, Plan};
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 
 fn layout(element: u64, dims: &[[i32; 3]]) -> Layout {
     Layout::new(element, dims.iter().copied()).unwrap()
@@ -73,12 +73,7 @@ fn check(src: &Layout, dst: &Layout, carry_out: impl FnOnce(Plan, &mut [u8], &mu
 }
 
 proptest! {
-    #![proptest_config(Config {
-        cases: 1500,
-        rng_seed: RngSeed::Fixed(7),
-        failure_persistence: None,
-        ..Config::default()
-    })]
+    #![proptest_config(seeded(1500))]
 
     #[test]
     fn a_plan_copies_exactly_the_shared_elements((src, dst) in pairs()) {
@@ -132,10 +127,14 @@ proptest! {
     }
 
     #[test]
-    fn size_classes_waste_little_and_respect_the_limit(bytes in 256..1u64 << 34, limit in 1..1u64 << 34) {
-        let class = size_class::round_up(bytes, limit);
-        prop_assert!(bytes <= class && class <= bytes + bytes / 4);
-        prop_assert_eq!(class <= limit, bytes <= limit);
+    fn a_command_for_each_run_is_exact((src, dst) in pairs()) {
+        check(&src, &dst, |plan, input, output| {
+            let Ok(()) = Method::Rows(Engine::Copy).for_each_command::<std::convert::Infallible>(&plan, |row| {
+                assert!(row.dims.is_empty());
+                run(row, input, output);
+                Ok(())
+            });
+        });
     }
 }
 
@@ -166,50 +165,4 @@ fn impossible_layouts_are_refused() {
     assert_eq!(code(&[[0, -1, 1]]), Code::BufferExtentsNegative as i32);
     assert_eq!(code(&[[0, i32::MAX, i32::MIN]; 3]), Code::BufferAllocationTooLarge as i32);
     assert_eq!(code(&[[0, i32::MAX, 0]; 3]), Code::BufferAllocationTooLarge as i32);
-}
-
-const SOURCE: &str = "__kernel void _blur(
- SPACE const float *restrict _in,
- SPACE float *restrict _out,
- SPACE int *restrict _sum,
- __write_only image2d_t _texture,
- const ushort _gain_bits,
- __local int16* __shared)
-{
- float4 _1 = ((SPACE float4 *)_in)[_0];
- ((SPACE float4 *)_out)[_0] = _1;
- ((LOCAL float4 *)__shared)[0] = _1;
- atomic_add(&_sum[0],1);
-} // kernel double
-";
-
-#[test]
-fn a_signature_says_what_the_kernel_does_with_each_argument() {
-    let kernels = signature::parse(SOURCE);
-    let [kernel] = &kernels[..] else { panic!("one kernel") };
-    let seen: Vec<_> = kernel.parameters.iter().map(|p| (p.kind, p.reads, p.writes)).collect();
-    let expected = [
-        (Kind::Buffer, true, false),
-        (Kind::Buffer, false, true),
-        (Kind::Buffer, true, true),
-        (Kind::Image(2), false, true),
-        (Kind::Scalar(Some(2)), true, false),
-    ];
-    assert_eq!(seen, expected);
-    assert_eq!(
-        kernel.parameters.iter().map(|p| p.alignment).take(3).collect::<Vec<_>>(),
-        [16, 16, 4]
-    );
-    assert_eq!(
-        (kernel.name.as_c_str(), kernel.has_local, kernel.uses_double),
-        (c"_blur", true, false)
-    );
-}
-
-#[test]
-fn only_accesses_to_arguments_become_unaligned() {
-    let text = vector_access::unaligned(SOURCE, |name| name != "__shared");
-    assert!(text.contains("float4 _1 = vload4(0, (SPACE float *)_in + (long)(_0) * 4);"));
-    assert!(text.contains(" vstore4((float4)(_1), 0, (SPACE float *)_out + (long)(_0) * 4);"));
-    assert!(text.contains("((LOCAL float4 *)__shared)[0] = _1;"));
 }

@@ -156,10 +156,10 @@ impl Plan {
     }
 
     /// Splits the copy into few pieces, none of which exceeds `limit` by `measure`.
-    pub fn pieces(self, measure: fn(&Plan) -> u64, limit: u64) -> Vec<Plan> {
+    pub fn pieces(&self, measure: fn(&Plan) -> u64, limit: u64) -> Vec<Plan> {
         let cost = measure(&self);
         if cost <= limit {
-            return vec![self];
+            return vec![self.clone()];
         }
         let outer = self.dims.last().copied().unwrap_or(Dim { extent: self.run, src: 1, dst: 1 });
         let step = (u128::from(outer.extent) * u128::from(limit) / u128::from(cost)).max(1) as u64;

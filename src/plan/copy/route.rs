@@ -1,0 +1,162 @@
+//! The choice of a copy's route, from its plan, the memory on each side and the device's traits.
+
+pub use super::method::Addressing;
+use super::method::{Engine, Method, Rows};
+use super::plan::Plan;
+use halide_ze_abi::thresholds::{
+    COPY_ENGINE_FROM, NARROWEST_DIRECT_ROW, PARALLEL_ABOVE, STAGED_UP_TO,
+};
+
+/// How bytes travel between the host and a device.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Route {
+    /// The device's commands read or write the caller's memory. The method is never the kernel.
+    Direct(Method),
+    /// The host packs or unpacks staging memory, piece by piece. The method moves a piece between
+    /// that and its place on the device; the kernel does so by way of dense device memory.
+    Staged(Method),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Direction {
+    Upload,
+    Download,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Completion {
+    /// The host memory is the caller's again on return.
+    Blocking,
+    /// It is the caller's again once the transfer has been waited for.
+    Background,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum HostKind {
+    Ordinary,
+    /// The device knows it already.
+    Pinned,
+    /// Pinned for another device, or part of an allocation above 4 GiB.
+    OutOfReach,
+}
+
+/// A copy between the host and a device, but for its shape.
+#[derive(Clone, Copy, Debug)]
+pub struct HostTransfer {
+    pub direction: Direction,
+    pub completion: Completion,
+    pub host: HostKind,
+    /// Of the device's allocation.
+    pub addressing: Addressing,
+}
+
+/// What a route depends on in a device, its driver, the caller's stream and the settings.
+#[derive(Clone, Copy, Debug)]
+pub struct Traits {
+    pub discrete: bool,
+    /// The stream can hand work to a copy engine.
+    pub copy_engine: bool,
+    /// The driver maps the gaps between a region's rows in ordinary memory.
+    pub maps_gaps: bool,
+    /// The longest plain upload of ordinary memory for which the stream's list would first be drained.
+    pub longest_waiting_upload: u64,
+    /// Several threads pack staging memory.
+    pub parallel_staging: bool,
+    /// `HL_ZE_SAFE`: staging memory, plain copies and the compute engine.
+    pub plain_only: bool,
+}
+
+impl Route {
+    pub fn choose(plan: &Plan, transfer: HostTransfer, traits: &Traits) -> Route {
+        match direct_method(plan, transfer, traits) {
+            Some(method) => Route::Direct(method),
+            None => Route::Staged(staged_method(plan, transfer, traits)),
+        }
+    }
+
+    /// The name in the log, the trace and the self-test.
+    pub fn name(self) -> &'static str {
+        match self {
+            Route::Direct(method) => method.name(),
+            Route::Staged(Method::Plain(Engine::Compute)) => "staged",
+            Route::Staged(Method::Plain(Engine::Copy)) => "staged-engine",
+            Route::Staged(Method::Rows(Engine::Compute)) => "staged-rows",
+            Route::Staged(Method::Rows(Engine::Copy)) => "staged-rows-engine",
+            Route::Staged(Method::Region) => "staged-region",
+            Route::Staged(Method::Kernel) => "staged-kernel",
+        }
+    }
+}
+
+/// The method for a copy between two allocations of one device.
+pub fn within_device(plan: &Plan, addressing: Addressing, plain_only: bool) -> Method {
+    let rows = if plain_only { Rows::All } else { Rows::FewOrLong };
+    Method::choose(plan, Engine::Compute, rows, addressing)
+}
+
+/// The plan from the host's side to the device's, whichever way the bytes go. Its loops follow the
+/// device's addresses, so that each piece of it is as dense there as can be.
+pub fn towards_device(plan: &Plan, direction: Direction) -> Plan {
+    match direction {
+        Direction::Upload => plan.clone(),
+        Direction::Download => plan.clone().reversed(),
+    }
+}
+
+fn direct_method(plan: &Plan, transfer: HostTransfer, traits: &Traits) -> Option<Method> {
+    if traits.plain_only || transfer.host == HostKind::OutOfReach {
+        return None;
+    }
+    let ordinary = transfer.host == HostKind::Ordinary;
+    let background = transfer.completion == Completion::Background;
+    // The driver pins ordinary memory anew for each command, so many rows are quicker staged.
+    let rows = if ordinary && !background { Rows::FewOrLong } else { Rows::Wide };
+    let method = Method::choose(plan, engine(plan, transfer, traits), rows, transfer.addressing);
+    let driver_suits = match method {
+        Method::Kernel => false,
+        Method::Region => {
+            !ordinary || traits.maps_gaps || is_dense_on_host(plan, transfer.direction)
+        }
+        Method::Plain(engine) | Method::Rows(engine) => {
+            let on_the_stream = ordinary && engine == Engine::Compute;
+            let upload = transfer.direction == Direction::Upload;
+            !(on_the_stream && upload && plan.run <= traits.longest_waiting_upload)
+        }
+    };
+    (driver_suits && (background || beats_staging(plan, transfer, traits))).then_some(method)
+}
+
+fn beats_staging(plan: &Plan, transfer: HostTransfer, traits: &Traits) -> bool {
+    let bytes = plan.bytes();
+    match transfer.host {
+        // A staged upload returns at once, where a direct one has to be waited for.
+        HostKind::Pinned => transfer.direction == Direction::Download || bytes > STAGED_UP_TO,
+        _ => {
+            bytes > STAGED_UP_TO
+                && plan.run >= NARROWEST_DIRECT_ROW
+                && !(traits.parallel_staging && bytes > PARALLEL_ABOVE)
+        }
+    }
+}
+
+fn staged_method(plan: &Plan, transfer: HostTransfer, traits: &Traits) -> Method {
+    let (_, on_device) = towards_device(plan, transfer.direction).through_dense();
+    let rows = if traits.plain_only { Rows::All } else { Rows::FewOrLong };
+    let blocking = HostTransfer { completion: Completion::Blocking, ..transfer };
+    Method::choose(&on_device, engine(plan, blocking, traits), rows, transfer.addressing)
+}
+
+/// An integrated GPU's compute engine copies faster than its copy engine, from the same memory. But
+/// only a copy engine works beside the kernels, and only its plain copies reach beyond 4 GiB.
+fn engine(plan: &Plan, transfer: HostTransfer, traits: &Traits) -> Engine {
+    let wanted = transfer.completion == Completion::Background
+        || transfer.addressing == Addressing::Beyond4Gib
+        || (traits.discrete && plan.bytes() >= COPY_ENGINE_FROM);
+    if wanted && traits.copy_engine && !traits.plain_only { Engine::Copy } else { Engine::Compute }
+}
+
+fn is_dense_on_host(plan: &Plan, direction: Direction) -> bool {
+    let [src, dst] = plan.spans();
+    let on_host = if direction == Direction::Upload { src } else { dst };
+    (on_host.end - on_host.start) as u64 <= plan.bytes()
+}
