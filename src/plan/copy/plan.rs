@@ -157,7 +157,7 @@ impl Plan {
 
     /// Splits the copy into few pieces, none of which exceeds `limit` by `measure`.
     pub fn pieces(&self, measure: fn(&Plan) -> u64, limit: u64) -> Vec<Plan> {
-        let cost = measure(&self);
+        let cost = measure(self);
         if cost <= limit {
             return vec![self.clone()];
         }
