@@ -2,6 +2,7 @@
 #include "client.h"
 
 #include <dlfcn.h>
+#include <unistd.h>
 
 static void ordered_by_an_event(void) {
     host[0] = 7;
@@ -59,6 +60,19 @@ static void through_the_copy_engine(void) {
     printf("%zu bytes\n", strnlen(back, BYTES));
 }
 
+/* The bridge makes a small copy at once on an idle list. One that has to wait must not be. */
+static void small_copy_behind_an_event(void) {
+    static char back[BYTES];
+    OK(copy(lists[1], a, host, BYTES));
+    OK(finish(lists[1]));
+    OK(zeCommandListAppendWaitOnEvents(lists[1], 1, &event));
+    OK(copy(lists[1], back, a, BYTES));
+    OK(launch_add(lists[0], a, 0, 9));
+    OK(zeCommandListAppendBarrier(lists[0], event, 0, NULL));
+    for (int i = 0; i < 10000 && !*(volatile char *)back; i++) usleep(1000);
+    printf("%d\n", back[0]);
+}
+
 static void kernel_properties(void) {
     ze_kernel_properties_t properties = {.stype = ZE_STRUCTURE_TYPE_KERNEL_PROPERTIES};
     OK(zeKernelGetProperties(add, &properties));
@@ -107,7 +121,7 @@ int main(int argc, char **argv) {
     static const Case cases[] = {
         CASE(ordered_by_an_event), CASE(replay_with_barriers), CASE(replay_in_order), CASE(kernel_properties),
         CASE(identity), CASE(full_device), CASE(memory_that_stays_out), CASE(texture_read_in_the_next_list),
-        CASE(through_the_copy_engine),
+        CASE(through_the_copy_engine), CASE(small_copy_behind_an_event),
     };
     run_case(cases, sizeof cases / sizeof *cases, argc, argv);
 }

@@ -76,3 +76,8 @@ def test_a_fault_of_intels_driver_is_refused(fault):
 def test_a_correct_client_is_served(case, pose, output):
     result = strictly("rule_keeper", case, pose)
     assert (result.stdout, result.stderr) == (output, "")
+
+
+def test_a_small_copy_waits_for_an_event_that_is_signalled_later():
+    # The strict bridge cannot follow a wait that is appended before its signal.
+    assert run("rule_keeper", "small_copy_behind_an_event", **posing("discrete")).stdout == "9\n"

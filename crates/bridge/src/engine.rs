@@ -15,12 +15,17 @@ use std::ptr::{null, null_mut};
 use std::sync::Arc;
 use ze_sys::*;
 
+/// Up to this size, a copy costs less than handing it to one of OpenCL's threads.
+const SMALL_COPY: usize = 64 << 10;
+
 /// What an immediate list or a command queue runs on.
 pub struct Engine {
     pub device: &'static Device,
     pub group: QueueGroup,
     queue: Queue,
     profiling: bool,
+    /// The event of the last command in the queue, if that has one.
+    tail: Option<Arc<Completion>>,
     pub timeline: strict::Timeline,
 }
 
@@ -41,11 +46,17 @@ impl Engine {
             desc.flags & ZE_COMMAND_QUEUE_FLAG_IN_ORDER != 0 && device.has_in_order_lists();
         let timeline = strict::Timeline::new(context, device, group, in_order);
         let queue = Queue::create(device.context()?, device.id(), 0)?;
-        Ok(Engine { device, group, queue, profiling: false, timeline })
+        Ok(Engine { device, group, queue, profiling: false, tail: None, timeline })
     }
 
-    pub fn marker(&self) -> Result<Arc<Completion>> {
-        Ok(Completion::new(self.queue.marker()?))
+    /// What completes after all that has been submitted. It has been flushed, so that another queue
+    /// may wait for it.
+    pub fn marker(&mut self) -> Result<Arc<Completion>> {
+        let tail = match self.tail.take() {
+            Some(tail) => self.flush().map(|()| tail)?,
+            None => Completion::new(self.queue.marker()?),
+        };
+        Ok(self.tail.insert(tail).clone())
     }
 
     pub fn flush(&self) -> Result {
@@ -59,36 +70,58 @@ impl Engine {
         queue.wait_for(&self.queue.marker()?)?;
         self.queue = queue;
         self.profiling = true;
+        self.tail = None;
         Ok(())
     }
 
     pub fn submit(&mut self, command: &Command) -> Result {
         let signal = Some(command.signal).filter(|&signal| signal != Handle::NULL);
         let signal = signal.map(handles::get::<Event>).transpose()?;
-        if !self.profiling && signal.as_ref().is_some_and(|event| event.timed) {
+        let timed = signal.as_ref().is_some_and(|event| event.timed);
+        if timed && !self.profiling {
             self.start_profiling()?;
         }
         for &wait in &command.waits {
+            self.tail = None;
             self.timeline.learn(&handles::get::<Event>(wait)?.signal.hold_back(&self.queue)?);
         }
         if let Some(event) = &signal {
             strict::check_unsignalled(|| event.signal.has_source())?;
         }
         let clock = self.timeline.admit(command)?;
-        let mut raw = null_mut();
         let spoiled = faults::spoil(&command.work, self.device, self.group);
-        let work = spoiled.as_ref().unwrap_or(&command.work);
-        self.enqueue(work, if signal.is_some() { &raw mut raw } else { null_mut() })?;
-        let Some(event) = signal else { return Ok(()) };
-        // Another queue may wait for the event only once its command has been flushed.
-        self.flush()?;
-        event.signal.attach(Completion::new(cl::Event::new(Ok(raw))?), clock)
+        match *spoiled.as_ref().unwrap_or(&command.work) {
+            // OpenCL's queue is in order already.
+            Work::Barrier | Work::Wait if !timed => {}
+            Work::Copy { dst, src, size } if !timed && self.may_copy_at_once(size) => {
+                // SAFETY: the client vouches for both ranges. The host can reach all of this device's
+                // memory, and no command that the copy has to follow is left.
+                unsafe { std::ptr::copy(src.value as *const u8, dst.value as *mut u8, size) };
+            }
+            ref work => {
+                // The host mostly waits after a copy, and the copy's own event then spares a marker.
+                let wants_event = signal.is_some() || !matches!(work, Work::Launch { .. });
+                let mut event = null_mut();
+                self.tail = None;
+                self.enqueue(work, if wants_event { &raw mut event } else { null_mut() })?;
+                if wants_event {
+                    self.tail = Some(Completion::new(cl::Event::new(Ok(event))?));
+                }
+            }
+        }
+        signal.map_or(Ok(()), |event| event.signal.attach(self.marker()?, clock))
+    }
+
+    fn may_copy_at_once(&self, size: usize) -> bool {
+        size <= SMALL_COPY
+            && self.device.is_cpu
+            && self.device.fine_grained
+            && self.tail.as_ref().is_some_and(|tail| tail.event.is_complete() == Ok(true))
     }
 
     fn enqueue(&self, work: &Work, event: *mut cl_event) -> Result {
         let queue = self.queue.raw();
         match *work {
-            Work::Barrier | Work::Wait if event.is_null() => Ok(()),
             Work::Barrier | Work::Wait => {
                 call!(clEnqueueMarkerWithWaitList(queue, 0, null(), event))
             }
@@ -159,7 +192,7 @@ impl Engine {
         let shape =
             Shape { group: arguments.group, small_grid: global.iter().all(|&size| size < 65535) };
         if self.device.is_cpu && native.shapes.insert(shape) {
-            exit::outlast(self.marker()?);
+            exit::outlast(Completion::new(self.queue.marker()?));
         }
         Ok(())
     }

@@ -197,6 +197,7 @@ pub fn zeCommandListAppendMemoryCopy(
 ) -> Result {
     let work = match size {
         0 => Work::Wait,
+        _ if dst == 0 || src == 0 => return Err(Status::ERROR_INVALID_NULL_POINTER),
         _ => Work::Copy { dst: Address::new(dst), src: Address::new(src), size },
     };
     append(list, work, signal, count, &waits)

@@ -46,7 +46,7 @@ pub fn zeCommandQueueExecuteCommandLists(
         list::execute(handle, &mut engine)?;
     }
     let clock = engine.timeline.end_batch(fence);
-    faults::note_work(&engine)?;
+    faults::note_work(&mut engine)?;
     match fence {
         Handle::NULL => engine.flush(),
         _ => handles::get::<Fence>(fence)?.0.attach(engine.marker()?, clock),

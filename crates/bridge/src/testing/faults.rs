@@ -52,7 +52,7 @@ pub fn struck() -> usize {
     STRUCK.load(SeqCst)
 }
 
-pub fn note_work(engine: &Engine) -> Result {
+pub fn note_work(engine: &mut Engine) -> Result {
     if ENABLED && FAULT.load(SeqCst) == Status::ERROR_DEVICE_LOST.0 {
         WORK.lock().expect(POISONED).push(engine.marker()?);
     }
