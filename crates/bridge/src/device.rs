@@ -289,6 +289,8 @@ pub fn zeDeviceGetModuleProperties(
 ) -> Result {
     let device = Device::from_handle(device)?;
     let flag = |present, flag| if present { flag } else { 0 };
+    let rounds =
+        device.info::<u64>(CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0;
     let spirv = device.info::<String>(CL_DEVICE_IL_VERSION).contains("SPIR-V");
     // A native binary fits one version of this bridge and of the OpenCL driver under it.
     let compiler = Sha256::new()
@@ -299,6 +301,7 @@ pub fn zeDeviceGetModuleProperties(
     out.edit(|out| {
         out.flags = flag(device.traits.fp16, ZE_DEVICE_MODULE_FLAG_FP16)
             | flag(device.traits.fp64, ZE_DEVICE_MODULE_FLAG_FP64);
+        out.fp32flags = flag(rounds, ZE_DEVICE_FP_FLAG_ROUNDED_DIVIDE_SQRT);
         out.spirvVersionSupported = if spirv { api_version(2) } else { 0 };
         out.maxArgumentsSize = device.info::<usize>(CL_DEVICE_MAX_PARAMETER_SIZE) as u32;
         out.nativeKernelSupported.copy_from_slice(&compiler[..16]);
