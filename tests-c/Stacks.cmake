@@ -69,6 +69,8 @@ foreach(stack IN LISTS HALIDE_ZE_STACKS)
         NEOReadDebugKeys=1 SetCommandStreamReceiver=1 AUBDumpCaptureFileName=/dev/null)
     run_suite(tgllp WITH ${simulated} ProductFamilyOverride=tgllp TWO CreateMultipleRootDevices=2)
     run_suite(dg2 WITH ${simulated} ProductFamilyOverride=dg2 HardwareInfoOverride=1x4x16)
+    stack_test(bridge_knows_the_gpu PROGRAM rule_keeper CASES identity FORBID "UUID 0000"
+               WITH ${simulated} ProductFamilyOverride=tgllp ${bridge} "OCL_ICD_VENDORS=${intel22}/intel-opencl/libigdrcl.so")
   elseif(stack STREQUAL "intel-current")
     set(libraries "${HALIDE_ZE_TOOLS}/intel-current/usr/lib/x86_64-linux-gnu")
     set(launcher "${libraries}/ld-linux-x86-64.so.2" --library-path "${libraries}")

@@ -22,7 +22,7 @@ char *allocate(size_t bytes) {
     /* An old pose knows the experimental form of this descriptor, and a new one the standard form. */
     const ze_relaxed_allocation_limits_exp_desc_t experimental = {0x20001, NULL, 1};
     const ze_relaxed_allocation_limits_exp_desc_t relaxed = {0x10016, &experimental, 1};
-    const ze_device_mem_alloc_desc_t desc = {ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC, &relaxed, 0, 0};
+    const ze_device_mem_alloc_desc_t desc = {ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC, bytes >> 32 ? &relaxed : NULL, 0, 0};
     void *memory;
     OK(zeMemAllocDevice(context, &desc, bytes, 0, device, &memory));
     return memory;

@@ -82,10 +82,14 @@ static void kernel_properties(void) {
     printf("%u arguments, groups of %u, %u spilled\n", properties.numKernelArgs, largest, properties.spillMemSize);
 }
 
+/* For Intel's GPU driver, or the bridge on Intel's OpenCL, which have to print the same. */
 static void identity(void) {
     ze_device_properties_t properties = {.stype = ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES};
     OK(zeDeviceGetProperties(device, &properties));
-    printf("%04x:%04x\n", properties.vendorId, properties.deviceId);
+    CHECK(properties.vendorId == 0x8086 && properties.deviceId != 0);
+    printf("PCI id %04x, UUID ", properties.deviceId);
+    for (int i = 0; i < ZE_MAX_DEVICE_UUID_SIZE; i++) printf("%02x", properties.uuid.id[i]);
+    puts("");
 }
 
 /* Fills a device of 1 MiB twice over. */
