@@ -1,6 +1,6 @@
 //! Where log records go: the application's callback, or else standard error.
 
-use crate::{lock, output};
+use crate::{environment, lock, output};
 use log::{Level, LevelFilter, Log, Metadata, Record};
 use std::sync::{Arc, Mutex, Once};
 
@@ -41,7 +41,7 @@ pub fn start() {
     let mut unknown = None;
     STARTED.call_once(|| {
         let _ = log::set_logger(&Logger);
-        let level = match crate::settings::word("HL_ZE_LOG").as_deref() {
+        let level = match environment::word("HL_ZE_LOG").as_deref() {
             None | Some("warning") => LevelFilter::Warn,
             Some(word) => word.parse().unwrap_or_else(|_| {
                 unknown = Some(word.to_owned());

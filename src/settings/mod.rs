@@ -2,6 +2,7 @@
 
 mod values;
 
+pub use crate::environment::word;
 use serde_json::{Value, json};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -120,12 +121,6 @@ impl Settings {
             "HL_ZE_BRIDGE": text(&self.bridge),
         })
     }
-}
-
-/// The variable in lower case without surrounding space, unless that leaves nothing.
-pub fn word(name: &str) -> Option<String> {
-    let value = std::env::var_os(name)?.to_string_lossy().trim().to_lowercase();
-    (!value.is_empty()).then_some(value)
 }
 
 fn parsed<T>(name: &str, expected: &str, parse: impl FnOnce(&str) -> Option<T>) -> Option<T> {

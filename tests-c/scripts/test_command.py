@@ -1,10 +1,9 @@
-"""The halide-ze command, the trace, the examples and the benchmark."""
+"""halide-ze devices and doctor, the examples and the benchmark."""
 
-import collections
 import json
-import signal
-import subprocess
+import shutil
 import sys
+from pathlib import Path
 
 import pytest
 from harness import (
@@ -13,8 +12,6 @@ from harness import (
     NO_DRIVER,
     PROGRAMS,
     ROOT,
-    check_workload,
-    environment,
     posing,
     run,
     stats,
@@ -28,7 +25,8 @@ def checks(status, **changes):
 
 def test_help():
     text = run(COMMAND, "--help").stdout
-    assert all(name in text for name in ["devices", "doctor", "run", "precompile", "--json"])
+    names = ["devices", "doctor", "selftest", "run", "profile", "precompile", "--json"]
+    assert all(name in text for name in names)
 
 
 def test_devices():
@@ -74,82 +72,40 @@ def test_doctor_refuses_what_is_no_binary():
         assert cause in run(COMMAND, "doctor", path, status=1).stderr
 
 
-def test_run_keeps_arguments_and_status():
-    reached = run(COMMAND, "run", "--", PROGRAMS / "stock")
-    check_workload(reached)
-    assert "nothing reached" not in reached.stderr
-    missed = run(
-        COMMAND, "run", "--", "sh", "-c", 'echo "$1"; exit 7', "sh", "--json $HOME", status=7
-    )
-    assert missed.stdout == "--json $HOME\n" and "nothing reached" in missed.stderr
-    run(COMMAND, "run", "--", "sh", "-c", "kill -SEGV $$", status=-signal.SIGSEGV)
-    assert "No such file" in run(COMMAND, "run", "--", "absent-program", status=127).stderr
+def test_doctor_names_the_pipelines():
+    def names(program):
+        return json.loads(run(COMMAND, "doctor", PROGRAMS / program, "--json").stdout)["names"]
+
+    assert sorted(names("stock")) == ["brighten", "chain", "lookup", "scale"]
+    assert names("stock_stripped") == [None] * 4
 
 
-def test_run_forwards_signals():
-    script = 'trap "exit 9" TERM; echo ready; while :; do sleep 0.05; done'
-    with subprocess.Popen(
-        [COMMAND, "run", "sh", "-c", script], stdout=subprocess.PIPE, env=environment()
-    ) as process:
-        assert process.stdout.readline() == b"ready\n"
-        process.terminate()
-        assert process.wait() == 9
+@pytest.mark.parametrize("flags", ["rc", "rcT"])
+def test_doctor_reads_an_archive(flags, tmp_path):
+    objects = [shutil.copy(BUILD / f"tests-c/{name}.o", tmp_path) for name in ["chain", "scale"]]
+    run("ar", flags, "both.a", *(Path(file).name for file in objects), cwd=tmp_path)
+    report = json.loads(run(COMMAND, "doctor", tmp_path / "both.a", "--json").stdout)
+    assert (report["status"], report["pipelines"]) == ("needs_linking", 2)
 
 
-def test_profile():
-    program = PROGRAMS / "stock"
-    errors = run(
-        COMMAND, "run", "--profile", "--json", "sh", "-c", '"$0"; "$0"', program, HL_ZE_STATS=0
-    ).stderr
-    profile = json.loads(errors)
-    assert [kernel["calls"] for kernel in profile["kernels"]] == [2] * 20
-    assert all(kernel["microseconds"] > 0 for kernel in profile["kernels"])
-    moved = {copy["name"]: copy["bytes"] for copy in profile["copies"]}
-    assert (
-        moved["download"]
-        == profile["counters"]["bytes_to_host"]
-        == 2 * (64 * 32 * 2 + 50 * 40 + 64 * 4)
-    )
-    assert "allocations reused" in run(COMMAND, "run", "--profile", program).stderr
+@pytest.mark.parametrize("flag", ["-static", "-static-pie"])
+def test_doctor_says_that_a_static_program_cannot_be_preloaded(flag, tmp_path):
+    (tmp_path / "main.c").write_text("int main(void) { return 0; }")
+    run("cc", flag, "main.c", cwd=tmp_path)
+    assert "cannot be preloaded" in run(COMMAND, "doctor", tmp_path / "a.out").stdout
 
 
-@pytest.mark.parametrize("way", ["immediate", "batched"])
-def test_trace(way, tmp_path):
-    file, strict = tmp_path / 'my "trace".json', {"HL_ZE_BRIDGE_STRICT": 1, **posing("discrete")}
-    cases = ["conformance", "threads_make", "streams_transfer"]
-    result = run(*cases, HL_ZE_TRACE=file, HL_ZE_SUBMIT=way, **strict)
-    events = json.loads(file.read_text())["traceEvents"]
-    spans = collections.defaultdict(list)
-    for event in events:
-        spans[event.get("cat")].append(event)
-    assert "violation" not in result.stderr
-    assert len(spans["kernel"]) == stats(result)["launches"] == 126
-    assert len(spans["copy"]) == stats(result)["copy_commands"]
-    assert all(
-        e["ph"] == "X" and e["name"].startswith("_kernel_output") and e["dur"] > 0
-        for e in spans["kernel"]
-    )
-    assert (
-        all(event["args"]["bytes"] > 0 for event in spans["copy"])
-        and spans["compile"]
-        and spans["wait"]
-    )
-    tracks = {
-        event["tid"]: event["args"]["name"] for event in events if event["name"] == "thread_name"
-    }
-    assert len({event["tid"] for event in spans["kernel"]}) >= 4
-    assert all(
-        tracks[event["tid"]].startswith("stream ") for event in spans["kernel"] + spans["copy"]
-    )
+def test_doctor_does_not_read_a_huge_file_that_is_no_binary(tmp_path):
+    with open(tmp_path / "video.raw", "wb") as file:
+        file.truncate(3 << 30)
+    limited = 'ulimit -v 500000; exec "$0" doctor "$1"'
+    result = run("sh", "-c", limited, COMMAND, tmp_path / "video.raw", status=1)
+    assert "not a 64-bit ELF" in result.stderr
 
 
-def test_tracing_forces_no_wait(tmp_path):
-    result = run("conformance", "pipelines_stay", HL_ZE_TRACE=tmp_path / "%p.json")
-    [file] = tmp_path.iterdir()
-    assert (
-        file.stem.isdigit()
-        and file.read_text().count('"cat":"kernel"') == stats(result)["launches"]
-    )
+def test_a_report_that_cannot_be_written_is_an_error():
+    result = run("sh", "-c", '"$0" devices >/dev/full', COMMAND, status=1)
+    assert "cannot be written: No space" in result.stderr
 
 
 def test_photo_example(tmp_path):

@@ -107,7 +107,7 @@ def test_settings_as_people_type_them():
     assert check_workload(tidy)["batches_submitted"] > 0 and "warning" not in tidy.stderr
     wrong = {
         "HL_ZE_SUBMIT": "fast",
-        "HL_ZE_POOL_MB": "1GB",
+        "HL_ZE_POOL_MB": "lots",
         "HL_ZE_LOG": "loud",
         "HL_ZE_TRACE": "/absent/t",
     }

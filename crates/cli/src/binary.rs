@@ -1,76 +1,170 @@
-//! What a program's file says about its Halide pipelines and its runtime.
+//! What a file of compiled code says about its Halide pipelines and its runtime.
 
-use crate::Report;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use memchr::memmem;
-use object::Endianness;
-use object::elf::DT_NEEDED;
-use object::read::elf::{Dyn, ElfFile64};
-use serde_json::json;
+use memmap2::Mmap;
+use object::read::archive::ArchiveFile;
+use object::read::elf::{Dyn, ElfFile64, FileHeader, ProgramHeader};
+use object::{Endianness, Object, ObjectSection, ObjectSegment, ObjectSymbol, archive, elf};
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+type Elf<'a> = ElfFile64<'a, Endianness>;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    /// An executable or a library that the dynamic linker loads.
+    Dynamic,
+    Static,
+    Object,
+    Archive,
+}
+
+/// A pipeline's OpenCL C, which Halide embeds as a string that starts with a comment.
+pub struct Pipeline<'a> {
+    pub source: &'a [u8],
+    /// The function that runs it, where the file's symbols tell.
+    pub name: Option<String>,
+}
+
 pub struct Binary {
-    bytes: Vec<u8>,
+    pub kind: Kind,
+    /// The file, and then the members of a thin archive. Only the pages that are used get read.
+    files: Vec<Mmap>,
     needed: Vec<String>,
 }
 
-fn needed_libraries(bytes: &[u8]) -> object::Result<Vec<String>> {
-    let elf = ElfFile64::<Endianness>::parse(bytes)?;
-    let (endian, sections) = (elf.endian(), elf.elf_section_table());
-    let Some((entries, names)) = sections.dynamic(endian, bytes)? else { return Ok(Vec::new()) };
-    let names = sections.strings(endian, bytes, names)?;
-    let needed = entries.iter().filter(|entry| entry.tag(endian) == DT_NEEDED);
-    needed.map(|entry| Ok(String::from_utf8_lossy(entry.string(endian, names)?).into())).collect()
+fn open(path: &Path) -> Result<File> {
+    let about = || path.display().to_string();
+    ensure!(path.metadata().with_context(about)?.is_file(), "{} is not a file", about());
+    File::open(path).with_context(about)
+}
+
+fn map(path: &Path) -> Result<Mmap> {
+    let file = open(path)?;
+    // SAFETY: as for any linker, the file must not change while it is being read.
+    unsafe { Mmap::map(&file) }.with_context(|| path.display().to_string())
 }
 
 impl Binary {
-    pub fn read(path: &Path) -> Result<Binary> {
-        let about = || path.display().to_string();
-        ensure!(path.metadata().with_context(about)?.is_file(), "{} is not a file", about());
-        let bytes = std::fs::read(path).with_context(about)?;
-        let needed = needed_libraries(&bytes)
-            .with_context(|| format!("{} is not a 64-bit ELF executable or library", about()))?;
-        Ok(Binary { bytes, needed })
+    pub fn open(path: &Path) -> Result<Binary> {
+        let refusal = || {
+            anyhow!("{} is not a 64-bit ELF executable or library, nor an archive", path.display())
+        };
+        // The rest of a file that starts wrongly is never touched, however large it is.
+        let mut start = Vec::new();
+        open(path)?.take(8).read_to_end(&mut start)?;
+        let openings: [&[u8]; 3] = [&elf::ELFMAG, &archive::MAGIC, &archive::THIN_MAGIC];
+        ensure!(openings.iter().any(|opening| start.starts_with(opening)), refusal());
+        let file = map(path)?;
+        if let Ok(archive) = ArchiveFile::parse(&*file) {
+            let mut files = Vec::new();
+            for member in archive.members() {
+                let member = member.with_context(|| format!("{} is damaged", path.display()))?;
+                if member.is_thin() {
+                    files.push(map(&path.with_file_name(OsStr::from_bytes(member.name())))?);
+                }
+            }
+            files.insert(0, file);
+            return Ok(Binary { kind: Kind::Archive, files, needed: Vec::new() });
+        }
+        let (kind, needed) =
+            Elf::parse(&*file).and_then(|elf| linkage(&elf)).map_err(|_| refusal())?;
+        Ok(Binary { kind, files: vec![file], needed })
     }
 
-    /// Each pipeline's OpenCL C, which Halide embeds as a string that starts with a comment.
-    pub fn sources(&self) -> BTreeSet<&[u8]> {
-        let texts = memmem::find_iter(&self.bytes, "/*OpenCL C ").map(|start| &self.bytes[start..]);
-        let texts = texts.filter_map(|rest| Some(&rest[..memchr::memchr(0, rest)?]));
-        texts.filter(|text| memmem::find(text, b"__kernel void").is_some()).collect()
+    /// Each distinct pipeline once.
+    pub fn pipelines(&self) -> Vec<Pipeline<'_>> {
+        let mut seen = BTreeSet::new();
+        let mut pipelines = Vec::new();
+        for file in &self.files {
+            for start in memmem::find_iter(file, "/*OpenCL C ") {
+                let Some(length) = memchr::memchr(0, &file[start..]) else { break };
+                let source = &file[start..start + length];
+                if memmem::find(source, b"__kernel void").is_some() && seen.insert(source) {
+                    pipelines.push(Pipeline { source, name: name_at_offset(file, start as u64) });
+                }
+            }
+        }
+        pipelines
     }
 
-    fn needs(&self, library: &str) -> bool {
-        self.needed
-            .iter()
-            .any(|name| name.rsplit('/').next().is_some_and(|name| name.starts_with(library)))
+    pub fn needs(&self, library: &str) -> bool {
+        let file_names = self.needed.iter().filter_map(|name| name.rsplit('/').next());
+        file_names.into_iter().any(|name| name.starts_with(library))
     }
 
-    /// The name of one of the library's settings survives stripping, unlike its symbols.
-    fn contains_library(&self) -> bool {
-        memmem::find(&self.bytes, b"(HL_ZE_FALLBACK=0 rules out").is_some()
+    /// One of the library's messages survives stripping, unlike its symbols.
+    pub fn contains_library(&self) -> bool {
+        let message = b" is ignored: use off, error, warn, info, debug or trace";
+        self.files.iter().any(|file| memmem::find(file, message).is_some())
     }
 }
 
-pub fn report(path: &Path) -> Result<Report> {
-    let binary = Binary::read(path)?;
-    let (pipelines, jit) = (binary.sources().len(), binary.needs("libHalide"));
-    let (status, advice) = if pipelines == 0 && !jit {
-        (
-            "no_pipeline",
-            "holds no Halide OpenCL pipeline; if it loads one from a library, check that file",
-        )
-    } else if binary.needs("libhalide_ze.") || binary.contains_library() {
-        ("linked", "is linked to halide-ze, and needs no preload")
-    } else if pipelines == 0 {
-        ("needs_preload", "uses Halide's JIT and needs the preload: start it with `halide-ze run`")
-    } else {
-        ("needs_preload", "needs the preload: start it with `halide-ze run`")
+/// How the file gets loaded, and the libraries that it needs.
+fn linkage(file: &Elf) -> object::Result<(Kind, Vec<String>)> {
+    let endian = file.endian();
+    let sections = file.elf_section_table();
+    let mut needed = Vec::new();
+    let mut is_executable = file.elf_header().e_type(endian) == elf::ET_EXEC;
+    if let Some((entries, names)) = sections.dynamic(endian, file.data())? {
+        let names = sections.strings(endian, file.data(), names)?;
+        for entry in entries {
+            match entry.tag(endian) {
+                elf::DT_NEEDED => {
+                    needed.push(String::from_utf8_lossy(entry.string(endian, names)?).into());
+                }
+                elf::DT_FLAGS_1 => is_executable |= entry.val(endian) & elf::DF_1_PIE.0 != 0,
+                _ => {}
+            }
+        }
+    }
+    let has_interpreter =
+        file.elf_program_headers().iter().any(|header| header.p_type(endian) == elf::PT_INTERP);
+    let kind = match file.elf_header().e_type(endian) {
+        elf::ET_REL => Kind::Object,
+        _ if is_executable && !has_interpreter => Kind::Static,
+        _ => Kind::Dynamic,
     };
-    Ok(Report {
-        text: format!("{} {advice} (embedded pipelines: {pipelines})\n", path.display()),
-        json: json!({"binary": path.to_string_lossy(), "status": status, "pipelines": pipelines}),
-        success: true,
+    Ok((kind, needed))
+}
+
+/// The name of the pipeline whose source lies at `address`, counted from where the file is loaded.
+pub fn pipeline_name(path: &Path, address: u64) -> Option<String> {
+    let bytes = map(path).ok()?;
+    let file = Elf::parse(&*bytes).ok()?;
+    let start = file.segments().map(|segment| segment.address()).min()?;
+    function_that_loads(&file, start.checked_add(address)?)
+}
+
+fn name_at_offset(bytes: &[u8], offset: u64) -> Option<String> {
+    let file = Elf::parse(bytes).ok()?;
+    let address = file.segments().find_map(|segment| {
+        let (start, size) = segment.file_range();
+        let within = offset.checked_sub(start).filter(|&within| within < size)?;
+        segment.address().checked_add(within)
+    })?;
+    function_that_loads(&file, address)
+}
+
+/// Halide tells the runtime no pipeline's name, but each pipeline starts by passing its source. On
+/// x86-64 that takes a `lea`, with the displacement from the next instruction.
+fn function_that_loads(file: &Elf, target: u64) -> Option<String> {
+    const OPENING_BYTES: usize = 4096;
+    const LEA: u8 = 0x8d;
+    let symbols = file.symbols().chain(file.dynamic_symbols());
+    symbols.filter(|symbol| symbol.kind() == object::SymbolKind::Text).find_map(|function| {
+        let section = file.section_by_index(function.section_index()?).ok()?;
+        let code = section.data_range(function.address(), function.size()).ok()??;
+        let mut instructions = code.windows(6).take(OPENING_BYTES).zip(function.address() + 6..);
+        let loads_target = instructions.any(|(bytes, next)| {
+            let [LEA, _, a, b, c, d] = *bytes else { return false };
+            next.wrapping_add_signed(i32::from_le_bytes([a, b, c, d]).into()) == target
+        });
+        loads_target.then(|| function.name().ok().map(String::from))?
     })
 }

@@ -1,11 +1,11 @@
 //! `halide-ze devices`.
 
-use crate::Report;
-use crate::library::{CURRENT_DEVICE, DeviceInfo, Library};
+use crate::library::{self, Device, text};
+use crate::report::{Report, say};
 use anyhow::Result;
 use serde_json::{Value, json};
 
-fn driver(device: &DeviceInfo) -> String {
+fn driver(device: &Device) -> String {
     format!(
         "Level Zero {}.{}, build {}",
         device.api_version >> 16,
@@ -14,9 +14,15 @@ fn driver(device: &DeviceInfo) -> String {
     )
 }
 
-fn as_json(device: &DeviceInfo, chosen: bool) -> Value {
+/// On one line.
+pub fn summary(device: &Device) -> String {
+    let route = if device.fallback { "through the OpenCL bridge".into() } else { driver(device) };
+    format!("{} ({route})", text(&device.name))
+}
+
+fn as_json(device: &Device, chosen: bool) -> Value {
     json!({
-        "index": device.index, "chosen": chosen, "name": device.name(), "type": device.kind(),
+        "index": device.index, "chosen": chosen, "name": text(&device.name), "type": text(&device.kind),
         "vendor_id": device.vendor_id, "device_id": device.device_id, "driver": driver(device),
         "fallback": device.fallback, "integrated": device.integrated,
         "submission": if device.immediate_lists { "immediate" } else { "batched" },
@@ -28,7 +34,7 @@ fn as_json(device: &DeviceInfo, chosen: bool) -> Value {
     })
 }
 
-fn as_text(device: &DeviceInfo, chosen: bool) -> String {
+fn as_text(device: &Device, chosen: bool) -> String {
     let features = [
         (device.fp16, "fp16"),
         (device.fp64, "fp64"),
@@ -42,10 +48,10 @@ fn as_text(device: &DeviceInfo, chosen: bool) -> String {
          memory    {} MiB, up to {} MiB in a buffer with ordinary kernels\n   \
          groups    up to {} items and {} KiB of local memory\n   features  {}\n",
         device.index,
-        device.name(),
+        text(&device.name),
         if chosen { "  [chosen]" } else { "" },
         if device.integrated { "integrated" } else { "discrete" },
-        device.kind(),
+        text(&device.kind),
         device.vendor_id,
         device.device_id,
         driver(device),
@@ -59,13 +65,11 @@ fn as_text(device: &DeviceInfo, chosen: bool) -> String {
 }
 
 pub fn report() -> Result<Report> {
-    let library = Library::open()?;
     // A bad HL_GPU_DEVICE sends people here, so it must not hide the list.
-    let chosen = library.device(CURRENT_DEVICE).map(|device| device.index);
-    let devices = (0..library.device_count()?).map(|index| library.device(index));
-    let devices = devices.collect::<Result<Vec<_>>>()?;
-    library.print_warnings();
-    let chosen = chosen.inspect_err(|error| eprintln!("halide-ze: {error}")).ok();
+    let chosen = library::chosen_device().map(|device| device.index);
+    let devices = library::devices()?;
+    library::print_warnings();
+    let chosen = chosen.inspect_err(|error| say(error)).ok();
     let each = || devices.iter().map(|device| (device, Some(device.index) == chosen));
     Ok(Report {
         text: each().map(|(device, chosen)| as_text(device, chosen)).collect(),

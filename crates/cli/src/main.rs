@@ -4,16 +4,22 @@ mod binary;
 mod devices;
 mod doctor;
 mod library;
+mod precompile;
 mod profile;
+mod report;
 mod run;
+mod scratch;
+mod selftest;
+mod signals;
+mod units;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
-use library::Library;
-use serde_json::{Value, json};
+use report::{Format, say};
+use serde_json::json;
 use std::ffi::OsString;
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 /// Runs Halide's OpenCL pipelines on oneAPI Level Zero.
@@ -33,79 +39,69 @@ enum Command {
     Devices,
     /// Check the loader, driver, permissions and compiler; or say how a program reaches the library
     Doctor {
-        /// An executable or a shared library
+        /// An executable, a library, an object file or an archive
         binary: Option<PathBuf>,
     },
+    /// Check copies, kernels, textures and threads on the chosen device, and measure them
+    Selftest(selftest::Options),
+    #[command(name = selftest::worker::NAME, hide = true)]
+    SelftestWorker,
     /// Run a program with the library preloaded
     Run {
-        /// Then print the time per kernel, the bytes moved and the pool's use, on standard error
+        /// Then print the time of each stage and copy, with advice, on standard error
         #[arg(long)]
         profile: bool,
         /// The program and its arguments
         #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
         program: Vec<OsString>,
     },
+    /// Print the time of each stage and copy, with advice, from saved traces
+    Profile {
+        /// A file that HL_ZE_TRACE or halide_ze_trace_start has named
+        #[arg(required = true, value_name = "TRACE")]
+        traces: Vec<PathBuf>,
+    },
     /// Fill the kernel cache from the pipelines in a program, for the device that would be chosen
     Precompile {
-        /// An executable or a shared library
+        /// An executable, a library, an object file or an archive
         binary: PathBuf,
     },
 }
 
-/// What a command found, in both forms.
-struct Report {
-    text: String,
-    json: Value,
-    success: bool,
-}
-
-impl Report {
-    /// A reader that has gone, such as `head`, is no failure.
-    fn print(&self, json: bool, mut to: impl Write) {
-        let _ = if json { writeln!(to, "{:#}", self.json) } else { write!(to, "{}", self.text) };
+fn execute(command: Command, format: Format) -> Result<ExitCode> {
+    let report = match command {
+        Command::Devices => devices::report(),
+        Command::Doctor { binary: None } => doctor::machine::report(),
+        Command::Doctor { binary: Some(path) } => doctor::file::report(&path),
+        Command::Selftest(options) => selftest::report(&options, format),
+        Command::SelftestWorker => return selftest::worker::serve().map(|()| ExitCode::SUCCESS),
+        Command::Profile { traces } => profile::report(&traces),
+        Command::Precompile { binary } => precompile::report(&binary),
+        Command::Run { profile, program } => {
+            let profile = profile.then_some(format);
+            return run::run(&program[0], &program[1..], profile).map(ExitCode::from);
+        }
+    }?;
+    match report.print(format, std::io::stdout()) {
+        // A reader that has gone, such as `head`, is no failure.
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => {}
+        printed => printed.context("the report cannot be written")?,
     }
-}
-
-fn precompile(path: &Path) -> Result<Report> {
-    let file = binary::Binary::read(path)?;
-    let sources = file.sources();
-    if sources.is_empty() {
-        bail!("{} holds no Halide OpenCL pipeline", path.display());
-    }
-    let library = Library::open()?;
-    let device = library.device(library::CURRENT_DEVICE)?.name();
-    sources.iter().try_for_each(|source| library.precompile(source))?;
-    library.print_warnings();
-    Ok(Report {
-        text: format!("cached {} pipelines for {device}\n", sources.len()),
-        json: json!({"pipelines": sources.len(), "device": device}),
-        success: true,
-    })
+    Ok(if report.success { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 fn main() -> ExitCode {
-    let Arguments { command, json } = Arguments::parse();
-    let report = match command {
-        Command::Devices => devices::report(),
-        Command::Doctor { binary: None } => doctor::report(),
-        Command::Doctor { binary: Some(path) } => binary::report(&path),
-        Command::Precompile { binary } => precompile(&binary),
-        Command::Run { profile, program } => match run::run(&program, profile, json) {
-            Ok(code) => return ExitCode::from(code),
-            Err(error) => Err(error),
-        },
-    };
-    match report {
-        Ok(report) => {
-            report.print(json, std::io::stdout());
-            ExitCode::from(u8::from(!report.success))
-        }
-        Err(error) => {
-            eprintln!("halide-ze: {error:#}");
-            if json {
-                let _ = writeln!(std::io::stdout(), "{:#}", json!({"error": format!("{error:#}")}));
-            }
-            ExitCode::FAILURE
-        }
+    if std::env::args_os().eq([run::witness::NAME]) {
+        let _ = run::witness::serve();
+        return ExitCode::SUCCESS;
     }
+    let arguments = Arguments::parse();
+    let format = if arguments.json { Format::Json } else { Format::Text };
+    execute(arguments.command, format).unwrap_or_else(|error| {
+        say(format_args!("{error:#}"));
+        if format == Format::Json {
+            let _ = writeln!(std::io::stdout(), "{:#}", json!({"error": format!("{error:#}")}));
+        }
+        ExitCode::FAILURE
+    })
 }

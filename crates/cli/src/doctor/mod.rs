@@ -1,0 +1,4 @@
+//! `halide-ze doctor`.
+
+pub mod file;
+pub mod machine;

@@ -1,0 +1,247 @@
+//! Adds up the events of traces. `docs/settings.md` describes them.
+
+use super::names::stage_of;
+use crate::binary;
+use anyhow::{Result, ensure};
+use serde_json::Value;
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
+
+const OPENING: &[u8] = b"{\"traceEvents\":[";
+
+#[derive(Clone, Copy, Default)]
+pub struct Sum {
+    pub calls: u64,
+    pub microseconds: f64,
+    pub bytes: u64,
+}
+
+impl Sum {
+    pub fn add(&mut self, other: &Sum) {
+        self.calls += other.calls;
+        self.microseconds += other.microseconds;
+        self.bytes = self.bytes.saturating_add(other.bytes);
+    }
+
+    pub fn of<'a>(parts: impl IntoIterator<Item = &'a Sum>) -> Sum {
+        let mut all = Sum::default();
+        parts.into_iter().for_each(|part| all.add(part));
+        all
+    }
+
+    pub fn bytes_per_second(&self) -> Option<f64> {
+        (self.microseconds > 0.0).then(|| self.bytes as f64 * 1e6 / self.microseconds)
+    }
+}
+
+/// What a launch looked like, and what the driver made of its kernel.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Launch {
+    /// In groups.
+    pub grid: [u32; 3],
+    pub group: [u32; 3],
+    pub local_memory_bytes: u64,
+    pub simd_width: Option<u64>,
+    pub spill_bytes: Option<u64>,
+}
+
+impl Launch {
+    fn read(args: &Value) -> Launch {
+        let sides = |key: &str| [0, 1, 2].map(|at| args[key][at].as_u64().unwrap_or(0) as u32);
+        Launch {
+            grid: sides("grid"),
+            group: sides("group"),
+            local_memory_bytes: args["local_memory_bytes"].as_u64().unwrap_or(0),
+            simd_width: args["simd_width"].as_u64().filter(|&width| width > 0),
+            spill_bytes: args["spill_bytes"].as_u64(),
+        }
+    }
+
+    pub fn groups(&self) -> u64 {
+        product(self.grid)
+    }
+
+    pub fn items_in_group(&self) -> u64 {
+        product(self.group)
+    }
+}
+
+fn product(sides: [u32; 3]) -> u64 {
+    sides.into_iter().map(u64::from).fold(1, u64::saturating_mul)
+}
+
+pub struct Kernel {
+    pub name: String,
+    pub stage: String,
+    pub sum: Sum,
+    /// The one with the most groups.
+    pub launch: Launch,
+    pub launches_differ: bool,
+}
+
+#[derive(Default)]
+pub struct Pipeline {
+    /// Of its function, where the program's symbols tell.
+    function: Option<String>,
+    /// In the order of their first launches.
+    pub kernels: Vec<Kernel>,
+    positions: BTreeMap<String, usize>,
+}
+
+impl Pipeline {
+    /// Halide tells the runtime no name, so without symbols it goes by its last stage.
+    pub fn name(&self) -> String {
+        let last = self.kernels.last().map_or("", |kernel| &kernel.stage);
+        let func = last.split(' ').next().unwrap_or(last);
+        self.function.clone().unwrap_or_else(|| format!("the pipeline of {func}"))
+    }
+
+    pub fn sum(&self) -> Sum {
+        Sum::of(self.kernels.iter().map(|kernel| &kernel.sum))
+    }
+
+    fn add_launch(&mut self, name: &str, launch: Launch, sum: &Sum) {
+        let position = *self.positions.entry(name.into()).or_insert(self.kernels.len());
+        if position == self.kernels.len() {
+            self.kernels.push(Kernel {
+                name: name.into(),
+                stage: stage_of(name),
+                sum: Sum::default(),
+                launch,
+                launches_differ: false,
+            });
+        }
+        let kernel = &mut self.kernels[position];
+        kernel.sum.add(sum);
+        kernel.launches_differ |= launch != kernel.launch;
+        if launch.groups() > kernel.launch.groups() {
+            kernel.launch = launch;
+        }
+    }
+}
+
+/// Copy commands that belong in one row.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct CopyKind {
+    pub name: String,
+    pub direction: String,
+    pub route: String,
+    /// Sizes within a factor of four go together.
+    size_class: u32,
+}
+
+/// Host memory of one process, as the application has uploaded or downloaded it.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Transfer {
+    pub is_upload: bool,
+    pub is_pinned: bool,
+    pub process: u64,
+    pub address: String,
+    pub bytes: u64,
+}
+
+#[derive(Default)]
+pub struct Totals {
+    /// By the fingerprint of their source.
+    pub pipelines: BTreeMap<String, Pipeline>,
+    pub copies: BTreeMap<CopyKind, Sum>,
+    /// With the times that each took place.
+    pub transfers: BTreeMap<Transfer, u64>,
+    pub host: BTreeMap<String, Sum>,
+    pub counters: BTreeMap<String, u64>,
+    pub on_integrated_device: bool,
+    /// Commands for which the driver gave no timestamps.
+    pub untimed: u64,
+    pub is_cut_short: bool,
+}
+
+impl Totals {
+    /// A trace has one event to a line, so even one that a crash has cut short can be read.
+    pub fn add_trace(&mut self, path: &Path) -> Result<()> {
+        let mut file = BufReader::new(File::open(path)?);
+        let mut opening = Vec::new();
+        file.by_ref().take(OPENING.len() as u64).read_to_end(&mut opening)?;
+        ensure!(opening == OPENING, "it is not a trace as the library writes one");
+        let mut is_complete = false;
+        for line in file.split(b'\n') {
+            let line = line?;
+            let line = line.trim_ascii_end();
+            match serde_json::from_slice::<Value>(line.strip_suffix(b",").unwrap_or(line)) {
+                Ok(Value::Object(counters)) if counters.contains_key("launches") => {
+                    is_complete = true;
+                    for (name, count) in counters {
+                        let total = self.counters.entry(name).or_default();
+                        *total = total.saturating_add(count.as_u64().unwrap_or(0));
+                    }
+                }
+                Ok(event) => self.add_event(&event),
+                Err(_) => {}
+            }
+        }
+        self.is_cut_short |= !is_complete;
+        Ok(())
+    }
+
+    fn add_event(&mut self, event: &Value) {
+        let args = &event["args"];
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let name = event["name"].as_str().unwrap_or_default();
+        let bytes = args["bytes"].as_u64().unwrap_or(0);
+        let sum = Sum { calls: 1, microseconds: event["dur"].as_f64().unwrap_or(0.0), bytes };
+        self.untimed += u64::from(args["untimed"] == true);
+        match (event["cat"].as_str(), name) {
+            (Some("kernel"), _) => {
+                let pipeline = self.pipelines.entry(text(&args["pipeline"])).or_default();
+                pipeline.add_launch(name, Launch::read(args), &sum);
+            }
+            (Some("copy"), _) => {
+                let kind = CopyKind {
+                    name: name.into(),
+                    direction: args["direction"].as_str().unwrap_or(name).into(),
+                    route: text(&args["route"]),
+                    size_class: bytes.max(1).ilog(4),
+                };
+                self.copies.entry(kind).or_default().add(&sum);
+            }
+            (Some("transfer"), _) => {
+                let transfer = Transfer {
+                    is_upload: name == "upload",
+                    is_pinned: args["pinned"] == true,
+                    process: event["pid"].as_u64().unwrap_or(0),
+                    address: text(&args["host"]),
+                    bytes,
+                };
+                *self.transfers.entry(transfer).or_default() += 1;
+            }
+            (Some(_), _) => self.host.entry(name.into()).or_default().add(&sum),
+            (None, "device") => self.on_integrated_device |= args["integrated"] == true,
+            (None, "pipeline") => {
+                let pipeline = self.pipelines.entry(text(&args["pipeline"])).or_default();
+                if let (None, Some(file), Some(address)) =
+                    (&pipeline.function, args["file"].as_str(), args["address"].as_u64())
+                {
+                    pipeline.function = binary::pipeline_name(file.as_ref(), address);
+                }
+            }
+            (None, _) => {}
+        }
+    }
+
+    /// Those that ran, slowest first.
+    pub fn pipelines_by_time(&self) -> Vec<&Pipeline> {
+        let ran = self.pipelines.values().filter(|pipeline| !pipeline.kernels.is_empty());
+        slowest_first(ran, |pipeline| pipeline.sum())
+    }
+
+    pub fn kernel_sum(&self) -> Sum {
+        Sum::of(self.pipelines.values().flat_map(|p| &p.kernels).map(|kernel| &kernel.sum))
+    }
+}
+
+pub fn slowest_first<T>(rows: impl IntoIterator<Item = T>, sum: impl Fn(&T) -> Sum) -> Vec<T> {
+    let mut rows: Vec<_> = rows.into_iter().collect();
+    rows.sort_by(|a, b| sum(b).microseconds.total_cmp(&sum(a).microseconds));
+    rows
+}
