@@ -188,6 +188,18 @@ extern "C" {
 #endif // __cplusplus
 
 /**
+ * Like malloc, for Halide::Runtime::Buffer's host memory. An integrated GPU uses such a buffer in
+ * place, so no bytes are copied, and a pipeline that uses one returns once it has finished with it.
+ * On a discrete GPU its transfers are pinned. It starts no device and never reports an error.
+ */
+void *halide_ze_host_malloc(size_t size);
+
+/**
+ * Frees what halide_ze_host_malloc has returned, or null. The buffer's device side may be freed later.
+ */
+void halide_ze_host_free(void *pointer);
+
+/**
  * The library's version, as "major.minor.patch".
  */
 const char *halide_ze_version(void);

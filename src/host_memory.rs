@@ -4,13 +4,16 @@
 //! else, who may be writing them.
 
 use crate::error::{Result, failure};
+use crate::os;
 use crate::plan::copy::{Dim, Plan};
+use std::alloc::Layout;
 use std::marker::PhantomData;
+use std::ops::Range;
 
 #[derive(Clone, Copy)]
 pub struct HostMemory<'a> {
-    pub address: usize,
-    pub size: u64,
+    address: usize,
+    size: u64,
     owner: PhantomData<&'a [u8]>,
 }
 
@@ -26,9 +29,48 @@ impl<'a> HostMemory<'a> {
         unsafe { Self::new(bytes.as_mut_ptr() as usize, bytes.len() as u64) }
     }
 
+    pub fn address(self) -> usize {
+        self.address
+    }
+
+    pub fn size(self) -> u64 {
+        self.size
+    }
+
+    pub fn addresses(self) -> Range<usize> {
+        self.address..self.address + self.size as usize
+    }
+
     pub fn part(self, offset: u64, size: u64) -> Self {
         assert!(offset + size <= self.size);
         HostMemory { address: self.address + offset as usize, size, ..self }
+    }
+}
+
+/// Whole pages of the heap, which a driver can import.
+pub struct Pages {
+    address: usize,
+    layout: Layout,
+}
+
+impl Pages {
+    pub fn allocate(bytes: usize) -> Option<Pages> {
+        let layout = Layout::from_size_align(bytes.max(1), os::page_size()).ok()?.pad_to_align();
+        // SAFETY: the size is not zero.
+        let address = unsafe { std::alloc::alloc(layout) } as usize;
+        (address != 0).then(|| Pages { address, layout })
+    }
+
+    pub fn memory(&self) -> HostMemory<'_> {
+        // SAFETY: the pages live as long as `self`.
+        unsafe { HostMemory::new(self.address, self.layout.size() as u64) }
+    }
+}
+
+impl Drop for Pages {
+    fn drop(&mut self) {
+        // SAFETY: allocated above, with this layout.
+        unsafe { std::alloc::dealloc(self.address as *mut u8, self.layout) };
     }
 }
 

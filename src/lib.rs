@@ -5,8 +5,8 @@
 //! - `ffi` holds the fronts. It checks the application's pointers and reports errors.
 //! - `runtime` holds all behaviour. It checks handles, sizes and limits, and orders the work.
 //! - `plan` is pure arithmetic and text.
-//! - `ze` wraps Level Zero objects and checks nothing: it relies on `runtime` to keep memory alive
-//!   while the device uses it.
+//! - `ze` wraps Level Zero objects and checks nothing. Its calls that trust an address are `unsafe`,
+//!   and only `runtime::submit::encode` makes them.
 
 /// cbindgen:ignore
 mod abi;
@@ -20,6 +20,8 @@ mod host_memory;
 /// cbindgen:ignore
 mod logging;
 /// cbindgen:ignore
+mod memory_limit;
+/// cbindgen:ignore
 mod os;
 /// cbindgen:ignore
 mod output;
@@ -27,7 +29,7 @@ mod output;
 #[forbid(unsafe_code)]
 mod plan;
 /// cbindgen:ignore
-#[forbid(unsafe_code)]
+#[deny(unsafe_code)]
 mod runtime;
 /// cbindgen:ignore
 mod settings;
@@ -36,8 +38,10 @@ mod ze;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+/// For sections of a few instructions that call nothing. A thread that finds it taken yields.
+type SpinLock<T> = spin::mutex::SpinMutex<T, spin::Yield>;
+
 /// Takes a lock even after a panic under it, which the panic guard has already reported.
-#[inline(always)]
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

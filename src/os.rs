@@ -92,3 +92,11 @@ pub fn in_forked_child(handler: unsafe extern "C" fn()) {
     // SAFETY: the C library forgets the handler if this code is unloaded.
     unsafe { libc::pthread_atfork(None, None, Some(handler)) };
 }
+
+/// The soft limit, if there is one.
+pub fn resource_limit(resource: libc::__rlimit_resource_t) -> Option<u64> {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: `limit` is writable.
+    unsafe { libc::getrlimit(resource, &raw mut limit) };
+    Some(limit.rlim_cur).filter(|&soft| soft != libc::RLIM_INFINITY)
+}

@@ -1,143 +1,171 @@
-//! A device in use: its context, its streams and what they share.
+//! A device in use, a place to run on it, and a block that returns to it.
 
-use super::engine::Engine;
-use super::events::Events;
-use super::pool::Pool;
-use super::program::Program;
-use super::staging::Staging;
-use super::stream::{Open, Point, Stream};
+use super::kernel::Modules;
+use super::memory::{Block, Lifespan, Pool, Shape, Staging};
+use super::submit::{Scheduler, StreamId, Streams};
 use crate::error::Result;
-use crate::lock;
-use crate::settings::SETTINGS;
-use crate::ze::{Context, Gpu};
-use std::sync::{Arc, Mutex, Weak};
-use std::time::Duration;
+use crate::ze::{Context, Gpu, Memory, Owner, unless_gone};
+use std::cell::Cell;
+use std::ops::Deref;
+use std::sync::Arc;
 
-/// Streams that calling threads take in turn.
-pub const THREAD_STREAMS: usize = 16;
-/// Those, and the ones that the application creates.
-pub const MAIN_STREAMS: usize = 64;
-
-/// Each main stream has two beside it, for transfers that overlap its kernels.
-#[derive(Clone, Copy)]
-pub enum Lane {
-    Upload = 1,
-    Download = 2,
-}
-
+/// All that the library holds in one context.
 pub struct Device {
-    pub context: Arc<Context>,
-    pub immediate: bool,
-    pub(super) streams: Box<[Stream]>,
-    pub(super) crossing: Mutex<()>,
-    /// Plain events, and ones with timestamps.
-    pub(super) events: [Arc<Events>; 2],
-    pub(super) pool: Pool,
-    pub(super) staging: Staging,
-    /// The programs that have a build for this device.
-    pub(super) programs: Mutex<Vec<Weak<Program>>>,
-}
-
-pub fn prefers_immediate(gpu: &Gpu) -> bool {
-    SETTINGS.immediate.unwrap_or(gpu.suits_immediate_lists())
+    pub scheduler: Arc<Scheduler>,
+    pub pool: Pool,
+    pub staging: Staging,
+    pub modules: Modules,
 }
 
 impl Device {
     pub fn new(context: Arc<Context>) -> Arc<Device> {
-        Arc::new(Device {
-            immediate: prefers_immediate(context.gpu),
-            streams: (0..3 * MAIN_STREAMS).map(|_| Stream::default()).collect(),
-            crossing: Mutex::new(()),
-            events: [Events::new(false), Events::new(true)],
-            pool: Pool::new(context.gpu),
-            staging: Staging::new(),
-            programs: Mutex::default(),
-            context,
-        })
+        let modules = Modules::new(&context);
+        let scheduler = Arc::new(Scheduler::new(context));
+        let pool = Pool::new(&scheduler);
+        let staging = Staging::new(&scheduler);
+        Arc::new(Device { scheduler, pool, staging, modules })
     }
 
-    #[inline]
+    pub fn context(&self) -> &Arc<Context> {
+        self.scheduler.context()
+    }
+
     pub fn gpu(&self) -> &'static Gpu {
-        self.context.gpu
+        self.context().gpu
     }
 
-    /// The stream for a transfer beside `main`. One that the application shares keeps all its work.
-    pub(super) fn lane(&self, main: usize, lane: Lane) -> usize {
-        if self.streams[main].is_shared() { main } else { main + lane as usize * MAIN_STREAMS }
+    /// Whether the context is the application's, who may destroy it.
+    pub fn is_adopted(&self) -> bool {
+        self.context().owner == Owner::Application
     }
 
-    /// An integrated GPU's compute engine copies faster than its copy engine, from the same memory.
-    pub(super) fn copy_group(&self) -> Option<u32> {
-        self.gpu().copy_group.filter(|_| !self.gpu().integrated)
+    pub fn is_lost(&self) -> bool {
+        self.context().is_lost()
     }
 
-    pub(super) fn create_engine(&self, stream: usize, immediate: bool) -> Result<Engine> {
-        let copy_group = self.copy_group().filter(|_| stream >= MAIN_STREAMS);
-        Engine::create(&self.context, copy_group.unwrap_or(self.gpu().compute_group), immediate)
+    pub fn allocate(
+        self: &Arc<Self>,
+        shape: Shape,
+        lifespan: Lifespan,
+        stream: StreamId,
+    ) -> Result<OwnedBlock> {
+        let block = self.pool.allocate(shape, lifespan, stream)?;
+        Ok(OwnedBlock { block: Some(block), device: self.clone() })
     }
 
-    pub(super) fn stream_name(&self, stream: usize) -> String {
-        let lane = ["", " uploads", " downloads"][stream / MAIN_STREAMS];
-        format!("stream {}{lane} on {}", stream % MAIN_STREAMS, self.gpu().name)
+    /// A block over memory that was imported or borrowed.
+    pub fn wrap(self: &Arc<Self>, memory: Memory, stream: StreamId) -> OwnedBlock {
+        OwnedBlock { block: Some(Block::foreign(memory, stream)), device: self.clone() }
     }
 
-    /// Submits every batch, since a pipeline may have launched from any of Halide's threads.
-    pub fn flush(&self) -> Result {
-        if self.immediate {
-            return Ok(());
+    /// Frees all that no live buffer needs, and the lists of each main stream that `may_stop`.
+    /// What cannot be waited for stays.
+    pub fn release(&self, may_stop: impl Fn(StreamId) -> bool) {
+        let finish = || self.scheduler.finish(Streams::All);
+        unless_gone(finish().or_else(|_| finish()));
+        if self.is_lost() {
+            self.scheduler.abandon();
         }
-        let mut unflushed = (0..self.streams.len()).filter(|&at| self.streams[at].is_unflushed());
-        unflushed.try_for_each(|stream| Open::new(self, stream).flush())
-    }
-
-    pub(super) fn end(&self, stream: usize) -> Point {
-        Open::new(self, stream).end()
-    }
-
-    /// The ends of a main stream and its lanes, or of every stream.
-    fn ends(&self, main: Option<usize>) -> Vec<Point> {
-        let step = main.map_or(1, |_| MAIN_STREAMS);
-        let streams = (main.unwrap_or(0)..self.streams.len()).step_by(step);
-        streams.map(|stream| self.end(stream)).collect()
-    }
-
-    pub fn finish(&self, main: Option<usize>) -> Result {
-        self.context.check_alive()?;
-        self.ends(main).into_iter().try_for_each(|end| self.wait(end))
-    }
-
-    pub fn finishes_within(&self, main: Option<usize>, limit: Duration) -> bool {
-        self.ends(main).into_iter().all(|end| self.wait_at_most(end, limit).unwrap_or(true))
-    }
-
-    pub(super) fn finish_or_lose(&self, main: Option<usize>) {
-        let _ = self.ends(main).into_iter().try_for_each(|end| self.wait_or_lose(end));
-    }
-
-    /// Finishes a main stream and its lanes, and gives up their lists.
-    pub(super) fn stop(&self, main: usize) {
-        self.finish_or_lose(Some(main));
-        for stream in (main..self.streams.len()).step_by(MAIN_STREAMS) {
-            let engine = Open::new(self, stream).stop();
-            drop(engine);
-        }
-    }
-
-    /// Frees all that no live buffer needs. The lists of `kept` streams stay valid.
-    pub fn release(&self, kept: &[usize]) {
-        self.finish_or_lose(None);
-        let programs = std::mem::take(&mut *lock(&self.programs));
-        programs.iter().filter_map(Weak::upgrade).for_each(|program| program.forget(self));
-        self.trim_pool(0);
-        self.staging.clear(self);
-        kept.iter().for_each(|&main| Open::new(self, main).retire());
-        (0..MAIN_STREAMS).filter(|main| !kept.contains(main)).for_each(|main| self.stop(main));
-        self.events.iter().for_each(|events| events.clear());
+        self.modules.clear();
+        unless_gone(self.scheduler.release(may_stop));
+        self.pool.empty();
+        self.staging.clear();
     }
 }
 
 impl Drop for Device {
     fn drop(&mut self) {
-        self.release(&[]);
+        if self.scheduler.finish(Streams::All).is_err() {
+            self.scheduler.abandon();
+        }
+        self.release(|_| true);
+    }
+}
+
+/// A block that somebody holds. It may be dropped while commands that use it are still queued.
+pub struct OwnedBlock {
+    block: Option<Box<Block>>,
+    pub device: Arc<Device>,
+}
+
+impl OwnedBlock {
+    pub fn is_on(&self, device: &Device) -> bool {
+        std::ptr::eq(&*self.device, device)
+    }
+}
+
+impl Deref for OwnedBlock {
+    type Target = Block;
+
+    fn deref(&self) -> &Block {
+        self.block.as_ref().expect("present until dropped")
+    }
+}
+
+impl Drop for OwnedBlock {
+    fn drop(&mut self) {
+        if let Some(block) = self.block.take() {
+            self.device.pool.free(block);
+        }
+    }
+}
+
+/// Who chose a queue's device.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ChosenBy {
+    Settings,
+    /// By binding the `user_context`.
+    Application,
+}
+
+/// The device and the stream that a call runs on.
+#[derive(Clone)]
+pub struct Queue {
+    pub device: Arc<Device>,
+    pub stream: StreamId,
+    pub chosen_by: ChosenBy,
+}
+
+thread_local! {
+    /// The pipeline calls that this thread is inside. Each ends by flushing the thread's queue.
+    static OPEN_CALLS: Cell<u32> = const { Cell::new(0) };
+}
+
+pub(super) fn enter_call() {
+    OPEN_CALLS.set(OPEN_CALLS.get().saturating_add(1));
+}
+
+pub(super) fn leave_call() {
+    OPEN_CALLS.set(OPEN_CALLS.get().saturating_sub(1));
+}
+
+pub(super) fn is_inside_call() -> bool {
+    OPEN_CALLS.get() > 0
+}
+
+impl Queue {
+    /// The caller's stream for work on a buffer that is on `device`.
+    pub fn stream_on(&self, device: &Device) -> StreamId {
+        if self.is_on(device) { self.stream } else { StreamId::of_this_thread() }
+    }
+
+    fn is_on(&self, device: &Device) -> bool {
+        std::ptr::eq(&*self.device, device)
+    }
+
+    /// Hands `device` the caller's commands, unless the end of a pipeline call will. They then go
+    /// in one batch with its kernels.
+    pub fn flush_unless_in_call(&self, device: &Device) -> Result {
+        if self.is_on(device) && is_inside_call() {
+            return Ok(());
+        }
+        device.scheduler.flush(self.stream_on(device))
+    }
+
+    /// Waits for the stream if the application created it, and else for the whole device.
+    pub fn sync(&self) -> Result {
+        let stream = self.stream;
+        let streams = if stream.is_created() { Streams::Only } else { Streams::AllFrom };
+        self.device.scheduler.finish(streams(stream))
     }
 }

@@ -1,35 +1,31 @@
-//! All behaviour, shared by the fronts.
+//! All behaviour, shared by the fronts. Each module imports only those listed above it.
 //!
-//! A [`registry::Queue`] names the device and the stream that a call runs on. Streams run side by
-//! side; [`order`] makes them give the answers of one in-order queue.
+//! | Module | Job |
+//! |---|---|
+//! | [`state`], [`handles`], [`diagnostics`] | Running, exiting or forked; handles for C; counters and the trace |
+//! | [`submit`] | Streams, the order between them, commands and replay. It knows uses, not memory |
+//! | [`memory`] | Blocks, the pool and staging memory |
+//! | [`kernel`] | Programs, their modules on a device, and the disk cache |
+//! | [`device`] | A bundle of those three for one context |
+//! | [`pinned`] | Host memory that a device knows |
+//! | [`transfer`] | Carries out a copy's plan |
+//! | [`buffer`] | Allocations and views, and the dirty-flag check |
+//! | [`pipeline`] | A call, from its start to its end, and its launches |
+//! | [`lifecycle`] | Which device a call runs on, sharing with the application, release and exit |
 //!
-//! Locks are taken in this order: a device's crossing lock, a stream, a kernel. None of them is held
-//! while the host waits. Dropping a [`block::Block`] or a build may wait, so it is done under none.
+//! Locks are taken in this order: the pool or the staging memory, the scheduler's crossing lock, a
+//! stream, a kernel. None is held while the host waits for a device. Dropping a [`device::OwnedBlock`]
+//! may wait, so that is done under none.
 
-mod allocation;
-pub mod audit;
-mod block;
 pub mod buffer;
-mod cache;
-mod compile;
-pub mod copy;
 pub mod device;
-mod device_copy;
-mod engine;
-mod events;
-pub mod interop;
-mod kept;
-pub mod launch;
-mod order;
+pub mod diagnostics;
+pub mod handles;
+pub mod kernel;
+pub mod lifecycle;
+pub mod memory;
 pub mod pinned;
-mod pool;
-pub mod process;
-pub mod program;
-pub mod registry;
-pub mod select;
-mod staging;
-pub mod stats;
-mod stream;
-pub mod table;
-mod trace;
+pub mod pipeline;
+pub mod state;
+pub mod submit;
 pub mod transfer;

@@ -1,32 +1,41 @@
 //! A context on one device, ours or the application's.
 
-use super::{Gpu, call, check};
+use super::gpu::Gpu;
+use super::{call, check, destroy};
 use crate::error::{Result, fail};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use ze_sys::*;
 
+/// Who destroys a driver's object.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Owner {
+    Library,
+    Application,
+}
+
 pub struct Context {
     pub(super) api: &'static Api,
     pub gpu: &'static Gpu,
     pub handle: Handle,
-    pub owned: bool,
+    pub owner: Owner,
     lost: AtomicBool,
 }
 
 impl Context {
     pub fn create(gpu: &'static Gpu) -> Result<Arc<Context>> {
-        let (desc, mut handle) = (ze_context_desc_t::default(), Handle::NULL);
+        let desc = ze_context_desc_t::default();
+        let mut handle = Handle::NULL;
         call!(gpu.driver, zeContextCreate(gpu.driver.handle, &desc, &raw mut handle))?;
-        Ok(Context::over(gpu, handle, true))
+        Ok(Context::over(gpu, handle, Owner::Library))
     }
 
     pub fn borrow(gpu: &'static Gpu, handle: Handle) -> Arc<Context> {
-        Context::over(gpu, handle, false)
+        Context::over(gpu, handle, Owner::Application)
     }
 
-    fn over(gpu: &'static Gpu, handle: Handle, owned: bool) -> Arc<Context> {
-        Arc::new(Context { api: gpu.driver.api, gpu, handle, owned, lost: AtomicBool::new(false) })
+    fn over(gpu: &'static Gpu, handle: Handle, owner: Owner) -> Arc<Context> {
+        Arc::new(Context { api: gpu.driver.api, gpu, handle, owner, lost: AtomicBool::new(false) })
     }
 
     #[inline]
@@ -36,11 +45,6 @@ impl Context {
                 self.lose();
             }
         })
-    }
-
-    pub(super) fn check_health(&self) -> Result {
-        call!(self, zeDeviceGetStatus(self.gpu.handle))
-            .or_else(|error| if error.is_device_lost() { Err(error) } else { Ok(()) })
     }
 
     /// From now on nothing in this context counts as holding data, and no work starts in it.
@@ -117,8 +121,8 @@ fn unless_absent(query: Result, then: impl FnOnce() -> Result) -> Result {
 
 impl Drop for Context {
     fn drop(&mut self) {
-        if self.owned {
-            let _ = call!(self, zeContextDestroy(self.handle));
+        if self.owner == Owner::Library {
+            destroy!(self, zeContextDestroy(self.handle));
         }
     }
 }

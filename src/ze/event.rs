@@ -1,10 +1,24 @@
 //! Events that the host can wait for.
 
-use super::{Context, call, wait};
+use super::context::Context;
+use super::{call, destroy, wait};
 use crate::error::Result;
 use std::sync::Arc;
 use std::time::Duration;
 use ze_sys::*;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum EventKind {
+    Plain,
+    /// It keeps the times of the command that signals it.
+    Timed,
+}
+
+/// When a command started and ended, on the device's clock.
+pub struct Ticks {
+    pub start: u64,
+    pub end: u64,
+}
 
 pub struct EventPool {
     context: Arc<Context>,
@@ -14,11 +28,12 @@ pub struct EventPool {
 impl EventPool {
     pub const CAPACITY: u32 = 64;
 
-    pub fn create(context: &Arc<Context>, timestamps: bool) -> Result<Arc<EventPool>> {
-        let timed = if timestamps { ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP } else { 0 };
+    pub fn create(context: &Arc<Context>, kind: EventKind) -> Result<Arc<EventPool>> {
+        let timed = if kind == EventKind::Timed { ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP } else { 0 };
         let flags = ZE_EVENT_POOL_FLAG_HOST_VISIBLE | timed;
         let desc = ze_event_pool_desc_t { flags, count: Self::CAPACITY, ..Default::default() };
-        let (device, mut handle) = (context.gpu.handle, Handle::NULL);
+        let device = context.gpu.handle;
+        let mut handle = Handle::NULL;
         call!(context, zeEventPoolCreate(context.handle, &desc, 1, &device, &raw mut handle))?;
         Ok(Arc::new(EventPool { context: context.clone(), handle }))
     }
@@ -35,7 +50,7 @@ impl EventPool {
 
 impl Drop for EventPool {
     fn drop(&mut self) {
-        let _ = call!(self.context, zeEventPoolDestroy(self.handle));
+        destroy!(self.context, zeEventPoolDestroy(self.handle));
     }
 }
 
@@ -50,23 +65,28 @@ impl Event {
     pub fn wait(&self, limit: Duration) -> Result<bool> {
         let context = &self.pool.context;
         let synchronise = |timeout| call!(context, zeEventHostSynchronize(self.handle, timeout));
-        wait::wait(limit, synchronise, || context.check_health())
+        wait::on(context, limit, synchronise)
     }
 
     pub fn reset(&mut self) -> Result {
         call!(self.pool.context, zeEventHostReset(self.handle))
     }
 
-    /// When the command that signalled this timestamp event started and ended, in device ticks.
-    pub fn ticks(&self) -> Result<(u64, u64)> {
+    /// The times of the completed command that signalled this timed event, if the device wrote them.
+    /// Where it did not, Intel's driver may look for five seconds, and then give all ones.
+    pub fn ticks(&self) -> Result<Option<Ticks>> {
         let mut times = ze_kernel_timestamp_result_t::default();
-        call!(self.pool.context, zeEventQueryKernelTimestamp(self.handle, &raw mut times))?;
-        Ok((times.global.kernelStart, times.global.kernelEnd))
+        match call!(self.pool.context, zeEventQueryKernelTimestamp(self.handle, &raw mut times)) {
+            Err(error) if error.status() == Some(Status::NOT_READY) => return Ok(None),
+            queried => queried?,
+        }
+        let ticks = Ticks { start: times.global.kernelStart, end: times.global.kernelEnd };
+        Ok(Some(ticks).filter(|ticks| ticks.end != u64::from(u32::MAX)))
     }
 }
 
 impl Drop for Event {
     fn drop(&mut self) {
-        let _ = call!(self.pool.context, zeEventDestroy(self.handle));
+        destroy!(self.pool.context, zeEventDestroy(self.handle));
     }
 }

@@ -1,61 +1,123 @@
 //! Command lists, and the queue and fences that regular ones need.
 
-use super::{Context, Image, Kernel, call, wait};
+use super::context::{Context, Owner};
+use super::module::Kernel;
+use super::{call, destroy, wait};
 use crate::error::Result;
 use std::ptr::null;
 use std::sync::Arc;
 use std::time::Duration;
 use ze_sys::*;
 
-fn queue_desc(ordinal: u32, flags: u32) -> ze_command_queue_desc_t {
-    let mode = ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS;
-    ze_command_queue_desc_t { ordinal, flags, mode, ..Default::default() }
+/// The first queue of a queue group. Intel's own clients use no other: where a group has several,
+/// they divide the execution units among them.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Engine {
+    pub group: u32,
 }
 
-/// One side of a region copy: its first byte, and the bytes between rows and between slices.
+/// Whether a list runs each command after the one before, or needs barriers for that.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ListOrder {
+    InOrder,
+    Unordered,
+}
+
+fn queue_desc(engine: Engine, flags: u32) -> ze_command_queue_desc_t {
+    ze_command_queue_desc_t {
+        ordinal: engine.group,
+        flags,
+        mode: ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS,
+        ..Default::default()
+    }
+}
+
+/// One side of a region copy.
+#[derive(Clone, Copy)]
 pub struct Pitched {
     pub address: usize,
-    pub pitch: [u32; 2],
+    pub row_pitch: u32,
+    pub slice_pitch: u32,
 }
 
 /// Every append takes an event to signal, which may be null.
+///
+/// The appends are `unsafe` for one reason: each address, image and event that a command names must
+/// stay valid, for all the bytes that the command touches, until the device has finished with it.
 pub struct List {
     context: Arc<Context>,
-    pub handle: Handle,
-    owned: bool,
+    handle: Handle,
+    owner: Owner,
 }
 
 impl List {
-    pub fn immediate(context: &Arc<Context>, ordinal: u32, in_order: bool) -> Result<List> {
-        let desc = queue_desc(ordinal, if in_order { ZE_COMMAND_QUEUE_FLAG_IN_ORDER } else { 0 });
-        let (device, mut handle) = (context.gpu.handle, Handle::NULL);
+    pub fn immediate(context: &Arc<Context>, engine: Engine, order: ListOrder) -> Result<List> {
+        let flags = match order {
+            ListOrder::InOrder => ZE_COMMAND_QUEUE_FLAG_IN_ORDER,
+            ListOrder::Unordered => 0,
+        };
+        let desc = queue_desc(engine, flags);
+        let device = context.gpu.handle;
+        let mut handle = Handle::NULL;
         call!(
             context,
             zeCommandListCreateImmediate(context.handle, device, &desc, &raw mut handle)
         )?;
-        Ok(List { context: context.clone(), handle, owned: true })
+        Ok(List { context: context.clone(), handle, owner: Owner::Library })
+    }
+
+    pub fn regular(context: &Arc<Context>, engine: Engine) -> Result<List> {
+        let desc =
+            ze_command_list_desc_t { commandQueueGroupOrdinal: engine.group, ..Default::default() };
+        let device = context.gpu.handle;
+        let mut handle = Handle::NULL;
+        call!(context, zeCommandListCreate(context.handle, device, &desc, &raw mut handle))?;
+        Ok(List { context: context.clone(), handle, owner: Owner::Library })
     }
 
     pub fn borrow(context: &Arc<Context>, handle: Handle) -> List {
-        List { context: context.clone(), handle, owned: false }
+        List { context: context.clone(), handle, owner: Owner::Application }
     }
 
-    /// Waits for an immediate list of ours, and says whether the driver has done that.
-    pub fn settle(&self) -> bool {
-        self.owned
-            && self.context.gpu.api_version >= api_version(6)
-            && call!(self.context, zeCommandListHostSynchronize(self.handle, u64::MAX)).is_ok()
+    pub fn handle(&self) -> Handle {
+        self.handle
     }
 
-    pub fn barrier(&mut self, signal: Handle) -> Result {
+    /// Waits for an immediate list of ours, where the driver has a way to.
+    pub fn settle(&self) -> Result {
+        if self.owner == Owner::Application || self.context.gpu.api_version < api_version(6) {
+            return Ok(());
+        }
+        match call!(self.context, zeCommandListHostSynchronize(self.handle, u64::MAX)) {
+            // The loader is older than the driver.
+            Err(error) if error.status() == Some(Status::ERROR_UNSUPPORTED_FEATURE) => Ok(()),
+            outcome => outcome,
+        }
+    }
+
+    pub fn close(&mut self) -> Result {
+        call!(self.context, zeCommandListClose(self.handle))
+    }
+
+    pub fn reset(&mut self) -> Result {
+        call!(self.context, zeCommandListReset(self.handle))
+    }
+
+    /// # Safety
+    /// See [`List`].
+    pub unsafe fn barrier(&mut self, signal: Handle) -> Result {
         call!(self.context, zeCommandListAppendBarrier(self.handle, signal, 0, null()))
     }
 
-    pub fn wait_for(&mut self, event: Handle) -> Result {
+    /// # Safety
+    /// See [`List`].
+    pub unsafe fn wait_for(&mut self, event: Handle) -> Result {
         call!(self.context, zeCommandListAppendWaitOnEvents(self.handle, 1, &event))
     }
 
-    pub fn copy(&mut self, src: usize, dst: usize, bytes: u64, signal: Handle) -> Result {
+    /// # Safety
+    /// See [`List`].
+    pub unsafe fn copy(&mut self, src: usize, dst: usize, bytes: u64, signal: Handle) -> Result {
         let size = bytes as usize;
         call!(
             self.context,
@@ -63,14 +125,15 @@ impl List {
         )
     }
 
-    pub fn copy_region(
+    /// # Safety
+    /// See [`List`].
+    pub unsafe fn copy_region(
         &mut self,
         src: Pitched,
         dst: Pitched,
-        extent: [u32; 3],
+        [width, height, depth]: [u32; 3],
         signal: Handle,
     ) -> Result {
-        let [width, height, depth] = extent;
         // A depth of 0 is how Level Zero says that a region has two dimensions.
         let depth = if depth > 1 { depth } else { 0 };
         let region = ze_copy_region_t { width, height, depth, ..Default::default() };
@@ -80,12 +143,12 @@ impl List {
                 self.handle,
                 dst.address,
                 &region,
-                dst.pitch[0],
-                dst.pitch[1],
+                dst.row_pitch,
+                dst.slice_pitch,
                 src.address,
                 &region,
-                src.pitch[0],
-                src.pitch[1],
+                src.row_pitch,
+                src.slice_pitch,
                 signal,
                 0,
                 null(),
@@ -93,47 +156,50 @@ impl List {
         )
     }
 
-    /// Copies between a region of an image and dense device memory.
-    pub fn copy_image(
+    /// Copies dense device memory to a region of an image.
+    ///
+    /// # Safety
+    /// See [`List`].
+    pub unsafe fn copy_to_image(
         &mut self,
-        image: &Image,
-        region: &ze_image_region_t,
         memory: usize,
-        to_image: bool,
+        image: Handle,
+        region: &ze_image_region_t,
         signal: Handle,
     ) -> Result {
-        let (context, list, image) = (&self.context, self.handle, image.handle);
-        if to_image {
-            call!(
-                context,
-                zeCommandListAppendImageCopyFromMemory(
-                    list,
-                    image,
-                    memory,
-                    region,
-                    signal,
-                    0,
-                    null()
-                )
-            )
-        } else {
-            call!(
-                context,
-                zeCommandListAppendImageCopyToMemory(
-                    list,
-                    memory,
-                    image,
-                    region,
-                    signal,
-                    0,
-                    null()
-                )
-            )
-        }
+        let list = self.handle;
+        call!(
+            self.context,
+            zeCommandListAppendImageCopyFromMemory(list, image, memory, region, signal, 0, null())
+        )
     }
 
-    #[inline(always)]
-    pub fn launch(&mut self, kernel: &mut Kernel, [x, y, z]: [u32; 3], signal: Handle) -> Result {
+    /// Copies a region of an image to dense device memory.
+    ///
+    /// # Safety
+    /// See [`List`].
+    pub unsafe fn copy_from_image(
+        &mut self,
+        image: Handle,
+        region: &ze_image_region_t,
+        memory: usize,
+        signal: Handle,
+    ) -> Result {
+        let list = self.handle;
+        call!(
+            self.context,
+            zeCommandListAppendImageCopyToMemory(list, memory, image, region, signal, 0, null())
+        )
+    }
+
+    /// # Safety
+    /// See [`List`]. The command names the kernel, and whatever its arguments name.
+    pub unsafe fn launch(
+        &mut self,
+        kernel: &mut Kernel,
+        [x, y, z]: [u32; 3],
+        signal: Handle,
+    ) -> Result {
         let groups = ze_group_count_t { groupCountX: x, groupCountY: y, groupCountZ: z };
         call!(
             self.context,
@@ -144,8 +210,8 @@ impl List {
 
 impl Drop for List {
     fn drop(&mut self) {
-        if self.owned {
-            let _ = call!(self.context, zeCommandListDestroy(self.handle));
+        if self.owner == Owner::Library {
+            destroy!(self.context, zeCommandListDestroy(self.handle));
         }
     }
 }
@@ -153,71 +219,61 @@ impl Drop for List {
 pub struct CommandQueue {
     context: Arc<Context>,
     handle: Handle,
-    ordinal: u32,
 }
 
 impl CommandQueue {
-    pub fn create(context: &Arc<Context>, ordinal: u32) -> Result<Arc<CommandQueue>> {
-        let (desc, mut handle) = (queue_desc(ordinal, 0), Handle::NULL);
-        call!(
-            context,
-            zeCommandQueueCreate(context.handle, context.gpu.handle, &desc, &raw mut handle)
-        )?;
-        Ok(Arc::new(CommandQueue { context: context.clone(), handle, ordinal }))
+    pub fn create(context: &Arc<Context>, engine: Engine) -> Result<Arc<CommandQueue>> {
+        let desc = queue_desc(engine, 0);
+        let device = context.gpu.handle;
+        let mut handle = Handle::NULL;
+        call!(context, zeCommandQueueCreate(context.handle, device, &desc, &raw mut handle))?;
+        Ok(Arc::new(CommandQueue { context: context.clone(), handle }))
     }
 
-    pub fn batch(self: &Arc<Self>) -> Result<Batch> {
-        let (context, mut handle, mut fence) = (&self.context, Handle::NULL, Handle::NULL);
-        let desc =
-            ze_command_list_desc_t { commandQueueGroupOrdinal: self.ordinal, ..Default::default() };
+    pub fn fence(self: &Arc<Self>) -> Result<Fence> {
+        let desc = ze_fence_desc_t::default();
+        let mut handle = Handle::NULL;
+        call!(self.context, zeFenceCreate(self.handle, &desc, &raw mut handle))?;
+        Ok(Fence { queue: self.clone(), handle })
+    }
+
+    /// # Safety
+    /// The list is closed and not in flight, and all that it names is still valid: see [`List`].
+    pub unsafe fn execute(&self, list: &List, fence: &Fence) -> Result {
         call!(
-            context,
-            zeCommandListCreate(context.handle, context.gpu.handle, &desc, &raw mut handle)
-        )?;
-        let list = List { context: context.clone(), handle, owned: true };
-        call!(context, zeFenceCreate(self.handle, &ze_fence_desc_t::default(), &raw mut fence))?;
-        Ok(Batch { list, fence, queue: self.clone() })
+            self.context,
+            zeCommandQueueExecuteCommandLists(self.handle, 1, &list.handle, fence.handle)
+        )
     }
 }
 
 impl Drop for CommandQueue {
     fn drop(&mut self) {
-        let _ = call!(self.context, zeCommandQueueDestroy(self.handle));
+        destroy!(self.context, zeCommandQueueDestroy(self.handle));
     }
 }
 
-/// A regular list with the fence that says when it may be reset.
-pub struct Batch {
-    pub list: List,
-    fence: Handle,
+/// Says when an execution has ended, with its writes visible to the host.
+pub struct Fence {
     queue: Arc<CommandQueue>,
+    handle: Handle,
 }
 
-impl Batch {
-    pub fn close(&mut self) -> Result {
-        call!(self.list.context, zeCommandListClose(self.list.handle))
-    }
-
-    pub fn execute(&mut self) -> Result {
-        let (queue, list) = (self.queue.handle, self.list.handle);
-        call!(self.list.context, zeCommandQueueExecuteCommandLists(queue, 1, &list, self.fence))
-    }
-
-    /// Whether the batch, which has been executed, ends within `limit`.
+impl Fence {
+    /// Whether the fence is signalled within `limit`, which may be zero.
     pub fn wait(&self, limit: Duration) -> Result<bool> {
-        let context = &self.list.context;
-        let synchronise = |timeout| call!(context, zeFenceHostSynchronize(self.fence, timeout));
-        wait::wait(limit, synchronise, || context.check_health())
+        let context = &self.queue.context;
+        let synchronise = |timeout| call!(context, zeFenceHostSynchronize(self.handle, timeout));
+        wait::on(context, limit, synchronise)
     }
 
     pub fn reset(&mut self) -> Result {
-        call!(self.list.context, zeFenceReset(self.fence))?;
-        call!(self.list.context, zeCommandListReset(self.list.handle))
+        call!(self.queue.context, zeFenceReset(self.handle))
     }
 }
 
-impl Drop for Batch {
+impl Drop for Fence {
     fn drop(&mut self) {
-        let _ = call!(self.list.context, zeFenceDestroy(self.fence));
+        destroy!(self.queue.context, zeFenceDestroy(self.handle));
     }
 }

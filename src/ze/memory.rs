@@ -1,8 +1,10 @@
 //! Allocations and images.
 
-use super::{Context, call};
+use super::context::{Context, Owner};
+use super::{call, destroy};
 use crate::error::{Result, fail, failure};
-use crate::host_memory::HostMemory;
+use crate::host_memory::{HostMemory, Pages};
+use crate::os;
 use std::ffi::c_void;
 use std::sync::Arc;
 use ze_sys::*;
@@ -14,9 +16,17 @@ pub struct Memory {
     context: Arc<Context>,
     pub address: usize,
     pub size: u64,
-    pub owned: bool,
+    pub owner: Owner,
+    location: Location,
+    /// Imported pages, which are freed after the import has ended.
+    _pages: Option<Arc<Pages>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Location {
     /// The host may read and write it.
-    pub on_host: bool,
+    Host,
+    Device,
 }
 
 fn link<T>(next: &T) -> *const c_void {
@@ -27,7 +37,7 @@ impl Memory {
     /// Allocates with `extension` chained to the descriptor, and the relaxed limits if they are needed.
     fn allocate(
         context: &Arc<Context>,
-        on_host: bool,
+        location: Location,
         size: u64,
         extension: *const c_void,
     ) -> Result<Memory> {
@@ -46,7 +56,7 @@ impl Memory {
         }
         let next = if large { link(&relaxed) } else { extension };
         let (bytes, mut address) = (size as usize, 0);
-        if on_host {
+        if location == Location::Host {
             let desc = ze_host_mem_alloc_desc_t { pNext: next, ..Default::default() };
             call!(
                 context,
@@ -66,37 +76,52 @@ impl Memory {
                 )
             )?;
         }
-        Ok(Memory { context: context.clone(), address, size, owned: true, on_host })
+        Ok(Memory {
+            context: context.clone(),
+            address,
+            size,
+            owner: Owner::Library,
+            location,
+            _pages: None,
+        })
     }
 
     pub fn on_device(context: &Arc<Context>, size: u64) -> Result<Memory> {
-        Memory::allocate(context, false, size, std::ptr::null())
+        Memory::allocate(context, Location::Device, size, std::ptr::null())
     }
 
     pub fn pinned(context: &Arc<Context>, size: u64) -> Result<Memory> {
-        Memory::allocate(context, true, size, std::ptr::null())
+        Memory::allocate(context, Location::Host, size, std::ptr::null())
     }
 
     /// Makes whole pages of the application's memory visible to the device, at the same address.
-    pub fn import_host(context: &Arc<Context>, address: usize, size: u64) -> Result<Memory> {
+    pub fn import_host(context: &Arc<Context>, pages: HostMemory) -> Result<Memory> {
+        let address = pages.address();
+        let size = pages.size().next_multiple_of(os::page_size() as u64);
         let import = ze_external_memmap_sysmem_ext_desc_t {
             pSystemMemory: address,
             size,
             ..Default::default()
         };
-        let memory = Memory::allocate(context, true, size, link(&import))?;
+        let memory = Memory::allocate(context, Location::Host, size, link(&import))?;
         if memory.address != address {
             fail!("the driver returned other memory instead of importing {address:#x}");
         }
         Ok(memory)
     }
 
+    pub fn import_pages(context: &Arc<Context>, pages: &Arc<Pages>) -> Result<Memory> {
+        let mut memory = Memory::import_host(context, pages.memory())?;
+        memory._pages = Some(pages.clone());
+        Ok(memory)
+    }
+
     pub fn import_dma_buf(context: &Arc<Context>, fd: i32, size: u64) -> Result<Memory> {
         // Intel's driver closes the descriptor from March 2026 on, and leaves it open before.
-        let imported = crate::os::lend_duplicate(fd, |fd| {
+        let imported = os::lend_duplicate(fd, |fd| {
             let flags = ZE_EXTERNAL_MEMORY_TYPE_FLAG_DMA_BUF;
             let import = ze_external_memory_import_fd_t { flags, fd, ..Default::default() };
-            Memory::allocate(context, false, size, link(&import))
+            Memory::allocate(context, Location::Device, size, link(&import))
         });
         imported.map_err(|error| failure!("descriptor {fd} cannot be duplicated: {error}"))?
     }
@@ -117,27 +142,30 @@ impl Memory {
             context,
             zeMemGetAddressRange(context.handle, pointer, &raw mut address, &raw mut size)
         )?;
-        let on_host = found.r#type != ZE_MEMORY_TYPE_DEVICE;
+        let location =
+            if found.r#type == ZE_MEMORY_TYPE_DEVICE { Location::Device } else { Location::Host };
         Ok(Some(Memory {
             context: context.clone(),
             address,
             size: size as u64,
-            owned: false,
-            on_host,
+            owner: Owner::Application,
+            location,
+            _pages: None,
         }))
     }
 
-    pub fn host(&self) -> HostMemory<'_> {
-        assert!(self.on_host);
+    /// The bytes, if the host may touch them.
+    pub fn host(&self) -> Option<HostMemory<'_>> {
         // SAFETY: the memory is the host's, and lives as long as `self`.
-        unsafe { HostMemory::new(self.address, self.size) }
+        (self.location == Location::Host)
+            .then(|| unsafe { HostMemory::new(self.address, self.size) })
     }
 }
 
 impl Drop for Memory {
     fn drop(&mut self) {
-        if self.owned {
-            let _ = call!(self.context, zeMemFree(self.context.handle, self.address));
+        if self.owner == Owner::Library {
+            destroy!(self.context, zeMemFree(self.context.handle, self.address));
         }
     }
 }
@@ -196,6 +224,6 @@ impl Image {
 
 impl Drop for Image {
     fn drop(&mut self) {
-        let _ = call!(self.context, zeImageDestroy(self.handle));
+        destroy!(self.context, zeImageDestroy(self.handle));
     }
 }

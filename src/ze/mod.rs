@@ -1,11 +1,12 @@
 //! Level Zero objects that free themselves and return `Result`.
 //!
-//! Each object holds its context, so the context goes last. The safety of every driver call rests on
-//! the same two facts: the handles are live because their owners are, and `runtime` drops or reuses
-//! nothing that the device still uses. A call that only one thread may make takes `&mut self`.
+//! Each object holds its context, so the context goes last. A handle is live because its owner is.
+//! A call that hands the device an address is `unsafe`, and one that only one thread may make at a
+//! time takes `&mut self`.
 
 mod context;
 mod event;
+pub mod gate;
 mod gpu;
 mod list;
 pub mod loader;
@@ -14,10 +15,10 @@ mod module;
 pub mod ocloc;
 mod wait;
 
-pub use context::Context;
-pub use event::{Event, EventPool};
+pub use context::{Context, Owner};
+pub use event::{Event, EventKind, EventPool, Ticks};
 pub use gpu::Gpu;
-pub use list::{Batch, CommandQueue, List, Pitched};
+pub use list::{CommandQueue, Engine, Fence, List, ListOrder, Pitched};
 pub use memory::{Image, ImageShape, Memory};
 pub use module::{Kernel, Module};
 
@@ -31,13 +32,34 @@ fn check(call: &'static str, status: Status) -> Result {
 
 /// Calls the driver through a [`Gpu`], a [`Context`] or a loader's driver, and checks the result.
 macro_rules! call {
-    ($through:expr, $name:ident($($arg:expr),* $(,)?)) => {{
-        // SAFETY: see the module's documentation; pointers are to locals that outlive the call.
-        let status = unsafe { ($through.api.$name)($($arg),*) };
-        $through.check(stringify!($name), status)
-    }};
+    ($through:expr, $name:ident($($arg:expr),* $(,)?)) => {
+        $crate::ze::gate::enter().and_then(|_pass| {
+            // SAFETY: see the module's documentation; pointers are to locals that outlive the call.
+            let status = unsafe { ($through.api.$name)($($arg),*) };
+            $through.check(stringify!($name), status)
+        })
+    };
 }
 use call;
+
+/// A [`call`] in a destructor.
+macro_rules! destroy {
+    ($($call:tt)+) => {
+        $crate::ze::unless_gone($crate::ze::call!($($call)+))
+    };
+}
+use destroy;
+
+/// Logs the failure of a clean-up that has no caller to tell. A lost device has been reported, or
+/// will be by the next call, and at exit there is nothing left to clean.
+pub fn unless_gone(outcome: Result) {
+    match outcome {
+        Err(error) if !error.is_device_lost() && !matches!(error.cause(), Cause::Exiting) => {
+            log::warn!("while cleaning up, {error}");
+        }
+        _ => {}
+    }
+}
 
 /// Makes a query that is asked once for the count and again for the items.
 fn list_of<T: Clone + Default>(query: impl Fn(*mut u32, *mut T) -> Result) -> Result<Vec<T>> {

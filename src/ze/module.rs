@@ -1,6 +1,7 @@
 //! Modules and kernels.
 
-use super::{Context, call, text_of};
+use super::context::Context;
+use super::{call, destroy, text_of};
 use crate::error::Result;
 use std::ffi::CStr;
 use std::ptr::{null, null_mut};
@@ -40,7 +41,7 @@ impl Module {
                 });
                 *log = text_of(&text.unwrap_or_default());
             }
-            let _ = call!(context, zeModuleBuildLogDestroy(build_log));
+            destroy!(context, zeModuleBuildLogDestroy(build_log));
         }
         created.map(|()| Arc::new(Module { context: context.clone(), handle }))
     }
@@ -70,7 +71,7 @@ fn sized(query: impl Fn(*mut usize, *mut u8) -> Result) -> Result<Vec<u8>> {
 
 impl Drop for Module {
     fn drop(&mut self) {
-        let _ = call!(self.context, zeModuleDestroy(self.handle));
+        destroy!(self.context, zeModuleDestroy(self.handle));
     }
 }
 
@@ -84,8 +85,9 @@ impl Kernel {
         call!(self.module.context, zeKernelSetGroupSize(self.handle, x, y, z))
     }
 
-    #[inline]
-    pub fn set_argument(&mut self, index: usize, value: &[u8]) -> Result {
+    /// # Safety
+    /// For a buffer or an image, the value is an address or a handle that is live.
+    pub unsafe fn set_argument(&mut self, index: usize, value: &[u8]) -> Result {
         let (size, bytes) = (value.len(), value.as_ptr().cast());
         call!(self.module.context, zeKernelSetArgumentValue(self.handle, index as u32, size, bytes))
     }
@@ -101,6 +103,6 @@ impl Kernel {
 
 impl Drop for Kernel {
     fn drop(&mut self) {
-        let _ = call!(self.module.context, zeKernelDestroy(self.handle));
+        destroy!(self.module.context, zeKernelDestroy(self.handle));
     }
 }

@@ -7,10 +7,11 @@ use crate::ffi::common::guard;
 use crate::ffi::common::preferences::{build_options, preferences};
 use crate::ffi::common::queue::queue;
 use crate::logging;
-use crate::runtime::program::Program;
-use crate::runtime::select::{self, Preferences};
-use crate::runtime::stats::{self, STATS};
-use crate::runtime::{device, process};
+use crate::runtime::diagnostics::stats::{self, STATS};
+use crate::runtime::kernel::{Author, Program};
+use crate::runtime::lifecycle::select::{self, Preferences};
+use crate::runtime::state;
+use crate::runtime::{pipeline, submit};
 use crate::ze::Gpu;
 use halide_ze_abi::{HALIDE_ZE_CURRENT_DEVICE, halide_ze_device_info_t};
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
@@ -91,7 +92,7 @@ pub unsafe extern "C-unwind" fn halide_ze_get_device_count(
     count: *mut c_int,
 ) -> c_int {
     guard::enter(user_context, "halide_ze_get_device_count", Code::GpuDeviceError, || {
-        process::check_running()?;
+        state::check_running()?;
         // SAFETY: null or valid.
         let count = unsafe { out(count) }?.write(0);
         *count = select::candidates(&preferences(user_context)?)?.len() as c_int;
@@ -113,7 +114,7 @@ pub unsafe extern "C-unwind" fn halide_ze_get_device_info(
     info: *mut halide_ze_device_info_t,
 ) -> c_int {
     guard::enter(user_context, "halide_ze_get_device_info", Code::GpuDeviceError, || {
-        process::check_running()?;
+        state::check_running()?;
         let gpu = gpu_at(user_context, device)?;
         let index =
             select::candidates(&preferences(user_context)?)?.iter().position(|&other| other == gpu);
@@ -131,7 +132,7 @@ pub unsafe extern "C-unwind" fn halide_ze_get_device_info(
             memory_bytes: gpu.memory,
             max_allocation_bytes: gpu.max_allocation,
             integrated: gpu.integrated,
-            immediate_lists: device::prefers_immediate(gpu),
+            immediate_lists: submit::prefers_immediate(gpu),
             copy_engine: gpu.copy_group.is_some(),
             fp16: gpu.fp16,
             fp64: gpu.fp64,
@@ -152,7 +153,8 @@ pub unsafe extern "C-unwind" fn halide_ze_get_stats(stats: *mut halide_ze_stats_
     }
     guard::enter(std::ptr::null_mut(), "halide_ze_get_stats", Code::GpuDeviceError, || {
         // SAFETY: null or valid.
-        unsafe { out(stats) }?.write(crate::runtime::stats::for_each_counter!(snapshot));
+        unsafe { out(stats) }?
+            .write(crate::runtime::diagnostics::stats::for_each_counter!(snapshot));
         Ok(())
     })
 }
@@ -218,8 +220,10 @@ pub unsafe extern "C-unwind" fn halide_ze_precompile(
             fail!("the source is null");
         }
         // SAFETY: not null, so valid for its size.
-        let program =
-            Program::new(unsafe { std::slice::from_raw_parts(source.cast(), size) }, false);
-        program.precompile(&queue(user_context)?.device, build_options(user_context))
+        let program = Program::new(
+            unsafe { std::slice::from_raw_parts(source.cast(), size) },
+            Author::Application,
+        );
+        pipeline::precompile(&queue(user_context)?, &program, build_options(user_context))
     })
 }

@@ -8,9 +8,11 @@ use crate::ffi::common::buffer_layout::{host_memory, layout, vacant_layout};
 use crate::ffi::common::guard;
 use crate::ffi::common::interface::{OwnInterface, is_foreign};
 use crate::ffi::common::queue::queue;
-use crate::runtime::table::Table;
+use crate::runtime::buffer::ViewId;
+use crate::runtime::handles::{Handle, Table};
+use crate::runtime::lifecycle::interop;
+use crate::runtime::state;
 use crate::runtime::transfer::{Pace, Pending};
-use crate::runtime::{interop, process};
 use std::ffi::{c_int, c_void};
 
 /// An upload or a download in the background. 0 is no transfer.
@@ -43,7 +45,7 @@ unsafe fn enter(
     // SAFETY: the caller vouches for it.
     let buf = unsafe { Buffer::new(buf) };
     guard::enter(user, name, code, || {
-        buffer::with_locked(buf, |buf| process::check_running().and_then(|()| call(buf)))
+        buffer::with_locked(buf, |buf| state::check_running().and_then(|()| call(buf)))
     })
 }
 
@@ -52,12 +54,12 @@ unsafe fn attach(
     user: User,
     name: &str,
     buf: *mut halide_buffer_t,
-    open: impl FnOnce(Buffer) -> Result<u64>,
+    open: impl FnOnce(Buffer) -> Result<ViewId>,
 ) -> c_int {
     let call = |buf| {
         vacant_layout(buf)?;
         let interface = OwnInterface::of_pipelines()?;
-        open(buf).map(|handle| buf.set_device(handle, interface.table()))
+        open(buf).map(|handle| buf.set_device(handle.0, interface.table()))
     };
     // SAFETY: the caller vouches for it.
     unsafe { enter(user, name, Code::DeviceMallocFailed, buf, call) }
@@ -96,7 +98,7 @@ pub unsafe extern "C-unwind" fn halide_ze_get_pointer(
         // SAFETY: null or valid.
         let pointer = unsafe { out(pointer) }?.write(std::ptr::null_mut());
         buffer::on_device(&buf)?;
-        *pointer = interop::pointer(&queue(user_context)?, buf.device())? as *mut c_void;
+        *pointer = interop::pointer(&queue(user_context)?, buffer::view_of(buf))? as *mut c_void;
         Ok(())
     };
     // SAFETY: null or valid.
@@ -115,10 +117,11 @@ pub unsafe extern "C-unwind" fn halide_ze_frame_malloc(
         if buf.host() != 0 {
             fail!("the buffer has host memory already; halide_ze_register_host shares that");
         }
-        let (host, handle) = interop::allocate_frame(&queue(user_context)?, &layout(buf)?)?;
+        let interop::Frame { host, view } =
+            interop::allocate_frame(&queue(user_context)?, &layout(buf)?)?;
         // SAFETY: just allocated for this layout.
         unsafe { buf.set_host(host) };
-        Ok(handle)
+        Ok(view)
     };
     // SAFETY: null or valid.
     unsafe { attach(user_context, "halide_ze_frame_malloc", buf, open) }
@@ -225,7 +228,7 @@ unsafe fn start(
         pending = buffer::transfer(&queue(user)?, buf, direction, Pace::Background)?;
     }
     buf.mark_clean(source);
-    *transfer = TRANSFERS.insert(pending.clone()).or_else(|full| pending.wait().and(Err(full)))?;
+    *transfer = TRANSFERS.insert(pending.clone()).or_else(|full| pending.wait().and(Err(full)))?.0;
     Ok(())
 }
 
@@ -274,8 +277,8 @@ pub extern "C-unwind" fn halide_ze_transfer_wait(
     {
         0 => Ok(()),
         _ => {
-            process::check_running()?;
-            let pending = TRANSFERS.remove(transfer);
+            state::check_running()?;
+            let pending = TRANSFERS.remove(Handle(transfer));
             pending
                 .ok_or_else(|| failure!("{transfer:#x} is no transfer, or has been waited for"))?
                 .wait()

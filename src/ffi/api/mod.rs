@@ -3,6 +3,7 @@
 #![allow(non_camel_case_types)]
 #![allow(clippy::missing_safety_doc, reason = "the header's opening comment states the one rule")]
 
+pub mod allocator;
 pub mod info;
 pub mod memory;
 mod out;

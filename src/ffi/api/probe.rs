@@ -2,14 +2,15 @@
 
 use crate::ffi::common::guard;
 use crate::ffi::common::preferences::preferences;
-use crate::runtime::{process, select};
+use crate::runtime::lifecycle::select;
+use crate::runtime::state;
 
 /// Whether pipelines would run on a GPU. It never reports an error: it is false with no device, with
 /// settings that rule out every GPU, with only a CPU behind the OpenCL bridge, and in the child of a
 /// fork once the parent has used a device or called this. HL_ZE_LOG=info says why.
 #[unsafe(no_mangle)]
 pub extern "C" fn halide_ze_has_gpu() -> bool {
-    if process::check_running().is_err() {
+    if state::check_running().is_err() {
         return false;
     }
     match guard::catch(|| select::choose(&preferences(std::ptr::null_mut())?)) {

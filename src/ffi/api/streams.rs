@@ -5,10 +5,16 @@ use super::out::out;
 use crate::abi::{Buffer, Code, halide_buffer_t};
 use crate::error::{Result, failure};
 use crate::ffi::common::buffer::on_device;
+use crate::ffi::common::buffer::view_of;
 use crate::ffi::common::queue::queue;
 use crate::ffi::common::{guard, pools};
-use crate::runtime::registry::{self, Binding};
-use crate::runtime::{interop, process};
+use crate::runtime::buffer::ViewId;
+use crate::runtime::lifecycle::interop;
+use crate::runtime::lifecycle::registry::{self, Binding};
+use crate::runtime::lifecycle::streams;
+use crate::runtime::submit::SharedList;
+use crate::runtime::{handles, state};
+use crate::ze::ListOrder;
 use std::ffi::{c_int, c_void};
 use ze_sys::Handle;
 
@@ -32,7 +38,7 @@ pub struct halide_ze_native_t {
 
 fn enter(user_context: *mut c_void, name: &str, call: impl FnOnce() -> Result) -> c_int {
     guard::enter(user_context, name, Code::GpuDeviceError, || {
-        process::check_running().and_then(|()| call())
+        state::check_running().and_then(|()| call())
     })
 }
 
@@ -41,7 +47,10 @@ fn enter(user_context: *mut c_void, name: &str, call: impl FnOnce() -> Result) -
 #[unsafe(no_mangle)]
 pub extern "C-unwind" fn halide_ze_bind_device(user_context: *mut c_void, device: c_int) -> c_int {
     enter(user_context, "halide_ze_bind_device", || {
-        registry::bind(user_context as usize, Some(Binding::Device(gpu_at(user_context, device)?)))
+        registry::bind(
+            registry::Key(user_context as usize),
+            Some(Binding::Device(gpu_at(user_context, device)?)),
+        )
     })
 }
 
@@ -52,19 +61,24 @@ pub extern "C-unwind" fn halide_ze_bind_stream(
     stream: halide_ze_stream_t,
 ) -> c_int {
     enter(user_context, "halide_ze_bind_stream", || {
-        registry::bind(user_context as usize, Some(Binding::Stream(stream)))
+        registry::bind(
+            registry::Key(user_context as usize),
+            Some(Binding::Stream(handles::Handle(stream))),
+        )
     })
 }
 
 /// Ends a binding. If it is to a stream that is busy, this fails and the binding stays.
 #[unsafe(no_mangle)]
 pub extern "C-unwind" fn halide_ze_unbind(user_context: *mut c_void) -> c_int {
-    leave(user_context, "halide_ze_unbind", || registry::bind(user_context as usize, None))
+    leave(user_context, "halide_ze_unbind", || {
+        registry::bind(registry::Key(user_context as usize), None)
+    })
 }
 
 /// Like [`enter`], for what a static destructor may call after exit has begun.
 fn leave(user_context: *mut c_void, name: &str, call: impl FnOnce() -> Result) -> c_int {
-    if process::is_running() { enter(user_context, name, call) } else { 0 }
+    if state::is_running() { enter(user_context, name, call) } else { 0 }
 }
 
 /// Creates a stream on a device, which has room for 48.
@@ -77,7 +91,7 @@ pub unsafe extern "C-unwind" fn halide_ze_stream_create(
     enter(user_context, "halide_ze_stream_create", || {
         // SAFETY: null or valid.
         let stream = unsafe { out(stream) }?.write(0);
-        *stream = registry::create_stream(gpu_at(user_context, device)?, None)?.0;
+        *stream = streams::create(gpu_at(user_context, device)?)?.0;
         Ok(())
     })
 }
@@ -97,7 +111,9 @@ pub unsafe extern "C-unwind" fn halide_ze_stream_adopt(
         let [device, context, list] =
             [native.device, native.context, native.list].map(|raw| Handle(raw as usize));
         pools::register_own();
-        *stream = interop::adopt(device, context, list, native.in_order)?;
+        let order = if native.in_order { ListOrder::InOrder } else { ListOrder::Unordered };
+        let list = (list != Handle::NULL).then_some(SharedList { handle: list, order });
+        *stream = streams::adopt(device, context, list)?.0;
         Ok(())
     })
 }
@@ -108,9 +124,7 @@ pub extern "C-unwind" fn halide_ze_stream_sync(
     user_context: *mut c_void,
     stream: halide_ze_stream_t,
 ) -> c_int {
-    enter(user_context, "halide_ze_stream_sync", || {
-        registry::stream(stream).and_then(|queue| queue.device.finish(Some(queue.stream)))
-    })
+    enter(user_context, "halide_ze_stream_sync", || streams::sync(handles::Handle(stream)))
 }
 
 /// Waits for a stream that is not bound, and destroys it. With the last stream in an adopted context,
@@ -120,7 +134,7 @@ pub extern "C-unwind" fn halide_ze_stream_destroy(
     user_context: *mut c_void,
     stream: halide_ze_stream_t,
 ) -> c_int {
-    leave(user_context, "halide_ze_stream_destroy", || interop::destroy_stream(stream))
+    leave(user_context, "halide_ze_stream_destroy", || streams::destroy(handles::Handle(stream)))
 }
 
 /// The handles behind the stream that the `user_context` is bound to, or else behind the calling
@@ -133,23 +147,19 @@ pub unsafe extern "C-unwind" fn halide_ze_get_native(
     enter(user_context, "halide_ze_get_native", || {
         // SAFETY: null or valid.
         let (native, queue) = (unsafe { out(native) }?, queue(user_context)?);
-        let (gpu, (list, in_order)) = (queue.device.gpu(), interop::share(&queue)?);
+        let gpu = queue.device.gpu();
+        let shared = streams::share(&queue)?;
+        let in_order = shared.order == ListOrder::InOrder;
         let [driver, device, context, list] =
-            [gpu.driver.handle, gpu.handle, queue.device.context.handle, list]
+            [gpu.driver.handle, gpu.handle, queue.device.context().handle, shared.handle]
                 .map(|handle| handle.0 as *mut c_void);
         native.write(halide_ze_native_t { driver, device, context, list, in_order });
         Ok(())
     })
 }
 
-fn order_with_event(
-    user_context: *mut c_void,
-    buf: Option<Buffer>,
-    event: *mut c_void,
-    signal: bool,
-) -> Result {
-    let handle = buf.map(|buf| on_device(&buf).map(|_| buf.device())).transpose()?;
-    interop::order_with_event(&queue(user_context)?, handle, Handle(event as usize), signal)
+fn checked_view(buf: Option<Buffer>) -> Result<Option<ViewId>> {
+    buf.map(|buf| on_device(&buf).map(|_| view_of(buf))).transpose()
 }
 
 /// Makes the stream wait on the device for a ze_event_handle_t, and with it every later use of `buf`,
@@ -163,7 +173,8 @@ pub unsafe extern "C-unwind" fn halide_ze_wait_event(
 ) -> c_int {
     enter(user_context, "halide_ze_wait_event", || {
         // SAFETY: null or valid.
-        order_with_event(user_context, unsafe { Buffer::new(buf) }, event, false)
+        let view = checked_view(unsafe { Buffer::new(buf) })?;
+        interop::wait_for_event(&queue(user_context)?, view, Handle(event as usize))
     })
 }
 
@@ -176,6 +187,7 @@ pub unsafe extern "C-unwind" fn halide_ze_signal_event(
 ) -> c_int {
     enter(user_context, "halide_ze_signal_event", || {
         // SAFETY: null or valid.
-        order_with_event(user_context, unsafe { Buffer::new(buf) }, event, true)
+        let view = checked_view(unsafe { Buffer::new(buf) })?;
+        interop::signal_event(&queue(user_context)?, view, Handle(event as usize))
     })
 }

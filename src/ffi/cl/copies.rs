@@ -12,9 +12,11 @@ use crate::ffi::common::buffer::Direction;
 use crate::host_memory::HostMemory;
 use crate::plan::join::Joiner;
 use crate::plan::layout::MAX_BYTES;
-use crate::runtime::copy::{self, Place};
+use crate::runtime::buffer::{self, Coverage, Place};
+use crate::runtime::lifecycle::registry;
+use crate::runtime::state;
+use crate::runtime::submit::Streams;
 use crate::runtime::transfer::Pace;
-use crate::runtime::{process, registry};
 use std::cell::Cell;
 use std::ffi::c_int;
 use std::mem::ManuallyDrop;
@@ -102,10 +104,11 @@ impl Runs {
         let queue = queue_of(route.queue)?;
         for plan in self.joiner.finish() {
             let [from, to] = plan.spans();
-            let replaces = route.dst.size()?.is_some_and(|size| to == (0..size as i64));
+            let is_whole = route.dst.size()?.is_some_and(|size| to == (0..size as i64));
+            let coverage = if is_whole { Coverage::Whole } else { Coverage::Part };
             // SAFETY: OpenCL's caller lends each run until the `clFinish` that has brought us here.
             let (src, dst) = unsafe { (route.src.place(&from)?, route.dst.place(&to)?) };
-            copy::planned(&queue, src, dst, plan, replaces)?;
+            buffer::copy_planned(&queue, src, dst, plan, coverage)?;
         }
         Ok(())
     }
@@ -205,7 +208,7 @@ unsafe fn copy_image(
         Direction::Upload => (host, image),
         Direction::Download => (image, host),
     };
-    copy::buffers(&queue_of(queue)?, src, dst, Pace::Blocking).map(drop)
+    buffer::copy_elements(&queue_of(queue)?, src, dst, Pace::Blocking).map(drop)
 }
 
 macro_rules! image_copies {
@@ -228,7 +231,7 @@ image_copies!(clEnqueueReadImage: Download clEnqueueWriteImage: Upload);
 /// After a copy, Halide needs only its host memory back, so earlier kernels may go on running.
 #[unsafe(export_name = "halide_ze_front_clFinish")]
 extern "C" fn clFinish(queue: u64) -> c_int {
-    if !process::is_running() && take_pending().is_none() {
+    if !state::is_running() && take_pending().is_none() {
         return 0;
     }
     enter("clFinish", OUT_OF_RESOURCES, || {
@@ -237,9 +240,10 @@ extern "C" fn clFinish(queue: u64) -> c_int {
         }
         // Halide releases nothing after a failed `clFinish`, so a lost device is reported once and
         // released here, or it could never start afresh.
-        let outcome = queue_of(queue)?.device.finish(None);
+        let queue = queue_of(queue)?;
+        let outcome = queue.device.scheduler.finish(Streams::AllFrom(queue.stream));
         if outcome.as_ref().is_err_and(Error::is_device_lost) {
-            registry::release(0)?;
+            registry::release(registry::Key(0))?;
         }
         outcome
     })

@@ -3,13 +3,13 @@
 use super::status;
 use crate::error::{Cause, Error, Result, failure};
 use crate::ffi::common::guard;
-use crate::runtime::process;
+use crate::runtime::state;
 use std::ffi::c_int;
 
 /// Runs the function `name`. Halide shows its handler only the code, so the message goes to the log.
 #[inline]
 pub fn enter(name: &str, code: c_int, call: impl FnOnce() -> Result) -> c_int {
-    let Err(error) = guard::catch(|| process::check_running().and_then(|()| call())) else {
+    let Err(error) = guard::catch(|| state::check_running().and_then(|()| call())) else {
         return 0;
     };
     if !matches!(error.cause(), Cause::Silent(_)) {
@@ -20,7 +20,7 @@ pub fn enter(name: &str, code: c_int, call: impl FnOnce() -> Result) -> c_int {
 
 /// Like [`enter`], for a release, which succeeds untouched after exit has begun and after a fork.
 pub fn leave(name: &str, code: c_int, call: impl FnOnce() -> Result) -> c_int {
-    if process::is_running() { enter(name, code, call) } else { 0 }
+    if state::is_running() { enter(name, code, call) } else { 0 }
 }
 
 pub fn create(

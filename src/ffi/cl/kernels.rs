@@ -10,17 +10,21 @@ use super::{copies, memory};
 use crate::error::{Cause, KernelFault, Result, fail};
 use crate::ffi::common::text::CText;
 use crate::lock;
-use crate::plan::signature::Kind;
-use crate::runtime::launch::{self, Arguments, Grid, Scalars};
-use crate::runtime::program::Program;
-use crate::runtime::registry::Queue;
-use crate::runtime::table::Table;
+use crate::plan::source::signature::Kind;
+use crate::runtime::buffer::ViewId;
+use crate::runtime::device::Queue;
+use crate::runtime::handles::{Handle, Table};
+use crate::runtime::kernel::{Author, Program};
+use crate::runtime::pipeline::{Arguments, Request, Rhythm};
+use crate::runtime::submit::Grid;
 use std::ffi::c_int;
 use std::sync::{Arc, Mutex};
 
 struct Source {
     program: Arc<Program>,
+    rhythm: Arc<Rhythm>,
     context: u64,
+    options: Mutex<String>,
     log: Mutex<String>,
 }
 
@@ -28,11 +32,11 @@ struct Source {
 enum Argument {
     Unset,
     Scalar { bytes: [u8; 8], size: usize },
-    View(u64),
+    View(ViewId),
 }
 
 struct Kernel {
-    program: Arc<Program>,
+    source: Arc<Source>,
     index: usize,
     arguments: Vec<Argument>,
     local_bytes: u32,
@@ -42,15 +46,15 @@ static PROGRAMS: Table<Arc<Source>, 0x5a65> = Table::new();
 static KERNELS: Table<Arc<Mutex<Kernel>>, 0x5a66> = Table::new();
 
 fn source(program: u64) -> Result<Arc<Source>> {
-    PROGRAMS.get(program).ok_or_else(|| invalid("program", program))
+    PROGRAMS.get(Handle(program)).ok_or_else(|| invalid("program", program))
 }
 
 fn with_kernel(kernel: u64, call: impl FnOnce(&mut Kernel) -> Result) -> Result {
-    let found = KERNELS.get(kernel).ok_or_else(|| invalid("kernel", kernel))?;
+    let found = KERNELS.get(Handle(kernel)).ok_or_else(|| invalid("kernel", kernel))?;
     call(&mut lock(&found))
 }
 
-impl Scalars for Kernel {
+impl Arguments for Kernel {
     fn scalar(&self, at: usize) -> &[u8] {
         if let Argument::Scalar { bytes, size } = &self.arguments[at] {
             &bytes[..*size]
@@ -58,14 +62,16 @@ impl Scalars for Kernel {
             &[]
         }
     }
-}
 
-impl Arguments for Kernel {
+    fn build_options(&self) -> String {
+        lock(&self.source.options).clone()
+    }
+
     fn count(&self) -> usize {
         self.arguments.len()
     }
 
-    fn buffer(&self, at: usize) -> Option<u64> {
+    fn buffer(&self, at: usize) -> Option<ViewId> {
         if let Argument::View(view) = self.arguments[at] { Some(view) } else { None }
     }
 
@@ -85,8 +91,15 @@ extern "C" fn clCreateProgramWithSource(
 ) -> u64 {
     create("clCreateProgramWithSource", INVALID_VALUE, status, || {
         let (1, Some(Some(text)), 0) = (count, text, lengths) else { return unsupported() };
-        let program = Program::new(text.get().to_bytes(), false);
-        PROGRAMS.insert(Arc::new(Source { program, context, log: Mutex::default() }))
+        let program = Program::new(text.get().to_bytes(), Author::Application);
+        let source = Source {
+            rhythm: Rhythm::new(&program),
+            program,
+            context,
+            options: Mutex::default(),
+            log: Mutex::default(),
+        };
+        Ok(PROGRAMS.insert(Arc::new(source))?.0)
     })
 }
 
@@ -101,9 +114,11 @@ extern "C" fn clBuildProgram(
 ) -> c_int {
     enter("clBuildProgram", BUILD_PROGRAM_FAILURE, || {
         let source = source(program)?;
-        let options =
-            || options.map(|text| text.get().to_string_lossy().into()).unwrap_or_default();
-        let built = source.program.prepare(&queue_of_context(source.context)?.device, options);
+        let options: String =
+            options.map(|text| text.get().to_string_lossy().into()).unwrap_or_default();
+        lock(&source.options).clone_from(&options);
+        let device = queue_of_context(source.context)?.device;
+        let built = device.modules.prepare(&source.program, || options);
         built.inspect_err(|error| *lock(&source.log) = error.to_string())
     })
 }
@@ -127,27 +142,29 @@ unsafe extern "C" fn clGetProgramBuildInfo(
 #[unsafe(export_name = "halide_ze_front_clReleaseProgram")]
 extern "C" fn clReleaseProgram(program: u64) -> c_int {
     leave("clReleaseProgram", INVALID_VALUE, || {
-        PROGRAMS.remove(program).map(drop).ok_or_else(|| invalid("program", program))
+        PROGRAMS.remove(Handle(program)).map(drop).ok_or_else(|| invalid("program", program))
     })
 }
 
 #[unsafe(export_name = "halide_ze_front_clCreateKernel")]
 extern "C" fn clCreateKernel(program: u64, name: Option<CText>, status: Option<&mut c_int>) -> u64 {
     create("clCreateKernel", INVALID_KERNEL_NAME, status, || {
-        let program = source(program)?.program.clone();
+        let source = source(program)?;
+        let program = &source.program;
         let Some(name) = name else { return unsupported() };
         let Some(index) = program.find(name.address(), |known| name.equals(known)) else {
             fail!("the program has no kernel {:?}", name.get());
         };
         let arguments = vec![Argument::Unset; program.kernels[index].parameters.len()];
-        KERNELS.insert(Arc::new(Mutex::new(Kernel { program, index, arguments, local_bytes: 0 })))
+        let kernel = Kernel { source, index, arguments, local_bytes: 0 };
+        Ok(KERNELS.insert(Arc::new(Mutex::new(kernel)))?.0)
     })
 }
 
 #[unsafe(export_name = "halide_ze_front_clReleaseKernel")]
 extern "C" fn clReleaseKernel(kernel: u64) -> c_int {
     leave("clReleaseKernel", INVALID_VALUE, || {
-        KERNELS.remove(kernel).map(drop).ok_or_else(|| invalid("kernel", kernel))
+        KERNELS.remove(Handle(kernel)).map(drop).ok_or_else(|| invalid("kernel", kernel))
     })
 }
 
@@ -159,7 +176,7 @@ unsafe extern "C" fn clSetKernelArg(
     value: *const u8,
 ) -> c_int {
     let set = |kernel: &mut Kernel| {
-        let signature = &kernel.program.kernels[kernel.index];
+        let signature = &kernel.source.program.kernels[kernel.index];
         let at = index as usize;
         if value.is_null() && signature.has_local && at == signature.parameters.len() {
             kernel.local_bytes = (size as isize).max(0).try_into().unwrap_or(u32::MAX);
@@ -212,9 +229,9 @@ extern "C" fn clEnqueueNDRangeKernel(
         let grid = grid(global, local, kernel.local_bytes)?;
         copies::flush()?;
         let queue = queue_of(queue)?;
-        launch::launch(&queue, &kernel.program, kernel.index, &grid, kernel)?;
+        let Source { program, rhythm, .. } = &*kernel.source;
         // The end of a pipeline cannot be seen from here, and Halide never calls `clFlush`.
-        queue.device.flush()
+        rhythm.launch(&queue, &Request { program, index: kernel.index, grid, arguments: &*kernel })
     };
     enter("clEnqueueNDRangeKernel", OUT_OF_RESOURCES, || with_kernel(kernel, run))
 }

@@ -9,14 +9,15 @@ use crate::error::{Error, Result, fail, failure};
 use crate::ffi::common::pools;
 use crate::ffi::common::queue::FOREIGN_MEMORY;
 use crate::plan::layout::{Layout, MAX_BYTES};
-use crate::runtime::buffer::{self, Lifespan};
-use crate::runtime::process;
-use crate::runtime::table::Table;
+use crate::runtime::buffer::{self, Parent, ViewId};
+use crate::runtime::handles::{Handle, Table};
+use crate::runtime::memory::Lifespan;
+use crate::runtime::state;
 use std::ffi::c_int;
 
 #[derive(Clone, Copy)]
 pub(super) struct Mem {
-    pub view: u64,
+    pub view: ViewId,
     pub size: u64,
     pub image: Option<Image>,
     references: u32,
@@ -29,11 +30,17 @@ pub(super) struct Image {
     pub pixel_bytes: u64,
 }
 
-static MEMS: Table<Mem, 0x5a64> = Table::new();
+const TAG: u16 = 0x5a64;
+type MemId = Handle<TAG>;
+static MEMS: Table<Mem, TAG> = Table::new();
+
+fn insert(mem: Mem) -> Result<u64> {
+    Ok(MEMS.insert(mem)?.0)
+}
 
 #[cold]
 fn unknown(mem: u64) -> Error {
-    if MEMS.recognises(mem) {
+    if MemId::has_tag(Handle(mem)) {
         invalid("memory object", mem)
     } else {
         failure!("{mem:#x}: {FOREIGN_MEMORY}")
@@ -41,7 +48,7 @@ fn unknown(mem: u64) -> Error {
 }
 
 pub(super) fn find(mem: u64) -> Result<Mem> {
-    MEMS.get(mem).ok_or_else(|| unknown(mem))
+    MEMS.get(Handle(mem)).ok_or_else(|| unknown(mem))
 }
 
 /// A box of pixels that is dense in memory.
@@ -70,8 +77,12 @@ extern "C" fn clCreateBuffer(
         if host != 0 {
             return unsupported();
         }
-        let view = buffer::allocate(&queue_of_context(context)?, size, 0, Lifespan::Call)?;
-        MEMS.insert(Mem { view, size, image: None, references: 1 })
+        let view = buffer::allocate(
+            &queue_of_context(context)?,
+            0..size.min(i64::MAX as u64) as i64,
+            Lifespan::Call,
+        )?;
+        insert(Mem { view, size, image: None, references: 1 })
     })
 }
 
@@ -89,8 +100,8 @@ extern "C" fn clCreateSubBuffer(
         if parent.image.is_some() || origin.saturating_add(size) > parent.size {
             fail!("{size} bytes at {origin} are outside the buffer of {}", parent.size);
         }
-        let view = buffer::crop(parent.view, origin as i64, None, false)?;
-        MEMS.insert(Mem { view, size, image: None, references: 1 })
+        let view = buffer::crop(parent.view, origin as i64, None, Parent::DirtyOrUnknown)?;
+        insert(Mem { view, size, image: None, references: 1 })
     })
 }
 
@@ -132,7 +143,7 @@ extern "C" fn clCreateImage(
         let layout = dense(pixel, &[0; 3], &desc.extent[..rank])?;
         let view =
             buffer::allocate_image(&queue_of_context(context)?, &layout, code, Lifespan::Call)?;
-        MEMS.insert(Mem {
+        insert(Mem {
             view,
             size: layout.size(),
             image: Some(Image { rank, extent: desc.extent, pixel_bytes: pixel }),
@@ -144,7 +155,7 @@ extern "C" fn clCreateImage(
 #[unsafe(export_name = "halide_ze_front_clRetainMemObject")]
 extern "C" fn clRetainMemObject(mem: u64) -> c_int {
     leave("clRetainMemObject", INVALID_MEM_OBJECT, || {
-        MEMS.with(mem, |m| m.references += 1).ok_or_else(|| unknown(mem))
+        MEMS.with(Handle(mem), |m| m.references += 1).ok_or_else(|| unknown(mem))
     })
 }
 
@@ -155,8 +166,8 @@ extern "C" fn clReleaseMemObject(mem: u64) -> c_int {
             found.references = found.references.saturating_sub(1);
             found.references == 0
         };
-        if MEMS.with(mem, release).ok_or_else(|| unknown(mem))?
-            && let Some(last) = MEMS.remove(mem)
+        if MEMS.with(Handle(mem), release).ok_or_else(|| unknown(mem))?
+            && let Some(last) = MEMS.remove(Handle(mem))
         {
             buffer::free(last.view)?;
             pools::obey_switch(std::ptr::null_mut());
@@ -177,7 +188,7 @@ unsafe extern "C" fn clGetMemObjectInfo(
     const CL_MEM_SIZE: u32 = 0x1102;
     let reply = Reply { room, value, size };
     // Halide checks a buffer's size before it frees it, also from a static destructor.
-    if !process::is_running() && name == CL_MEM_SIZE {
+    if !state::is_running() && name == CL_MEM_SIZE {
         return reply.bytes(&MAX_BYTES.to_ne_bytes()).map_or(INVALID_VALUE, |()| 0);
     }
     enter("clGetMemObjectInfo", INVALID_MEM_OBJECT, || match (find(mem)?, name) {

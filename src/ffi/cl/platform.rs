@@ -7,9 +7,10 @@ use crate::error::{Result, fail, failure};
 use crate::ffi::common::queue::{CL_CONTEXT_TAG, FOREIGN_CONTEXT};
 use crate::ffi::common::{pools, preferences};
 use crate::lock;
-use crate::runtime::program::{MAX_CONSTANT_ARGS, MAX_CONSTANT_BYTES};
-use crate::runtime::registry::{self, Queue};
-use crate::runtime::select;
+use crate::runtime::device::Queue;
+use crate::runtime::kernel::{MAX_CONSTANT_ARGS, MAX_CONSTANT_BYTES};
+use crate::runtime::lifecycle::registry;
+use crate::runtime::lifecycle::select;
 use crate::ze::Gpu;
 use std::ffi::c_int;
 use std::sync::Mutex;
@@ -188,7 +189,7 @@ unsafe extern "C" fn clGetContextInfo(
 #[unsafe(export_name = "halide_ze_front_clReleaseContext")]
 extern "C" fn clReleaseContext(context: u64) -> c_int {
     leave("clReleaseContext", INVALID_CONTEXT, || {
-        gpu_of(CONTEXT, context).and_then(|_| registry::release(0))
+        gpu_of(CONTEXT, context).and_then(|_| registry::release(registry::Key(0)))
     })
 }
 

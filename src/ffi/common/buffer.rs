@@ -9,17 +9,27 @@ use super::{imports, pools};
 use crate::abi::{Buf, Buffer, Side, User};
 use crate::error::{Result, fail, failure};
 use crate::plan::layout::Layout;
-use crate::runtime::buffer::{self, Lifespan};
-use crate::runtime::copy::{self, Place};
-use crate::runtime::registry::Queue;
+use crate::runtime::buffer;
+use crate::runtime::buffer::audit;
+use crate::runtime::buffer::host_allocator::{self, Purpose};
+use crate::runtime::buffer::{Place, ViewId};
+use crate::runtime::device::Queue;
+use crate::runtime::handles::Handle;
+use crate::runtime::memory::Lifespan;
+use crate::runtime::pinned;
+use crate::runtime::state;
 use crate::runtime::transfer::{Pace, Pending};
-use crate::runtime::{audit, pinned, process};
 use crate::settings::SETTINGS;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Direction {
     Upload,
     Download,
+}
+
+/// What the buffer's `device` field names, if the buffer is ours.
+pub fn view_of(buf: Buffer) -> ViewId {
+    Handle(buf.device())
 }
 
 pub fn present(buf: Buf) -> Result<Buffer> {
@@ -56,14 +66,14 @@ pub fn on_host(buf: &Buffer) -> Result<(Place<'_>, Layout)> {
 }
 
 pub fn on_device(buf: &Buffer) -> Result<(Place<'_>, Layout)> {
-    process::check_running()?;
-    let handle = buf.device();
+    state::check_running()?;
+    let view = view_of(*buf);
     let layout = layout(*buf)?;
-    if handle == 0 {
+    if buf.device() == 0 {
         fail!(DeviceInterfaceNoDevice => "the buffer has no device memory");
     }
-    buffer::check_holds(handle, &layout)?;
-    Ok((Place::Device(handle), layout))
+    buffer::check_holds(view, &layout)?;
+    Ok((Place::Device(view), layout))
 }
 
 /// Gives the buffer device memory, or checks that what it has is large enough.
@@ -75,13 +85,26 @@ pub fn allocate(user: User, buf: Buffer, interface: OwnInterface) -> Result {
     let queue = queue(user)?;
     let lifespan = if buf.host() == 0 { Lifespan::Call } else { Lifespan::Longer };
     let handle = match interface.storage {
-        Storage::Plain => buffer::allocate(&queue, layout.size(), -layout.span().start, lifespan)?,
+        Storage::Plain => match view_in_place(&queue, buf)? {
+            Some(view) => view,
+            None => buffer::allocate(&queue, layout.span(), lifespan)?,
+        },
         Storage::Texture => {
             buffer::allocate_image(&queue, &layout, buf.element_type().code, lifespan)?
         }
     };
-    buf.set_device(handle, interface.table());
+    buf.set_device(handle.0, interface.table());
     Ok(())
+}
+
+/// The buffer's host memory as its device side, where that is from the allocator and can serve.
+fn view_in_place(queue: &Queue, buf: Buffer) -> Result<Option<ViewId>> {
+    if buf.host() == 0 {
+        return Ok(None);
+    }
+    let (memory, layout) = host_memory(&buf)?;
+    let purpose = if buf.is_dirty(Side::Host) { Purpose::Input } else { Purpose::OutputOrUnknown };
+    host_allocator::view_in_place(queue, memory, &layout, purpose)
 }
 
 /// Copies a buffer between its own two sides.
@@ -92,19 +115,19 @@ pub fn transfer(queue: &Queue, buf: Buffer, direction: Direction, pace: Pace) ->
         Direction::Upload => (host, device),
         Direction::Download => (device, host),
     };
-    let pending = copy::buffers(queue, (src, &layout), (dst, &layout), pace)?;
+    let pending = buffer::copy_elements(queue, (src, &layout), (dst, &layout), pace)?;
     if SETTINGS.check {
         let (memory, _) = host_memory(&buf)?;
-        audit::record(buf.device(), (pace == Pace::Blocking).then_some((memory, &layout)));
+        audit::record(view_of(buf), (pace == Pace::Blocking).then_some((memory, &layout)));
     }
     Ok(pending)
 }
 
 /// Ends the buffer's handle with `end`, unless the driver may no longer be touched.
-fn close(buf: Buffer, end: impl FnOnce(u64) -> Result) -> Result {
+fn close(buf: Buffer, end: impl FnOnce(ViewId) -> Result) -> Result {
     if buf.device() != 0 {
-        if process::is_running() {
-            end(buf.device())?;
+        if state::is_running() {
+            end(view_of(buf))?;
         }
         buf.set_device(0, None);
     }
@@ -121,10 +144,10 @@ pub fn detach(buf: Buffer) -> Result {
 
 /// Frees pinned memory, or else what `halide_malloc` has returned.
 pub fn free_host_pointer(user: User, host: usize) {
-    if host == 0 || !process::is_running() {
+    if host == 0 || !state::is_running() {
         return;
     }
-    if pinned::free(host) {
+    if pinned::take_back(host) {
         pools::obey_switch(user);
     } else if let Some(free) = imports::halide_free {
         free(user, host);

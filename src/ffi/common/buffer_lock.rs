@@ -2,7 +2,7 @@
 //! thread that waits for one buffer holds up nobody who is working on another.
 
 use crate::abi::Buffer;
-use crate::runtime::process;
+use crate::runtime::state;
 use crate::{lock, os};
 use std::sync::{Condvar, Mutex, PoisonError};
 
@@ -27,7 +27,7 @@ pub struct BufferLock(Option<usize>);
 impl BufferLock {
     /// The same thread may take it again, as another runtime's back end does when it calls back.
     pub fn new(buffer: Buffer) -> BufferLock {
-        if process::is_forked() {
+        if state::is_forked() {
             return BufferLock(None);
         }
         let (address, thread) = (buffer.address(), os::thread_id());

@@ -4,7 +4,7 @@ use super::imports;
 use crate::abi::{Code, User};
 use crate::error::{Cause, Error, Result, failure};
 use crate::logging;
-use crate::runtime::process;
+use crate::runtime::state;
 use std::ffi::{CString, c_int};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -34,7 +34,8 @@ fn report(user: User, name: &str, code: Code, error: &Error) -> c_int {
     match (error.cause(), imports::halide_error) {
         (Cause::Silent(_), _) => {}
         // The default handler would turn the exit status of a finished program into an abort.
-        (Cause::Exiting, _) | (_, None) => log_error(name, error),
+        _ if state::is_exiting() => log_error(name, error),
+        (_, None) => log_error(name, error),
         (_, Some(handler)) => {
             let text = format!("halide_ze: {name}: {error}\n").replace('\0', " ");
             handler(user, CString::new(text).unwrap_or_default().as_ptr());
@@ -44,7 +45,7 @@ fn report(user: User, name: &str, code: Code, error: &Error) -> c_int {
 }
 
 pub fn log_error(name: &str, error: &Error) {
-    if process::is_forked() {
+    if state::is_forked() {
         logging::print(log::Level::Error, &format!("{name}: {error}"));
     } else {
         logging::start();

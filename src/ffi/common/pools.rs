@@ -2,7 +2,8 @@
 
 use super::{guard, imports};
 use crate::abi::{Code, User, halide_device_allocation_pool};
-use crate::runtime::{process, registry};
+use crate::runtime::lifecycle::registry;
+use crate::runtime::state;
 use crate::{lock, os};
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -26,7 +27,7 @@ pub fn register(pool: *mut halide_device_allocation_pool) {
 
 pub fn set_reuse(user: User, reuse: bool) -> c_int {
     REUSE.store(reuse, Relaxed);
-    if reuse || process::is_forked() {
+    if reuse || state::is_forked() {
         return 0;
     }
     let pools = lock(&POOLS).clone();
@@ -43,8 +44,8 @@ pub fn set_reuse(user: User, reuse: bool) -> c_int {
 }
 
 fn empty_own() {
-    if process::is_running() {
-        registry::devices().iter().for_each(|device| device.trim_pool(0));
+    if state::is_running() {
+        registry::devices().iter().for_each(|device| device.pool.empty());
     }
 }
 

@@ -3,8 +3,8 @@
 use super::imports::{self, Getter};
 use crate::abi::User;
 use crate::error::{Result, fail};
-use crate::runtime::program;
-use crate::runtime::select::Preferences;
+use crate::runtime::kernel;
+use crate::runtime::lifecycle::select::Preferences;
 use crate::{lock, settings};
 use std::collections::BTreeSet;
 use std::ffi::{CStr, CString};
@@ -57,7 +57,7 @@ fn ask(getter: Option<Getter>, user: User) -> String {
 }
 
 pub fn build_options(user: User) -> String {
-    program::options_with(&ask(imports::halide_opencl_get_build_options, user))
+    kernel::options_with(&ask(imports::halide_opencl_get_build_options, user))
 }
 
 pub fn preferences(user: User) -> Result<Preferences> {

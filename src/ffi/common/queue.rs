@@ -4,8 +4,9 @@ use super::preferences::preferences;
 use super::{imports, pools};
 use crate::abi::User;
 use crate::error::{Result, fail};
-use crate::runtime::registry::{self, Queue};
-use crate::runtime::select;
+use crate::runtime::device::Queue;
+use crate::runtime::lifecycle::registry;
+use crate::runtime::lifecycle::select;
 
 pub const FOREIGN_CONTEXT: &str = "the program brings its own OpenCL context through \
     halide_acquire_cl_context, and Level Zero cannot run in that; share a Level Zero context with \
@@ -17,7 +18,7 @@ pub const FOREIGN_MEMORY: &str = "this is not memory that halide-ze knows, and L
 pub const CL_CONTEXT_TAG: u64 = 0x5a62;
 
 pub fn queue(user: User) -> Result<Queue> {
-    registry::queue(user as usize, || {
+    registry::queue(registry::Key(user as usize), || {
         refuse_own_context(user)?;
         pools::register_own();
         select::choose(&preferences(user)?)

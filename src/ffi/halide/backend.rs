@@ -2,6 +2,7 @@
 
 use crate::abi::{Buf, Buffer, Side, User};
 use crate::error::{Result, fail, failure};
+use crate::ffi::common::buffer::view_of;
 use crate::ffi::common::buffer::{
     Direction, allocate, free, free_host_pointer, on_device, transfer,
 };
@@ -9,8 +10,13 @@ use crate::ffi::common::buffer_layout::{layout, vacant_layout};
 use crate::ffi::common::imports;
 use crate::ffi::common::interface::{OwnInterface, Storage};
 use crate::ffi::common::queue::{FOREIGN_MEMORY, queue};
+use crate::runtime::buffer::audit;
+use crate::runtime::buffer::{self, Parent};
+use crate::runtime::lifecycle::interop;
+use crate::runtime::lifecycle::registry;
+use crate::runtime::pinned;
+use crate::runtime::state;
 use crate::runtime::transfer::Pace;
-use crate::runtime::{audit, buffer, interop, pinned, process, registry};
 use crate::settings::SETTINGS;
 
 /// Who frees the host side of a buffer that is given both sides at once.
@@ -29,26 +35,26 @@ pub enum Part {
 }
 
 pub fn release_crop(user: User, buf: Buffer) -> Result {
-    if process::is_running() && SETTINGS.check && buf.is_dirty(Side::Device) {
-        audit::dirty_crop_dropped(buf.device());
+    if state::is_running() && SETTINGS.check && buf.is_dirty(Side::Device) {
+        audit::dirty_crop_dropped(view_of(buf));
     }
     free(user, buf)
 }
 
 /// Without a buffer, waits for the stream that `user` is bound to, or else for the whole device.
 pub fn sync(user: User, buf: Buf) -> Result {
-    if !process::is_running() && !process::is_forked() {
+    if !state::is_running() && !state::is_forked() {
         return Ok(());
     }
     let queue = queue(user)?;
-    match buf.map(Buffer::device).filter(|&handle| handle != 0) {
-        Some(handle) => buffer::sync(&queue, handle),
-        None => queue.device.finish(queue.is_created_stream().then_some(queue.stream)),
+    match buf.filter(|buf| buf.device() != 0) {
+        Some(buf) => buffer::sync(&queue, view_of(buf)),
+        None => queue.sync(),
     }
 }
 
 pub fn release(user: User) -> Result {
-    if process::is_running() { registry::release(user as usize) } else { Ok(()) }
+    if state::is_running() { registry::release(registry::Key(user as usize)) } else { Ok(()) }
 }
 
 pub fn copy(user: User, buf: Buffer, direction: Direction) -> Result {
@@ -74,7 +80,7 @@ fn allocate_host(user: User, buf: Buffer, freed_by: FreedBy) -> Result<usize> {
     let queue = queue(user)?;
     let size = layout.size();
     let origin = -layout.span().start as u64;
-    let pin = || pinned::allocate(&queue, size, origin);
+    let pin = || pinned::lend(&queue, size, origin);
     let (Some(halide_malloc), Some(_)) = (imports::halide_malloc, imports::halide_free) else {
         return pin();
     };
@@ -87,7 +93,7 @@ fn allocate_host(user: User, buf: Buffer, freed_by: FreedBy) -> Result<usize> {
     }
     // Pinned memory would tie the buffer to a context that the application may destroy.
     if freed_by == FreedBy::ThisLibrary
-        && queue.device.context.owned
+        && !queue.device.is_adopted()
         && let Ok(host) = pin()
     {
         return Ok(host);
@@ -115,14 +121,15 @@ pub fn share(src: Buffer, part: Part, dst: Buffer) -> Result {
             shared.axes().len()
         );
     }
-    if buffer::is_image(src.device())? && whole != shared {
+    if buffer::is_image(view_of(src))? && whole != shared {
         fail!(DeviceCropUnsupported => "a texture cannot be cropped or sliced; use halide_buffer_copy");
     }
     let distance = whole
         .offset_of(corner.into_iter())
         .ok_or_else(|| failure!("the crop is outside the source"))?;
-    let handle = buffer::crop(src.device(), distance, Some(&shared), !src.is_dirty(Side::Device))?;
-    dst.set_device(handle, src.interface());
+    let parent = if src.is_dirty(Side::Device) { Parent::DirtyOrUnknown } else { Parent::Clean };
+    let handle = buffer::crop(view_of(src), distance, Some(&shared), parent)?;
+    dst.set_device(handle.0, src.interface());
     Ok(())
 }
 
@@ -141,6 +148,6 @@ pub fn wrap(user: User, buf: Buffer, native: u64, interface: OwnInterface) -> Re
         buffer::detach(handle)?;
         fail!("a texture and a plain buffer cannot wrap each other's memory");
     }
-    buf.set_device(handle, interface.table());
+    buf.set_device(handle.0, interface.table());
     Ok(())
 }

@@ -6,6 +6,7 @@ use crate::abi::{
     halide_dimension_t,
 };
 use crate::error::{Cause, Result, fail};
+use crate::ffi::common::buffer::view_of;
 use crate::ffi::common::buffer::{on_device, on_host, present, validate};
 use crate::ffi::common::buffer_layout::{host_memory, layout};
 use crate::ffi::common::buffer_lock::BufferLock;
@@ -15,8 +16,10 @@ use crate::ffi::common::queue::queue;
 use crate::host_memory::try_vec;
 use crate::plan::copy::Plan;
 use crate::plan::layout::Layout;
+use crate::runtime::buffer;
+use crate::runtime::buffer::audit;
+use crate::runtime::state;
 use crate::runtime::transfer::{self, Pace};
-use crate::runtime::{audit, buffer, copy, process};
 use crate::settings::SETTINGS;
 use std::ffi::c_int;
 
@@ -40,7 +43,7 @@ impl Endpoint {
         if self.interface.is_some() { Side::Device } else { Side::Host }
     }
 
-    fn place(&self) -> Result<(copy::Place<'_>, Layout)> {
+    fn place(&self) -> Result<(buffer::Place<'_>, Layout)> {
         match self.side() {
             Side::Host => on_host(&self.buf),
             Side::Device => on_device(&self.buf),
@@ -109,8 +112,8 @@ fn source(src: Buffer, interface: Interface) -> Result<Endpoint> {
     let near = match OwnInterface::of(src.interface()) {
         Some(_) => {
             OwnInterface::of(interface).is_some()
-                && process::is_running()
-                && !buffer::is_blank(src.device())
+                && state::is_running()
+                && !buffer::is_blank(view_of(src))
         }
         None => src.interface().zip(interface).is_some_and(|(a, b)| std::ptr::eq(a, b)),
     };
@@ -140,7 +143,7 @@ fn buffer_copy(user: User, src: Buffer, to: Endpoint) -> Result<bool> {
     let mut blank = dst.device() == 0;
     match interface.map(|_| dispatch::backend_for(dst, interface)).transpose()? {
         Some(_) if blank => dispatch::allocate(user, dst, interface)?,
-        Some(Backend::Ours(_)) => blank = process::is_running() && buffer::is_blank(dst.device()),
+        Some(Backend::Ours(_)) => blank = state::is_running() && buffer::is_blank(view_of(dst)),
         Some(Backend::Other(_)) => {}
         None => _ = host_memory(&dst)?,
     }
@@ -188,16 +191,17 @@ fn within_reach(user: User, from: Endpoint, to: Endpoint) -> Result {
         let (src, src_layout) = from.place()?;
         let (dst, dst_layout) = to.place()?;
         if to.interface.is_some() && SETTINGS.check {
-            audit::record(to.buf.device(), None);
+            audit::record(view_of(to.buf), None);
         }
-        if let (copy::Place::Host(src, src_origin), copy::Place::Host(dst, dst_origin)) = (src, dst)
+        if let (buffer::Place::Host(src, src_origin), buffer::Place::Host(dst, dst_origin)) =
+            (src, dst)
         {
             // A program that only copies on the host needs no device.
             let plan = Plan::between(&src_layout, &dst_layout)
                 .map(|plan| plan.shifted(src_origin, dst_origin));
             return plan.map_or(Ok(()), |plan| transfer::on_host(src, dst, &plan));
         }
-        copy::buffers(&queue(user)?, (src, &src_layout), (dst, &dst_layout), Pace::Blocking)
+        buffer::copy_elements(&queue(user)?, (src, &src_layout), (dst, &dst_layout), Pace::Blocking)
             .map(drop)
     })
 }

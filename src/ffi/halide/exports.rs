@@ -124,7 +124,7 @@ unsafe extern "C-unwind" fn halide_opencl_run(
     sizes: *const usize, values: *const *mut c_void, is_buffer: *const i8,
 ) -> c_int {
     // SAFETY: this is how Halide passes a kernel's arguments.
-    let arguments = unsafe { RawArguments::new(sizes, values, is_buffer) };
+    let arguments = unsafe { RawArguments::new(user, sizes, values, is_buffer) };
     let shape = Shape {
         blocks: [blocks_x, blocks_y, blocks_z],
         threads: [threads_x, threads_y, threads_z],

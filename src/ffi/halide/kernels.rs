@@ -2,6 +2,7 @@
 
 use crate::abi::{Buf, Buffer, Code, Side, User};
 use crate::error::{Result, fail, failure};
+use crate::ffi::common::buffer::view_of;
 use crate::ffi::common::buffer::{self, Direction};
 use crate::ffi::common::buffer_layout::host_memory;
 use crate::ffi::common::guard;
@@ -9,13 +10,17 @@ use crate::ffi::common::preferences::build_options;
 use crate::ffi::common::queue::queue;
 use crate::ffi::common::text::CText;
 use crate::lock;
-use crate::plan::signature::Signature;
-use crate::runtime::launch::{self, Arguments, Grid, Scalars};
-use crate::runtime::program::Program;
-use crate::runtime::registry::{self, Queue};
-use crate::runtime::table::Table;
+use crate::plan::source::signature::Signature;
+use crate::runtime::buffer::ViewId;
+use crate::runtime::buffer::audit;
+use crate::runtime::device::Queue;
+use crate::runtime::handles::{Handle, Table};
+use crate::runtime::kernel::{Author, Program};
+use crate::runtime::lifecycle::registry;
+use crate::runtime::pipeline::{self, Arguments, Request};
+use crate::runtime::state;
+use crate::runtime::submit::Grid;
 use crate::runtime::transfer::Pace;
-use crate::runtime::{audit, process};
 use crate::settings::SETTINGS;
 use std::collections::BTreeMap;
 use std::ffi::{c_int, c_void};
@@ -33,13 +38,13 @@ fn intern(source: &[u8]) -> Result<u64> {
     if let Some(&handle) = known.get(source) {
         return Ok(handle);
     }
-    let handle = PROGRAMS.insert(Box::leak(Box::new(Program::new(source, false))))?;
+    let handle = PROGRAMS.insert(Box::leak(Box::new(Program::new(source, Author::Application))))?.0;
     known.insert(source.to_vec().leak(), handle);
     Ok(handle)
 }
 
 fn program(state: u64) -> Result<&'static Arc<Program>> {
-    PROGRAMS.get(state).ok_or_else(|| {
+    PROGRAMS.get(Handle(state)).ok_or_else(|| {
         failure!("the state {state:#x} does not come from halide_opencl_initialize_kernels")
     })
 }
@@ -63,14 +68,14 @@ pub unsafe fn initialize(
             slot.store(handle, Release);
             program(handle)
         })?;
-        program.prepare(&queue.device, || build_options(user))
+        pipeline::begin_call(&queue, program, || build_options(user))
     })
 }
 
 pub fn finalize(user: User) {
-    // The batch is kept if this fails, and the next wait tries again and has a way to say so.
-    let flush = || registry::flush(user as usize);
-    if process::is_running()
+    // The commands are kept if this fails, and the next wait tries again and has a way to say so.
+    let flush = || pipeline::end_call(registry::queues_in_use(registry::Key(user as usize)));
+    if state::is_running()
         && let Err(error) = guard::catch(flush)
     {
         log::info!("halide_opencl_finalize_kernels: {error}");
@@ -79,6 +84,7 @@ pub fn finalize(user: User) {
 
 /// Halide's three parallel arrays.
 pub struct RawArguments {
+    user: User,
     sizes: *const usize,
     values: *const *mut c_void,
     is_buffer: *const i8,
@@ -89,6 +95,7 @@ impl RawArguments {
     /// # Safety
     /// The arrays are null, or run to a size of 0; each value is a buffer or has its size.
     pub unsafe fn new(
+        user: User,
         sizes: *const usize,
         values: *const *mut c_void,
         is_buffer: *const i8,
@@ -100,7 +107,7 @@ impl RawArguments {
                 count += 1;
             }
         }
-        RawArguments { sizes, values, is_buffer, count }
+        RawArguments { user, sizes, values, is_buffer, count }
     }
 
     fn raw_buffer(&self, at: usize) -> Buf {
@@ -112,7 +119,7 @@ impl RawArguments {
     }
 }
 
-impl Scalars for RawArguments {
+impl Arguments for RawArguments {
     fn scalar(&self, at: usize) -> &[u8] {
         // SAFETY: the arrays have `count` entries, and a scalar has the size given for it.
         unsafe {
@@ -124,23 +131,16 @@ impl Scalars for RawArguments {
         }
     }
 
-    fn word(&self, at: usize) -> Option<u32> {
-        // SAFETY: as above. A buffer's size is that of a handle, so it is never taken for a word.
-        unsafe {
-            let value =
-                (at < self.count && *self.sizes.add(at) == 4).then(|| *self.values.add(at))?;
-            (!value.is_null()).then(|| value.cast::<u32>().read_unaligned())
-        }
-    }
-}
-
-impl Arguments for RawArguments {
     fn count(&self) -> usize {
         self.count
     }
 
-    fn buffer(&self, at: usize) -> Option<u64> {
-        self.raw_buffer(at).map(Buffer::device).filter(|&handle| handle != 0)
+    fn buffer(&self, at: usize) -> Option<ViewId> {
+        self.raw_buffer(at).filter(|buf| buf.device() != 0).map(view_of)
+    }
+
+    fn build_options(&self) -> String {
+        build_options(self.user)
     }
 
     fn restore(&self, queue: &Queue, at: usize) -> Result<bool> {
@@ -157,12 +157,12 @@ fn check_flags(signature: &Signature, arguments: &RawArguments) {
     for (at, parameter) in signature.parameters.iter().enumerate() {
         let Some(buf) = arguments.raw_buffer(at) else { continue };
         if parameter.writes {
-            audit::record(buf.device(), None);
+            audit::record(view_of(buf), None);
         } else if let (Ok((host, layout)), false) = (host_memory(&buf), buf.is_dirty(Side::Device))
         {
             let kernel = signature.name.to_string_lossy();
             audit::before_read(
-                buf.device(),
+                view_of(buf),
                 host,
                 &layout,
                 format_args!("{}, which kernel {kernel} reads,", parameter.name),
@@ -208,6 +208,7 @@ pub fn run(
         if SETTINGS.check {
             check_flags(&program.kernels[kernel], arguments);
         }
-        launch::launch(&queue, program, kernel, &shape.grid(), arguments)
+        let request = Request { program, index: kernel, grid: shape.grid(), arguments };
+        pipeline::launch_in_call(&queue, &request)
     })
 }

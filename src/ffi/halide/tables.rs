@@ -10,7 +10,9 @@ use crate::ffi::common::buffer::{self, Direction, present};
 use crate::ffi::common::imports::*;
 use crate::ffi::common::interface::{OwnInterface, Storage, Tables};
 use crate::ffi::common::{guard, preferences};
-use crate::runtime::{process, select};
+use crate::runtime::buffer::ViewId;
+use crate::runtime::lifecycle::select;
+use crate::runtime::state;
 use std::ffi::c_int;
 
 /// A kind of storage as a type, so that each of the two tables gets entries of its own.
@@ -208,12 +210,12 @@ pub extern "C-unwind" fn compute_capability(
 }
 
 /// A number about one of our buffers, or 0 for a buffer without device memory and after an error.
-pub fn query(user: User, name: &str, buf: Buf, ask: impl FnOnce(u64) -> Result<u64>) -> u64 {
+pub fn query(user: User, name: &str, buf: Buf, ask: impl FnOnce(ViewId) -> Result<u64>) -> u64 {
     let mut answer = 0;
     enter(user, name, Code::GpuDeviceError, buf, |buf| {
         if buf.device() != 0 {
-            process::check_running()?;
-            answer = ask(buf.device())?;
+            state::check_running()?;
+            answer = ask(buffer::view_of(buf))?;
         }
         Ok(())
     });

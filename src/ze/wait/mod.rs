@@ -28,7 +28,6 @@ const HANG_SLICE_INTERVAL: Duration = Duration::from_secs(4);
 
 /// Calls `synchronise`, which takes nanoseconds, until it succeeds or `limit` has passed. Returns
 /// whether it succeeded.
-#[allow(dead_code)]
 pub fn on(context: &Context, limit: Duration, synchronise: impl Fn(u64) -> Result) -> Result<bool> {
     let mode = match SETTINGS.wait {
         // A CPU's driver lends the waiting thread to the work, so that thread must stay inside it.
@@ -37,14 +36,6 @@ pub fn on(context: &Context, limit: Duration, synchronise: impl Fn(u64) -> Resul
     };
     let status = || call!(context, zeDeviceGetStatus(context.gpu.handle));
     Wait { clock: System, limit, synchronise, status }.run(mode)
-}
-
-pub fn wait(
-    limit: Duration,
-    synchronise: impl Fn(u64) -> Result,
-    status: impl Fn() -> Result,
-) -> Result<bool> {
-    Wait { clock: System, limit, synchronise, status }.run(SETTINGS.wait)
 }
 
 /// The time, and the ways to pass it.

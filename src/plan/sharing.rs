@@ -1,0 +1,74 @@
+//! Whether two buffers over one piece of memory have bytes in common.
+
+use super::layout::{Layout, span};
+use std::ops::Range;
+
+/// The bytes of `layout` within one `period`, if all its longer strides are multiples of that.
+fn within_period(layout: &Layout, period: i64) -> Range<i64> {
+    let inner = layout.axes().iter().filter(|axis| axis.stride % period != 0);
+    span(layout.element, inner.map(|axis| (axis.extent as u64, axis.stride)))
+}
+
+/// `second`'s minimum element is `distance` bytes after `first`'s, and neither is empty. A no is
+/// certain. It is given for parts that lie side by side in rows, planes or channels.
+pub fn may_share_bytes(first: &Layout, second: &Layout, distance: i64) -> bool {
+    let ahead = first.span();
+    let behind = second.span();
+    if ahead.end <= behind.start + distance || behind.end + distance <= ahead.start {
+        return false;
+    }
+    let periods = first.axes().iter().map(|axis| axis.stride.abs()).filter(|&stride| stride > 0);
+    let keeps_apart = |period: i64| {
+        let own = within_period(first, period);
+        let other = within_period(second, period);
+        let gap = (other.start + distance - own.start).rem_euclid(period);
+        own.end - own.start <= gap && gap + other.end - other.start <= period
+    };
+    !periods.into_iter().any(keeps_apart)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use std::collections::BTreeSet;
+
+    fn layout(dims: &[(i32, i32)]) -> Layout {
+        Layout::new(2, dims.iter().map(|&(extent, stride)| [0, extent, stride])).unwrap()
+    }
+
+    fn bytes(layout: &Layout, start: i64) -> BTreeSet<i64> {
+        let element = (start..start + layout.element as i64).collect();
+        layout.axes().iter().fold(element, |so_far: BTreeSet<i64>, axis| {
+            let steps = (0..axis.extent).map(|at| at * axis.stride);
+            steps.flat_map(|step| so_far.iter().map(move |byte| byte + step)).collect()
+        })
+    }
+
+    #[test]
+    fn parts_side_by_side_share_nothing() {
+        let half = layout(&[(50, 1), (20, 100)]);
+        assert!(!may_share_bytes(&half, &half, 100) && may_share_bytes(&half, &half, 98));
+        let channel = layout(&[(50, 3), (20, 150)]);
+        assert!(!may_share_bytes(&channel, &channel, 4) && may_share_bytes(&channel, &channel, 6));
+        let planar_top = layout(&[(50, 1), (10, 50), (3, 1000)]);
+        assert!(!may_share_bytes(&planar_top, &planar_top, 1000));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn a_no_is_certain(
+            first in prop::collection::vec((1..4, -9..10), 0..4),
+            second in prop::collection::vec((1..4, -9..10), 0..4),
+            distance in -20..20i64,
+        ) {
+            let first = layout(&first);
+            let second = layout(&second);
+            let are_apart = bytes(&first, 0).is_disjoint(&bytes(&second, distance));
+            prop_assert!(are_apart || may_share_bytes(&first, &second, distance));
+        }
+    }
+}

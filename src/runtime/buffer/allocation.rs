@@ -1,0 +1,300 @@
+//! The memory behind a buffer and its crops, wherever it is at the moment.
+//!
+//! It follows the pipelines that use it. Readers on several devices each get a copy, and a writer
+//! keeps only its own. Whoever is about to queue a command holds a pin, and the contents move only
+//! when nobody does.
+
+use super::contents;
+use crate::error::{Cause, Result, fail};
+use crate::host_memory::HostMemory;
+use crate::plan::layout::Layout;
+use crate::runtime::device::{ChosenBy, Device, OwnedBlock, Queue};
+use crate::runtime::handles::{Handle, Table};
+use crate::runtime::memory::{Lifespan, Shape};
+use crate::runtime::submit::Access;
+use crate::{SpinLock, lock};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::*};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::time::Duration;
+
+/// Where the contents are needed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Need {
+    /// On the queue's device, for a kernel.
+    Here,
+    /// On any device, for a copy.
+    Anywhere,
+}
+
+/// What the application sees of an allocation's first block.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Visibility {
+    Private,
+    /// It knows the address and may have written there, so the contents cannot move.
+    Exposed,
+    /// The block is the buffer's host memory too, and the application takes the two for separate
+    /// memories. So no command on it may outlast the call that queued it.
+    HostMemory,
+}
+
+/// Counts the times that the contents were lost with a device.
+pub type Era = u32;
+
+/// Each block holds the current contents.
+#[derive(Default)]
+struct Copies {
+    newest: Option<Arc<OwnedBlock>>,
+    older: Vec<Arc<OwnedBlock>>,
+    era: Era,
+}
+
+impl Copies {
+    fn all(&self) -> impl Iterator<Item = &Arc<OwnedBlock>> {
+        self.older.iter().chain(&self.newest)
+    }
+
+    fn retain(&mut self, keep: impl Fn(&Arc<OwnedBlock>) -> bool) {
+        self.older.extend(self.newest.take());
+        self.older.retain(keep);
+        self.newest = self.older.pop();
+    }
+
+    fn pick(&self, queue: &Queue, need: Need) -> Option<&Arc<OwnedBlock>> {
+        let newest = self.newest.as_ref()?;
+        if newest.is_on(&queue.device) {
+            return Some(newest);
+        }
+        let own = self.older.iter().find(|block| block.is_on(&queue.device));
+        let newest = Some(newest).filter(|block| !block.device.is_lost());
+        // `Buffer`'s own copies carry no `user_context`, and go where the buffer was last needed.
+        match (need, queue.chosen_by) {
+            (Need::Here, _) => own,
+            (Need::Anywhere, ChosenBy::Application) => own.or(newest),
+            (Need::Anywhere, ChosenBy::Settings) => newest,
+        }
+    }
+}
+
+/// The host's elements when both sides last agreed.
+#[derive(Clone, PartialEq)]
+pub struct Agreement {
+    pub address: usize,
+    pub layout: Layout,
+    pub hash: u64,
+}
+
+/// What few allocations need.
+#[derive(Default)]
+pub struct Extras {
+    /// The contents while they are on no device. It is locked while they move.
+    parked: Mutex<Option<Vec<u8>>>,
+    /// Imported host memory that is kept pinned for this allocation's transfers.
+    pub pinned_host: OnceLock<Arc<OwnedBlock>>,
+    /// What `halide_opencl_get_cl_mem` has returned.
+    pub(super) native: OnceLock<NativeId>,
+    /// For the dirty-flag check.
+    pub(super) agreement: Mutex<Option<Agreement>>,
+    pub(super) has_been_warned_of: AtomicBool,
+}
+
+/// A stand-in for a `cl_mem`.
+#[derive(Clone)]
+pub(super) struct Native {
+    pub allocation: Weak<Allocation>,
+    /// Keeps the allocation alive between a detach and the next wrap.
+    pub detached: Option<Arc<Allocation>>,
+}
+
+const NATIVE_TAG: u16 = 0x5a4e;
+pub(super) type NativeId = Handle<NATIVE_TAG>;
+pub(super) static NATIVES: Table<Native, NATIVE_TAG> = Table::new();
+
+impl Drop for Extras {
+    fn drop(&mut self) {
+        if let Some(&native) = self.native.get() {
+            NATIVES.remove(native);
+        }
+    }
+}
+
+pub struct Allocation {
+    pub shape: Shape,
+    /// The offset of the first buffer's minimum element, from which crop offsets are reported.
+    pub origin: i64,
+    copies: SpinLock<Copies>,
+    pins: AtomicUsize,
+    is_host_memory: bool,
+    exposed: AtomicBool,
+    written: AtomicBool,
+    extras: OnceLock<Box<Extras>>,
+}
+
+impl Allocation {
+    pub fn new(
+        shape: Shape,
+        origin: i64,
+        block: Arc<OwnedBlock>,
+        visibility: Visibility,
+    ) -> Arc<Allocation> {
+        Arc::new(Allocation {
+            shape,
+            origin,
+            copies: SpinLock::new(Copies { newest: Some(block), ..Copies::default() }),
+            pins: AtomicUsize::new(0),
+            is_host_memory: visibility == Visibility::HostMemory,
+            exposed: (visibility == Visibility::Exposed).into(),
+            written: (visibility != Visibility::Private).into(),
+            extras: OnceLock::new(),
+        })
+    }
+
+    pub fn extras(&self) -> &Extras {
+        self.extras.get_or_init(Box::default)
+    }
+
+    pub(super) fn era(&self) -> Era {
+        self.copies.lock().era
+    }
+
+    pub fn blocks(&self) -> Vec<Arc<OwnedBlock>> {
+        self.copies.lock().all().cloned().collect()
+    }
+
+    pub fn is_on(&self, device: &Device) -> bool {
+        self.copies.lock().all().any(|block| block.is_on(device))
+    }
+
+    pub fn is_blank(&self) -> bool {
+        !self.written.load(Relaxed)
+    }
+
+    /// See [`Visibility::HostMemory`].
+    pub fn is_host_memory(&self) -> bool {
+        self.is_host_memory
+    }
+
+    pub fn is_exposed(&self) -> bool {
+        self.exposed.load(Relaxed)
+    }
+
+    /// For one who holds a pin, and is about to tell the application the block's address.
+    pub fn expose(&self) {
+        self.exposed.store(true, Relaxed);
+    }
+
+    /// The block to use and the era, unless [`Allocation::settle`] has to come first. The block stays
+    /// current until [`Allocation::unpin`].
+    pub(super) fn pin(
+        &self,
+        queue: &Queue,
+        need: Need,
+        access: Access,
+    ) -> Option<(Arc<OwnedBlock>, Era)> {
+        let copies = self.copies.lock();
+        let block = copies.pick(queue, need)?;
+        if access == Access::Write {
+            if !copies.older.is_empty() {
+                return None;
+            }
+            self.written.store(true, Relaxed);
+        }
+        self.pins.fetch_add(1, Relaxed);
+        Some((block.clone(), copies.era))
+    }
+
+    pub(super) fn unpin(&self) {
+        self.pins.fetch_sub(1, Release);
+    }
+
+    /// Lets `change` rearrange the copies, once no other thread is between choosing and using one.
+    fn rearrange(
+        &self,
+        change: impl FnOnce(&mut Copies, &mut Option<Vec<u8>>) -> Result,
+    ) -> Result {
+        let mut parked = lock(&self.extras().parked);
+        let mut copies = {
+            let mut shared = self.copies.lock();
+            let empty = Copies { era: shared.era, ..Copies::default() };
+            std::mem::replace(&mut *shared, empty)
+        };
+        while self.pins.load(Acquire) > 0 {
+            std::thread::sleep(Duration::from_micros(50));
+        }
+        copies.retain(|block| !block.device.is_lost());
+        let outcome = change(&mut copies, &mut parked);
+        *self.copies.lock() = copies;
+        outcome
+    }
+
+    /// Makes [`Allocation::pin`] succeed, unless another thread gets in between. The caller must
+    /// hold no pin.
+    #[cold]
+    pub(super) fn settle(&self, queue: &Queue, need: Need, access: Access) -> Result {
+        if self.is_exposed() {
+            // Another thread may have taken the copies out just before the address was given away.
+            drop(lock(&self.extras().parked));
+            if self.copies.lock().pick(queue, need).is_some() {
+                return Ok(());
+            }
+            fail!(
+                "the buffer's memory belongs to another context or to one that is gone, and cannot \
+                 move because the application holds its address"
+            );
+        }
+        self.rearrange(|copies, parked| {
+            if self.is_exposed() {
+                return Ok(());
+            }
+            if copies.pick(queue, need).is_none() {
+                self.bring(queue, copies, parked)?;
+            }
+            if let (Access::Write, Some(chosen)) = (access, copies.pick(queue, need).cloned()) {
+                copies.retain(|block| Arc::ptr_eq(block, &chosen));
+            }
+            Ok(())
+        })
+    }
+
+    /// Adds a copy on the queue's device.
+    fn bring(&self, queue: &Queue, copies: &mut Copies, parked: &mut Option<Vec<u8>>) -> Result {
+        let fresh = queue.device.allocate(self.shape, Lifespan::Longer, queue.stream)?;
+        match (&copies.newest, parked.as_mut()) {
+            _ if self.is_blank() => {}
+            (Some(old), _) => {
+                contents::write(queue, &fresh, &mut contents::read(queue, old, self.shape)?)?
+            }
+            (None, Some(bytes)) => contents::write(queue, &fresh, bytes)?,
+            (None, None) => copies.era += 1,
+        }
+        *parked = None;
+        copies.older.extend(copies.newest.replace(Arc::new(fresh)));
+        Ok(())
+    }
+
+    /// Leaves the queue's device, whose context is about to go. The last copy moves to the host.
+    pub fn evacuate(&self, queue: &Queue) -> Result {
+        self.rearrange(|copies, parked| {
+            if let Some(only) = copies.newest.as_ref().filter(|_| copies.older.is_empty())
+                && only.is_on(&queue.device)
+                && !self.is_blank()
+            {
+                *parked = Some(contents::read(queue, only, self.shape)?);
+            }
+            copies.retain(|block| !block.is_on(&queue.device));
+            Ok(())
+        })
+    }
+
+    /// Lets `read` see the contents without the driver, if they are in host memory and final.
+    pub(super) fn read_on_host(&self, read: impl FnOnce(HostMemory) -> Result) -> Result {
+        // Whoever holds the lock may be stuck for good, by now.
+        let mut parked = self.extras().parked.try_lock().map_err(|_| Cause::Exiting)?;
+        if let Some(bytes) = parked.as_mut() {
+            return read(HostMemory::of(bytes));
+        }
+        let block = self.copies.lock().newest.clone().ok_or(Cause::Exiting)?;
+        let is_final = block.uses.all(|point| block.device.scheduler.has_completed(point));
+        let host = block.memory().and_then(|memory| memory.host()).filter(|_| is_final);
+        read(host.ok_or(Cause::Exiting)?)
+    }
+}

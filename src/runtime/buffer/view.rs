@@ -1,0 +1,183 @@
+//! Views: the handles of buffers and their crops.
+
+use super::allocation::{Allocation, Era, Visibility};
+use super::contents;
+use crate::abi::{TYPE_FLOAT, TYPE_INT, TYPE_UINT};
+use crate::error::{Error, Result, fail, failure};
+use crate::plan::layout::Layout;
+use crate::runtime::device::Queue;
+use crate::runtime::handles::{Handle, Table};
+use crate::runtime::memory::{Lifespan, Shape};
+use crate::settings::SETTINGS;
+use crate::ze::ImageShape;
+use std::ops::Range;
+use std::sync::Arc;
+use ze_sys::{ZE_IMAGE_FORMAT_TYPE_FLOAT, ZE_IMAGE_FORMAT_TYPE_SINT, ZE_IMAGE_FORMAT_TYPE_UINT};
+
+/// Whether the buffer that a crop was taken from was device-dirty then.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Parent {
+    Clean,
+    DirtyOrUnknown,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Role {
+    /// It was allocated, so detaching it leaves the memory to the holder of its native handle.
+    Owner,
+    Wrapper,
+    Crop(Parent),
+}
+
+#[derive(Clone)]
+pub(super) struct View {
+    pub allocation: Arc<Allocation>,
+    /// Of the minimum element, from the start of the block.
+    pub offset: i64,
+    /// The allocation's era in which this view's elements were last known to be there.
+    pub era: Era,
+    pub role: Role,
+}
+
+const TAG: u16 = 0x5a42;
+pub type ViewId = Handle<TAG>;
+pub(super) static VIEWS: Table<View, TAG> = Table::new();
+
+#[cold]
+pub(super) fn unknown(id: ViewId) -> Error {
+    match id.has_tag() {
+        true => failure!("the device handle {id} has been freed"),
+        false => failure!("the device handle {id} is not one of this runtime's"),
+    }
+}
+
+pub(super) fn view(id: ViewId) -> Result<View> {
+    VIEWS.get(id).ok_or_else(|| unknown(id))
+}
+
+pub fn allocation_of(id: ViewId) -> Result<Arc<Allocation>> {
+    view(id).map(|view| view.allocation)
+}
+
+pub(super) fn allocations() -> impl Iterator<Item = Arc<Allocation>> {
+    VIEWS.values().into_iter().map(|view| view.allocation)
+}
+
+impl View {
+    pub fn new(allocation: Arc<Allocation>, offset: i64, role: Role) -> View {
+        View { era: allocation.era(), allocation, offset, role }
+    }
+
+    pub fn check_holds(&self, layout: &Layout) -> Result {
+        check_fits(self.allocation.shape, self.offset, layout)
+    }
+}
+
+fn check_fits(shape: Shape, offset: i64, layout: &Layout) -> Result {
+    let span = layout.span();
+    if span.is_empty() {
+        return Ok(());
+    }
+    let Shape::Image(image) = shape else {
+        let Range { start, end } = offset + span.start..offset + span.end;
+        let size = shape.bytes();
+        if start < 0 || end as u64 > size {
+            fail!(
+                "the buffer spans bytes {start} to {end}, outside its device allocation of {size}"
+            );
+        }
+        return Ok(());
+    };
+    let extents = layout.axes().iter().map(|axis| axis.extent as u32);
+    let expected = &image.extent[..image.rank.into()];
+    if !extents.eq(expected.iter().copied()) || layout.element != u64::from(image.pixel_bytes) {
+        fail!("the buffer's shape is not that of its texture, {expected:?}");
+    }
+    Ok(())
+}
+
+/// A view of memory that is not the view's own, which must hold `layout` at `offset`.
+pub fn open_checked(allocation: Arc<Allocation>, offset: i64, layout: &Layout) -> Result<ViewId> {
+    let view = View::new(allocation, offset, Role::Wrapper);
+    view.check_holds(layout)?;
+    VIEWS.insert(view)
+}
+
+fn allocate_shape(queue: &Queue, shape: Shape, origin: i64, lifespan: Lifespan) -> Result<ViewId> {
+    let block = queue.device.allocate(shape, lifespan, queue.stream)?;
+    if SETTINGS.check {
+        contents::fill_with_pattern(queue, &block, shape)?;
+    }
+    let allocation = Allocation::new(shape, origin, Arc::new(block), Visibility::Private);
+    VIEWS.insert(View::new(allocation, origin, Role::Owner))
+}
+
+/// Memory for the bytes in `span`, which counts from the minimum element.
+pub fn allocate(queue: &Queue, span: Range<i64>, lifespan: Lifespan) -> Result<ViewId> {
+    allocate_shape(queue, Shape::Device(span.end.abs_diff(span.start)), -span.start, lifespan)
+}
+
+/// An image for the elements of `layout`, whose `halide_type_code_t` is `code`.
+pub fn allocate_image(
+    queue: &Queue,
+    layout: &Layout,
+    code: u8,
+    lifespan: Lifespan,
+) -> Result<ViewId> {
+    let format = match (code, layout.element) {
+        (TYPE_INT, 1 | 2 | 4) => ZE_IMAGE_FORMAT_TYPE_SINT,
+        (TYPE_UINT, 1 | 2 | 4) => ZE_IMAGE_FORMAT_TYPE_UINT,
+        (TYPE_FLOAT, 2 | 4) => ZE_IMAGE_FORMAT_TYPE_FLOAT,
+        (_, bytes) => fail!(
+            "a texture holds integers of 8 to 32 bits or floats of 16 or 32, not type code {code} of {} bits",
+            bytes * 8
+        ),
+    };
+    let rank = layout.axes().len();
+    let Some(&limit) = queue.device.gpu().max_image.get(rank.wrapping_sub(1)) else {
+        fail!("a texture has 1 to 3 dimensions, not {rank}");
+    };
+    let mut extent = [1; 3];
+    for (size, axis) in extent.iter_mut().zip(layout.axes()) {
+        *size = axis.extent.max(1) as u32;
+        if *size > limit {
+            fail!(
+                "a texture extent of {size} is over the device's limit of {limit} for {rank} dimensions"
+            );
+        }
+    }
+    let shape = ImageShape { rank: rank as u8, extent, format, pixel_bytes: layout.element as u8 };
+    allocate_shape(queue, Shape::Image(shape), 0, lifespan)
+}
+
+pub fn check_holds(id: ViewId, layout: &Layout) -> Result {
+    let place = VIEWS.with(id, |view| (view.allocation.shape, view.offset));
+    let (shape, offset) = place.ok_or_else(|| unknown(id))?;
+    check_fits(shape, offset, layout)
+}
+
+pub fn is_image(id: ViewId) -> Result<bool> {
+    Ok(matches!(view(id)?.allocation.shape, Shape::Image(_)))
+}
+
+/// Whether nothing has been written to the allocation yet.
+pub fn is_blank(id: ViewId) -> bool {
+    VIEWS.with(id, |view| view.allocation.is_blank()).unwrap_or(false)
+}
+
+/// A new view `distance` bytes on, which must hold `layout` if there is one.
+pub fn crop(of: ViewId, distance: i64, layout: Option<&Layout>, parent: Parent) -> Result<ViewId> {
+    let whole = view(of)?;
+    let crop = View { offset: whole.offset + distance, role: Role::Crop(parent), ..whole };
+    layout.map_or(Ok(()), |layout| crop.check_holds(layout))?;
+    VIEWS.insert(crop)
+}
+
+/// The memory goes when its last view does, in whatever order they are freed.
+pub fn free(id: ViewId) -> Result {
+    VIEWS.remove(id).map(drop).ok_or_else(|| unknown(id))
+}
+
+pub fn crop_offset(id: ViewId) -> Result<i64> {
+    view(id).map(|view| view.offset - view.allocation.origin)
+}

@@ -1,0 +1,10 @@
+//! The memory that a device holds: blocks, the pool of freed ones, and staging memory.
+
+mod block;
+mod pool;
+mod shelves;
+mod staging;
+
+pub use block::{Block, Lifespan, Shape};
+pub use pool::Pool;
+pub use staging::{CHUNK, Staging};

@@ -1,0 +1,236 @@
+//! Allocates blocks, and keeps freed ones for as long as they are being reused.
+//!
+//! A block keeps its record of uses in the pool, so whoever takes it next is ordered after the work
+//! that is still in flight, with no wait on the host.
+
+use super::block::{Backing, Block, Lifespan, Shape, Sharing};
+use super::shelves::{Arrival, Key, Shelves};
+use crate::error::{Result, fail};
+use crate::plan::size_class;
+use crate::runtime::diagnostics::stats::STATS;
+use crate::runtime::submit::{Access, Command, Point, Scheduler, StreamId, Work};
+use crate::settings::SETTINGS;
+use crate::ze::{Gpu, Image, Memory, unless_gone};
+use crate::{lock, memory_limit};
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+use ze_sys::ZE_DEVICE_TYPE_CPU;
+
+/// A stream takes back a block that it passed on, and that is still busy, once this many are.
+const MAX_PASSED_ON: usize = 4;
+/// A block goes back to the driver when it has lain through this many periods that saw work.
+const MAX_IDLE_PERIODS: usize = 3;
+const PERIOD: Duration = Duration::from_secs(1);
+/// A program that only allocates and copies has its pool tended after this many frees.
+const TEND_INTERVAL: Arrival = 64;
+
+struct State {
+    shelves: Shelves,
+    period_start: Instant,
+    /// The first arrival of each recent period, oldest first.
+    periods: VecDeque<Arrival>,
+}
+
+pub struct Pool {
+    scheduler: Arc<Scheduler>,
+    cap: u64,
+    state: Mutex<State>,
+}
+
+fn default_cap(gpu: &Gpu) -> u64 {
+    let is_host_memory = gpu.integrated || gpu.kind == ZE_DEVICE_TYPE_CPU;
+    let of_process = is_host_memory.then(memory_limit::of_process).flatten().unwrap_or(u64::MAX);
+    (gpu.memory / 4).min(2 << 30).min(of_process / 8)
+}
+
+impl Pool {
+    pub fn new(scheduler: &Arc<Scheduler>) -> Pool {
+        let state = State {
+            shelves: Shelves::default(),
+            period_start: Instant::now(),
+            periods: VecDeque::new(),
+        };
+        Pool {
+            cap: SETTINGS.pool_bytes.unwrap_or_else(|| default_cap(scheduler.context().gpu)),
+            scheduler: scheduler.clone(),
+            state: state.into(),
+        }
+    }
+
+    /// A block of at least `shape`'s size for `stream`. Pinned memory comes idle, for the host's use.
+    pub fn allocate(
+        &self,
+        shape: Shape,
+        lifespan: Lifespan,
+        stream: StreamId,
+    ) -> Result<Box<Block>> {
+        self.scheduler.context().check_alive()?;
+        let rounded = self.size_class(shape)?;
+        if let Some(mut block) = self.reuse((rounded, lifespan), stream) {
+            STATS.pool_hits.add(1);
+            log::debug!("allocate {shape:?} at {:#x}, from the pool", block.address.value());
+            block.home = stream;
+            return Ok(block);
+        }
+        let backing = match self.create(rounded) {
+            Err(error) if error.is_out_of_memory() => {
+                self.empty();
+                self.create(rounded)
+            }
+            created => created,
+        };
+        let backing =
+            backing.map_err(|e| e.during(format_args!("allocating {} bytes", shape.bytes())))?;
+        let block = Block::allocated(backing, rounded, lifespan, stream);
+        log::debug!("allocate {shape:?} at {:#x}, from the driver", block.address.value());
+        Ok(block)
+    }
+
+    fn size_class(&self, shape: Shape) -> Result<Shape> {
+        let gpu = self.scheduler.context().gpu;
+        let round_up = |bytes| {
+            let small = gpu.max_allocation.min(u32::MAX.into());
+            size_class::round_up(bytes, if bytes <= small { small } else { gpu.max_allocation })
+        };
+        Ok(match shape {
+            Shape::Device(bytes) if bytes > gpu.memory => {
+                fail!("out of memory: {bytes} bytes are more than the device's {}", gpu.memory)
+            }
+            Shape::Device(bytes) => Shape::Device(round_up(bytes)),
+            Shape::Pinned(bytes) => Shape::Pinned(round_up(bytes)),
+            Shape::Image(_) => shape,
+        })
+    }
+
+    /// Prefers the stream's own blocks, so that threads keep their addresses. A block that another
+    /// stream is busy with would tie this one to that stream's work.
+    fn reuse(&self, key: Key, stream: StreamId) -> Option<Box<Block>> {
+        let scheduler = &self.scheduler;
+        let is_for_device = !matches!(key.0, Shape::Pinned(_));
+        let is_in_line = |point: Point| is_for_device && point.stream == stream;
+        let is_free = |block: &Block| {
+            block.uses.all(|point| is_in_line(point) || scheduler.has_completed(point))
+        };
+        let has_ended = |block: &Block| {
+            let last_uses = block.uses.before(Access::Write);
+            last_uses.into_iter().all(|point| is_in_line(point) || scheduler.poll(point))
+        };
+        let is_own = |block: &Block| block.home == stream;
+        let shelves = &mut lock(&self.state).shelves;
+        shelves
+            .take(key, |block| is_own(block) && is_free(block))
+            .or_else(|| shelves.take(key, has_ended))
+            .or_else(|| {
+                // Otherwise a thread that fills frames faster than another runs them grows for ever.
+                let may_wait = is_for_device && !scheduler.is_gated();
+                may_wait.then(|| shelves.take_oldest(key, MAX_PASSED_ON, is_own))?
+            })
+    }
+
+    fn create(&self, shape: Shape) -> Result<Backing> {
+        let context = self.scheduler.context();
+        Ok(match shape {
+            Shape::Device(bytes) => Backing::Memory(Memory::on_device(context, bytes)?),
+            Shape::Pinned(bytes) => Backing::Memory(Memory::pinned(context, bytes)?),
+            Shape::Image(image) => Backing::Image(Image::create(context, image)?),
+        })
+    }
+
+    /// Counts what the application may have appended to a shared list as a write to `block`, unless
+    /// the next use is on that same `stream`.
+    pub fn catch_up(&self, block: &Block, stream: Option<StreamId>) -> Result {
+        match block.shared_on() {
+            Some(shared) if Some(shared) != stream && self.scheduler.is_shared(shared) => {
+                let touches = std::iter::once(block.touch(Access::Write));
+                self.scheduler.submit(shared, touches, Work::ordering(Command::Barrier)).map(drop)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Takes back a block that queued commands may still use.
+    pub fn free(&self, block: Box<Block>) {
+        if block.is_foreign() {
+            return self.return_to_application(&block);
+        }
+        if let Err(error) = self.catch_up(&block, None) {
+            log::warn!("a freed buffer may be reused under the application's commands: {error}");
+        }
+        *block.sharing.lock() = Sharing::default();
+        if block.shape.bytes() > self.cap || self.scheduler.context().is_lost() {
+            return self.destroy(block);
+        }
+        let mut state = lock(&self.state);
+        let arrival = state.shelves.next_arrival();
+        state.shelves.put(block);
+        if state.shelves.bytes() > self.cap {
+            // Finding the oldest walks the whole pool, so it makes some room for the next frees too.
+            let oldest_to_stay = state.shelves.arrival_to_leave(self.cap / 8 * 7).min(arrival);
+            let surplus = state.shelves.take_before(oldest_to_stay, |_| true);
+            drop(state);
+            surplus.into_iter().for_each(|block| self.destroy(block));
+        } else if arrival.is_multiple_of(TEND_INTERVAL) {
+            drop(state);
+            self.tend();
+        }
+    }
+
+    /// The application may free its own memory next, unless it can tell when our work on it ends.
+    fn return_to_application(&self, block: &Block) {
+        let last_uses = block.uses.before(Access::Write);
+        let announced = block.sharing.lock().announced;
+        let was_told = announced.is_some_and(|point| last_uses.contains(&point));
+        let can_tell = |point: Point| was_told || self.scheduler.is_shared(point.stream);
+        for point in last_uses.iter().filter(|&&point| !(block.is_borrowed() && can_tell(point))) {
+            unless_gone(self.scheduler.wait_or_lose(*point));
+        }
+        self.scheduler.forget(block.serial);
+    }
+
+    /// Notes that work is going on, and frees the idle blocks that recent work has had no use for.
+    pub fn tend(&self) {
+        let mut state = lock(&self.state);
+        if state.shelves.bytes() == 0 || state.period_start.elapsed() < PERIOD {
+            return;
+        }
+        state.period_start = Instant::now();
+        let first_of_period = state.shelves.next_arrival();
+        state.periods.push_back(first_of_period);
+        if state.periods.len() <= MAX_IDLE_PERIODS {
+            return;
+        }
+        let Some(oldest_to_stay) = state.periods.pop_front() else { return };
+        let is_idle = |block: &Block| {
+            block.uses.before(Access::Write).into_iter().all(|point| self.scheduler.poll(point))
+        };
+        let unused = state.shelves.take_before(oldest_to_stay, is_idle);
+        drop(state);
+        unused.into_iter().for_each(|block| self.destroy(block));
+    }
+
+    /// Gives every freed block back to the driver.
+    pub fn empty(&self) {
+        let all = lock(&self.state).shelves.take_before(Arrival::MAX, |_| true);
+        all.into_iter().for_each(|block| self.destroy(block));
+    }
+
+    /// `zeMemFree` does not wait for work in flight. If waiting fails, as it does when there is no
+    /// memory to submit that work with, the block stays in the pool and nothing is lost.
+    fn destroy(&self, block: Box<Block>) {
+        if self.scheduler.wait_for(&block.uses, Access::Write).is_err() {
+            if !self.scheduler.context().is_lost() {
+                return lock(&self.state).shelves.put(block);
+            }
+            self.scheduler.abandon();
+        }
+        log::debug!("free {:?} at {:#x}", block.shape, block.address.value());
+        self.scheduler.forget(block.serial);
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        drop(lock(&self.state).shelves.take_before(Arrival::MAX, |_| true));
+    }
+}

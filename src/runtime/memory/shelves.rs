@@ -1,0 +1,114 @@
+//! Freed blocks by shape, and how long each has lain there.
+
+use super::block::{Block, Lifespan, Shape};
+use crate::runtime::diagnostics::stats::STATS;
+use std::collections::{BTreeMap, VecDeque};
+
+/// How many blocks at each end of a shelf are looked at.
+const SEARCH_DEPTH: usize = 64;
+
+/// Counts the blocks that have been shelved.
+pub type Arrival = u64;
+
+pub type Key = (Shape, Lifespan);
+
+struct Shelved {
+    arrival: Arrival,
+    block: Box<Block>,
+}
+
+#[derive(Default)]
+pub struct Shelves {
+    /// Each shelf is sorted by serial. The order in which blocks were freed then has no bearing on
+    /// which one is taken, so a pipeline gets the same addresses in every call and can be replayed.
+    by_shape: BTreeMap<Key, VecDeque<Shelved>>,
+    bytes: u64,
+    arrivals: Arrival,
+}
+
+impl Shelves {
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    /// What the next block to be shelved will count as.
+    pub fn next_arrival(&self) -> Arrival {
+        self.arrivals
+    }
+
+    pub fn put(&mut self, block: Box<Block>) {
+        let bytes = block.shape.bytes();
+        self.bytes += bytes;
+        STATS.pooled_bytes.add(bytes);
+        let shelf = self.by_shape.entry((block.shape, block.lifespan)).or_default();
+        let at = shelf.partition_point(|shelved| shelved.block.serial < block.serial);
+        shelf.insert(at, Shelved { arrival: self.arrivals, block });
+        self.arrivals += 1;
+    }
+
+    fn candidates(shelf: &VecDeque<Shelved>) -> impl Iterator<Item = usize> + use<> {
+        let first = shelf.len().min(SEARCH_DEPTH);
+        (0..first).chain(shelf.len().saturating_sub(SEARCH_DEPTH).max(first)..shelf.len())
+    }
+
+    /// The first block that `suits`.
+    pub fn take(&mut self, key: Key, suits: impl Fn(&Block) -> bool) -> Option<Box<Block>> {
+        let shelf = self.by_shape.get_mut(&key)?;
+        let at = Self::candidates(shelf).find(|&at| suits(&shelf[at].block))?;
+        let taken = shelf.remove(at)?;
+        Some(self.count_out(taken))
+    }
+
+    /// The block that `suits` and has lain longest, if at least `among` do.
+    pub fn take_oldest(
+        &mut self,
+        key: Key,
+        among: usize,
+        suits: impl Fn(&Block) -> bool,
+    ) -> Option<Box<Block>> {
+        let shelf = self.by_shape.get_mut(&key)?;
+        let suited: Vec<_> =
+            Self::candidates(shelf).filter(|&at| suits(&shelf[at].block)).collect();
+        let oldest = suited.iter().min_by_key(|&&at| shelf[at].arrival)?;
+        let taken = (suited.len() >= among).then(|| shelf.remove(*oldest))??;
+        Some(self.count_out(taken))
+    }
+
+    fn count_out(&mut self, shelved: Shelved) -> Box<Block> {
+        let bytes = shelved.block.shape.bytes();
+        self.bytes -= bytes;
+        STATS.pooled_bytes.subtract(bytes);
+        shelved.block
+    }
+
+    /// The arrival before which all blocks have to go for at most `bytes` to be left.
+    pub fn arrival_to_leave(&self, bytes: u64) -> Arrival {
+        let all = self.by_shape.values().flatten();
+        let mut sizes: Vec<_> = all.map(|one| (one.arrival, one.block.shape.bytes())).collect();
+        sizes.sort_unstable();
+        let mut left = 0;
+        let too_much = sizes.iter().rev().find(|(_, size)| {
+            left += size;
+            left > bytes
+        });
+        too_much.map_or(0, |(arrival, _)| arrival + 1)
+    }
+
+    /// All blocks that came before `arrival` and that `may_go`.
+    #[expect(clippy::vec_box, reason = "a block keeps its box wherever it goes")]
+    pub fn take_before(
+        &mut self,
+        arrival: Arrival,
+        may_go: impl Fn(&Block) -> bool,
+    ) -> Vec<Box<Block>> {
+        let mut taken = Vec::new();
+        self.by_shape.retain(|_, shelf| {
+            let goes = |shelved: &mut Shelved| shelved.arrival < arrival && may_go(&shelved.block);
+            let mut staying = Vec::from(std::mem::take(shelf));
+            taken.extend(staying.extract_if(.., goes));
+            *shelf = staying.into();
+            !shelf.is_empty()
+        });
+        taken.into_iter().map(|shelved| self.count_out(shelved)).collect()
+    }
+}

@@ -1,0 +1,182 @@
+//! Pinned memory through which small and strided transfers pass.
+//!
+//! It is a fixed number of slots in three sizes. All slots of one size are allocated at once, so a
+//! pipeline that runs again, however far ahead of the device, allocates nothing more.
+
+use super::block::Counted;
+use crate::error::Result;
+use crate::host_memory::{HostMemory, try_vec};
+use crate::lock;
+use crate::runtime::submit::{Address, Point, Scheduler, Serial, StreamId};
+use crate::settings::SETTINGS;
+use crate::ze::{Memory, unless_gone};
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+
+/// The largest slot, and so the most that one command of a staged transfer moves.
+pub const CHUNK: u64 = 2 << 20;
+
+struct SlotSize {
+    bytes: u64,
+    /// Of the budget, in 128ths.
+    share: u64,
+}
+
+const SIZES: [SlotSize; 3] = [
+    SlotSize { bytes: 4 << 10, share: 1 },
+    SlotSize { bytes: 256 << 10, share: 15 },
+    SlotSize { bytes: CHUNK, share: 112 },
+];
+
+struct Slot {
+    offset: u64,
+    last_use: Option<Point>,
+}
+
+/// The memory of all slots of one size.
+struct Slab {
+    memory: Memory,
+    serial: Serial,
+    _counted: Counted,
+}
+
+struct Stock {
+    slab: Arc<Slab>,
+    /// The slots that are not leased, in the order of their return.
+    free: VecDeque<Slot>,
+}
+
+struct Arena {
+    slot_bytes: u64,
+    slots: u64,
+    stock: Mutex<Option<Stock>>,
+}
+
+pub struct Staging {
+    scheduler: Arc<Scheduler>,
+    arenas: [Arena; 3],
+}
+
+enum Space<'a> {
+    Slot {
+        arena: &'a Arena,
+        slab: Arc<Slab>,
+        offset: u64,
+    },
+    /// When no slot is to be had without waiting for another stream's work.
+    Heap(Vec<u8>),
+}
+
+pub struct Stage<'a> {
+    scheduler: &'a Scheduler,
+    space: Space<'a>,
+    /// The last command that uses the stage.
+    pub busy_until: Option<Point>,
+}
+
+impl Arena {
+    fn stock_up(&self, scheduler: &Scheduler) -> Option<Stock> {
+        let memory = Memory::pinned(scheduler.context(), self.slots * self.slot_bytes).ok()?;
+        let slab = Slab { _counted: Counted::new(memory.size), serial: Serial::next(), memory };
+        let slot = |index| Slot { offset: index * self.slot_bytes, last_use: None };
+        Some(Stock { slab: Arc::new(slab), free: (0..self.slots).map(slot).collect() })
+    }
+
+    /// An idle slot, else one that only the caller's own stream is busy with. The caller's own come
+    /// first, so that each thread keeps to the same few and its copies can be replayed.
+    fn lease(&self, scheduler: &Scheduler, main: StreamId) -> Option<(Arc<Slab>, Slot)> {
+        let mut stock = lock(&self.stock);
+        if stock.is_none() && self.slots > 0 {
+            *stock = self.stock_up(scheduler);
+        }
+        let Stock { slab, free } = stock.as_mut()?;
+        let is_own = |slot: &Slot| slot.last_use.is_some_and(|last| last.stream.main() == main);
+        let is_idle = |slot: &Slot| slot.last_use.is_none_or(|last| scheduler.has_completed(last));
+        let has_ended = |slot: &Slot| slot.last_use.is_some_and(|last| scheduler.poll(last));
+        let at = (free.iter().rposition(|slot| is_own(slot) && is_idle(slot)))
+            .or_else(|| free.iter().position(is_idle))
+            .or_else(|| free.iter().position(is_own))
+            .or_else(|| free.iter().position(has_ended))?;
+        Some((slab.clone(), free.remove(at)?))
+    }
+}
+
+impl Staging {
+    pub fn new(scheduler: &Arc<Scheduler>) -> Staging {
+        let arena = |size: SlotSize| Arena {
+            slot_bytes: size.bytes,
+            slots: SETTINGS.staging_bytes / 128 * size.share / size.bytes,
+            stock: Mutex::new(None),
+        };
+        Staging { scheduler: scheduler.clone(), arenas: SIZES.map(arena) }
+    }
+
+    /// At least `bytes`, up to a [`CHUNK`], that no command uses. `main` is the caller's stream.
+    pub fn take(&self, main: StreamId, bytes: u64) -> Result<Stage<'_>> {
+        let scheduler = &*self.scheduler;
+        if let Some(arena) = self.arenas.iter().find(|arena| arena.slot_bytes >= bytes)
+            && let Some((slab, slot)) = arena.lease(scheduler, main)
+        {
+            let space = Space::Slot { arena, slab, offset: slot.offset };
+            let stage = Stage { scheduler, space, busy_until: slot.last_use };
+            return stage.wait().map(|()| stage);
+        }
+        Ok(Stage { scheduler, space: Space::Heap(try_vec(bytes)?), busy_until: None })
+    }
+
+    /// Frees the arenas that are not in use.
+    pub fn clear(&self) {
+        let scheduler = &self.scheduler;
+        let is_idle = |slot: &Slot| {
+            scheduler.context().is_lost()
+                || slot.last_use.is_none_or(|last| scheduler.has_completed(last))
+        };
+        for arena in &self.arenas {
+            let is_unused = |stock: &mut Stock| {
+                stock.free.len() as u64 == arena.slots && stock.free.iter().all(is_idle)
+            };
+            if let Some(stock) = lock(&arena.stock).take_if(is_unused) {
+                scheduler.forget(stock.slab.serial);
+            }
+        }
+    }
+}
+
+impl Stage<'_> {
+    pub fn host(&mut self) -> HostMemory<'_> {
+        match &mut self.space {
+            Space::Slot { arena, slab, offset } => {
+                slab.memory.host().expect("it is pinned").part(*offset, arena.slot_bytes)
+            }
+            Space::Heap(bytes) => HostMemory::of(bytes),
+        }
+    }
+
+    /// What a command calls the first byte.
+    pub fn address(&mut self) -> Address {
+        match &self.space {
+            Space::Slot { slab, offset, .. } => {
+                Address::of_allocation(slab.memory.address, slab.serial).offset(*offset as i64)
+            }
+            Space::Heap(_) => Address::of_host(self.host()),
+        }
+    }
+
+    pub fn wait(&self) -> Result {
+        self.busy_until.map_or(Ok(()), |last| self.scheduler.wait(last))
+    }
+}
+
+impl Drop for Stage<'_> {
+    fn drop(&mut self) {
+        match (&self.space, self.busy_until) {
+            (Space::Slot { arena, offset, .. }, last_use) => {
+                if let Some(stock) = &mut *lock(&arena.stock) {
+                    stock.free.push_back(Slot { offset: *offset, last_use });
+                }
+            }
+            (Space::Heap(_), Some(last)) => unless_gone(self.scheduler.wait_or_lose(last)),
+            (Space::Heap(_), None) => {}
+        }
+    }
+}

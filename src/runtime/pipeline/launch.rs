@@ -1,0 +1,212 @@
+//! Checks a launch against its kernel's signature, and queues it.
+
+use crate::error::{Cause, Error, Result, fail, failure};
+use crate::plan::source::signature::{Kind, Parameter, Signature};
+use crate::runtime::buffer::{self, Need, Pin, ViewId};
+use crate::runtime::device::Queue;
+use crate::runtime::diagnostics::stats::STATS;
+use crate::runtime::diagnostics::trace::{KernelLabel, Label};
+use crate::runtime::kernel::{Form, Program};
+use crate::runtime::memory::Shape;
+use crate::runtime::submit::{Access, Argument, Command, Completion, Grid, Launch, Point, Work};
+use std::borrow::Cow;
+use std::cell::Cell;
+use std::sync::Arc;
+
+/// What a front knows of a launch's arguments.
+pub trait Arguments {
+    fn count(&self) -> usize;
+    /// Empty if the argument at that position is no scalar.
+    fn scalar(&self, at: usize) -> &[u8];
+    /// The view, if the argument is a buffer.
+    fn buffer(&self, at: usize) -> Option<ViewId>;
+    /// Uploads a buffer again after a lost device, if its host memory is current.
+    fn restore(&self, queue: &Queue, at: usize) -> Result<bool>;
+    /// The compiler's options, in case the program has to be built again.
+    fn build_options(&self) -> String;
+}
+
+pub struct Request<'a, A> {
+    pub program: &'a Arc<Program>,
+    /// Among the program's kernels.
+    pub index: usize,
+    pub grid: Grid,
+    pub arguments: &'a A,
+}
+
+/// A launch that has been queued.
+pub(super) struct Queued {
+    pub point: Point,
+    /// A buffer's device side is its host memory too.
+    pub uses_host_memory: bool,
+}
+
+/// Kept from one launch to the next, which then allocates nothing.
+#[derive(Default)]
+struct Scratch {
+    /// One for each buffer, in order.
+    pins: Vec<Pin>,
+    values: Vec<Argument>,
+}
+
+thread_local! {
+    static SCRATCH: Cell<Option<Box<Scratch>>> = const { Cell::new(None) };
+}
+
+/// Gives nothing for an empty grid.
+pub(super) fn launch(queue: &Queue, request: &Request<impl Arguments>) -> Result<Option<Queued>> {
+    let mut scratch = SCRATCH.try_with(Cell::take).ok().flatten().unwrap_or_default();
+    let outcome = launch_with(queue, request, &mut scratch);
+    scratch.pins.clear();
+    scratch.values.clear();
+    let _ = SCRATCH.try_with(|spare| spare.set(Some(scratch)));
+    let name = &request.program.kernels[request.index].name;
+    outcome.map_err(|error| error.during(format_args!("kernel {}", name.to_string_lossy())))
+}
+
+fn launch_with(
+    queue: &Queue,
+    request: &Request<impl Arguments>,
+    Scratch { pins, values }: &mut Scratch,
+) -> Result<Option<Queued>> {
+    let &Request { program, index, grid, arguments } = request;
+    let signature = &program.kernels[index];
+    if arguments.count() != signature.parameters.len() {
+        fail!("it takes {} arguments, not {}", signature.parameters.len(), arguments.count());
+    }
+    pin_buffers(queue, signature, arguments, pins)?;
+    let form = read_arguments(signature, arguments, pins, values)?;
+    if grid.groups.contains(&0) || grid.group.contains(&0) {
+        return Ok(None);
+    }
+    let options = || arguments.build_options();
+    let kernel = queue.device.modules.kernel(program, index, form, &grid, options)?;
+    log::debug!(
+        "launch {} on {}: {:?} groups of {:?}, {} bytes of local memory",
+        signature.name.to_string_lossy(),
+        queue.stream,
+        grid.groups,
+        grid.group,
+        grid.local_bytes
+    );
+    log::trace!("with {values:x?}");
+    let launch = Launch { kernel: Cow::Owned(kernel), grid, arguments: Cow::Borrowed(values) };
+    let work = Work {
+        command: Command::Launch(launch),
+        label: Label::Kernel(&KernelLabel { name: &signature.name, program: program.fingerprint }),
+        completion: Completion::Unwatched,
+    };
+    let point = queue.device.scheduler.submit(queue.stream, pins.iter().map(Pin::touch), work)?;
+    STATS.launches.add(1);
+    let uses_host_memory = pins.iter().any(|pin| pin.allocation.is_host_memory());
+    Ok(Some(Queued { point, uses_host_memory }))
+}
+
+#[cold]
+fn about(parameter: &Parameter, error: Error) -> Error {
+    error.during(format_args!("argument {}", parameter.name))
+}
+
+fn access_of(parameter: &Parameter) -> Access {
+    if parameter.writes { Access::Write } else { Access::Read }
+}
+
+/// Pins each buffer on the queue's device. One that has to move does so with no pin held.
+fn pin_buffers(
+    queue: &Queue,
+    signature: &Signature,
+    arguments: &impl Arguments,
+    pins: &mut Vec<Pin>,
+) -> Result {
+    while let Some(&at) = signature.memory.get(pins.len()) {
+        let parameter = &signature.parameters[at];
+        let access = access_of(parameter);
+        let Some(view) = arguments.buffer(at) else {
+            return Err(about(parameter, failure!("it needs a buffer with device memory")));
+        };
+        let made_ready = match buffer::try_pin(view, queue, Need::Here, access) {
+            Ok(Some(pin)) if !pin.is_stale => {
+                pins.push(pin);
+                continue;
+            }
+            Ok(Some(stale)) => {
+                drop(stale);
+                pins.clear();
+                recover(view, parameter, || arguments.restore(queue, at))
+            }
+            Ok(None) => {
+                pins.clear();
+                buffer::settle(view, queue, Need::Here, access)
+            }
+            Err(error) => Err(error),
+        };
+        made_ready.map_err(|error| about(parameter, error))?;
+    }
+    Ok(())
+}
+
+/// For a buffer whose contents were lost with a device.
+#[cold]
+fn recover(view: ViewId, parameter: &Parameter, restore: impl FnOnce() -> Result<bool>) -> Result {
+    if !restore()? && parameter.reads {
+        return Err(Cause::ContentsLost.into());
+    }
+    buffer::refresh(view);
+    Ok(())
+}
+
+/// Fills `values`, and says which form of the module they need.
+fn read_arguments(
+    signature: &Signature,
+    arguments: &impl Arguments,
+    pins: &[Pin],
+    values: &mut Vec<Argument>,
+) -> Result<Form> {
+    let mut form = Form::default();
+    let mut pins = pins.iter();
+    for (at, parameter) in signature.parameters.iter().enumerate() {
+        let value = match parameter.kind {
+            Kind::Scalar(size) => scalar_argument(size, arguments.scalar(at)),
+            Kind::Local => Err(failure!("only a kernel's last parameter may be local memory")),
+            Kind::Buffer | Kind::Image(_) => {
+                memory_argument(parameter, pins.next().expect("one for each"), &mut form)
+            }
+        };
+        values.push(value.map_err(|error| about(parameter, error))?);
+    }
+    if signature.has_local {
+        values.push(Argument::Local);
+    }
+    Ok(form)
+}
+
+/// Intel's drivers do not check a scalar's size.
+fn scalar_argument(size: Option<usize>, bytes: &[u8]) -> Result<Argument> {
+    match size {
+        Some(size) if size != bytes.len() => {
+            fail!("it needs a scalar of {size} bytes, not of {}", bytes.len())
+        }
+        None if bytes.is_empty() => fail!("it needs a scalar"),
+        _ => Ok(Argument::scalar(bytes)),
+    }
+}
+
+fn memory_argument(parameter: &Parameter, pin: &Pin, form: &mut Form) -> Result<Argument> {
+    let address = pin.address();
+    match (parameter.kind, pin.block.shape) {
+        (Kind::Image(rank), Shape::Image(image)) if rank == image.rank => {
+            Ok(Argument::Image(address, pin.access))
+        }
+        (Kind::Image(rank), _) => fail!("it needs a texture of {rank} dimensions"),
+        (_, Shape::Image(_)) => fail!("it needs a plain buffer, not a texture"),
+        _ => {
+            let misalignment = address.value() & (parameter.alignment - 1);
+            if misalignment != 0 && !misalignment.is_multiple_of(parameter.element) {
+                fail!("its address is not a multiple of its element size, {}", parameter.element);
+            }
+            form.unaligned |= misalignment != 0;
+            form.large |= pin.block.is_large();
+            Ok(Argument::Buffer(address))
+        }
+    }
+}

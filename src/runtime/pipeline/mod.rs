@@ -1,0 +1,24 @@
+//! A pipeline's call and its launches.
+
+mod call;
+mod launch;
+mod rhythm;
+
+pub use call::{begin_call, end_call, launch_in_call};
+pub use launch::{Arguments, Request};
+pub use rhythm::Rhythm;
+
+use super::device::Queue;
+use super::kernel::Program;
+use super::transfer::HELPERS;
+use crate::error::Result;
+use std::sync::Arc;
+
+/// Puts in the cache all that the program can need for buffers under 4 GiB, with the library's own
+/// kernels.
+pub fn precompile(queue: &Queue, program: &Arc<Program>, options: String) -> Result {
+    let modules = &queue.device.modules;
+    let outcome = modules.precompile(program, options);
+    modules.remove(program);
+    outcome.and_then(|()| modules.precompile(&HELPERS, String::new()))
+}

@@ -1,0 +1,160 @@
+//! Work for a device, as data that can be kept and compared.
+
+use super::ids::{Address, Serial};
+use super::kernel::{Argument, Grid, Kernel};
+use super::uses::Access;
+use std::borrow::Cow;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+use ze_sys::Handle;
+
+#[derive(Clone)]
+pub struct Launch<'a> {
+    pub kernel: Cow<'a, Arc<Kernel>>,
+    pub grid: Grid,
+    pub arguments: Cow<'a, [Argument]>,
+}
+
+impl PartialEq for Launch<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.kernel, &other.kernel)
+            && self.grid == other.grid
+            && self.arguments == other.arguments
+    }
+}
+
+impl Hash for Launch<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        Arc::as_ptr(&self.kernel).hash(state);
+        self.grid.groups[0].hash(state);
+        self.arguments.hash(state);
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Hash)]
+pub struct RegionSide {
+    pub start: Address,
+    pub row_pitch: u32,
+    pub slice_pitch: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Hash)]
+pub struct RegionCopy {
+    pub src: RegionSide,
+    pub dst: RegionSide,
+    /// The bytes in a row, the rows and the slices.
+    pub extent: [u32; 3],
+}
+
+/// A box of pixels.
+#[derive(Clone, Copy, PartialEq, Hash)]
+pub struct ImageRegion {
+    pub origin: [u32; 3],
+    pub extent: [u32; 3],
+}
+
+/// A region of an image, and device memory that holds it densely.
+#[derive(Clone, Copy, PartialEq, Hash)]
+pub struct ImageCopy {
+    pub image: Address,
+    pub region: ImageRegion,
+    pub memory: Address,
+}
+
+#[derive(Clone, PartialEq, Hash)]
+pub enum Command<'a> {
+    Launch(Launch<'a>),
+    Copy {
+        src: Address,
+        dst: Address,
+        bytes: u64,
+    },
+    CopyRegion(RegionCopy),
+    CopyToImage(ImageCopy),
+    CopyFromImage(ImageCopy),
+    /// Does nothing, in order.
+    Barrier,
+    /// Holds the stream until the event is signalled.
+    Wait(Handle),
+    /// Signals the event once all before it is complete.
+    Signal(Handle),
+}
+
+impl Command<'_> {
+    pub(super) fn to_kept(&self) -> Command<'static> {
+        match *self {
+            Command::Launch(ref launch) => Command::Launch(Launch {
+                kernel: Cow::Owned(Arc::clone(&launch.kernel)),
+                grid: launch.grid,
+                arguments: Cow::Owned(launch.arguments.to_vec()),
+            }),
+            Command::Copy { src, dst, bytes } => Command::Copy { src, dst, bytes },
+            Command::CopyRegion(copy) => Command::CopyRegion(copy),
+            Command::CopyToImage(copy) => Command::CopyToImage(copy),
+            Command::CopyFromImage(copy) => Command::CopyFromImage(copy),
+            Command::Barrier => Command::Barrier,
+            Command::Wait(event) => Command::Wait(event),
+            Command::Signal(event) => Command::Signal(event),
+        }
+    }
+
+    fn any_address(&self, matches: impl Fn(Address) -> bool) -> bool {
+        match self {
+            Command::Launch(launch) => launch.arguments.iter().any(|argument| match argument {
+                Argument::Buffer(address) | Argument::Image(address, _) => matches(*address),
+                _ => false,
+            }),
+            Command::Copy { src, dst, .. } => matches(*src) || matches(*dst),
+            Command::CopyRegion(copy) => matches(copy.src.start) || matches(copy.dst.start),
+            Command::CopyToImage(copy) | Command::CopyFromImage(copy) => {
+                matches(copy.image) || matches(copy.memory)
+            }
+            Command::Barrier | Command::Wait(_) | Command::Signal(_) => false,
+        }
+    }
+
+    pub(super) fn accesses_image(&self, how: Access) -> bool {
+        match self {
+            Command::Launch(launch) => (launch.arguments.iter())
+                .any(|argument| matches!(argument, Argument::Image(_, access) if *access == how)),
+            Command::CopyToImage(_) => how == Access::Write,
+            Command::CopyFromImage(_) => how == Access::Read,
+            _ => false,
+        }
+    }
+
+    pub(super) fn names(&self, allocation: Serial) -> bool {
+        self.any_address(|address| address.allocation == Some(allocation))
+    }
+
+    /// Whether a list that holds the command may be executed again. Events are reset and reused,
+    /// and the driver's hold on ordinary host memory outlasts the application's.
+    pub(super) fn is_repeatable(&self) -> bool {
+        match self {
+            Command::Launch(_) => true,
+            Command::Wait(_) | Command::Signal(_) => false,
+            _ => !self.any_address(|address| address.allocation.is_none()),
+        }
+    }
+}
+
+/// A command with the event that it signals itself, which is usually null.
+#[derive(Clone, PartialEq)]
+pub(super) struct Step<'a> {
+    pub command: Command<'a>,
+    pub signal: Handle,
+}
+
+impl<'a> Step<'a> {
+    pub fn plain(command: Command<'a>) -> Step<'a> {
+        Step { command, signal: Handle::NULL }
+    }
+
+    pub fn to_kept(&self) -> Step<'static> {
+        Step { command: self.command.to_kept(), signal: self.signal }
+    }
+
+    pub fn is_repeatable(&self) -> bool {
+        self.signal == Handle::NULL && self.command.is_repeatable()
+    }
+}

@@ -1,0 +1,104 @@
+//! Turns commands into driver calls. It is the one place that hands the driver an address.
+//!
+//! Every `unsafe` block here is sound for the same reason. A command reaches this module only through
+//! the scheduler, which has recorded its use of each block that it names, and a block goes back to the
+//! driver only after those uses have ended. Whoever names other host memory waits for the command
+//! before giving that back. The stream holds the command's kernel and its own events until the end.
+
+use super::command::{Command, ImageRegion, Launch, RegionSide, Step};
+use super::kernel::{Argument, BoundKernel};
+use crate::error::Result;
+use crate::lock;
+use crate::ze::{CommandQueue, Fence, List, Pitched};
+use ze_sys::{Handle, ze_image_region_t};
+
+pub fn append(list: &mut List, step: &Step) -> Result {
+    let signal = step.signal;
+    // SAFETY: see the module's documentation.
+    unsafe {
+        match &step.command {
+            Command::Launch(launch) => {
+                let mut kernel = lock(&launch.kernel.bound);
+                bind(&mut kernel, launch)?;
+                list.launch(&mut kernel.native, launch.grid.groups, signal)
+            }
+            Command::Copy { src, dst, bytes } => list.copy(src.value, dst.value, *bytes, signal),
+            Command::CopyRegion(copy) => {
+                list.copy_region(pitched(copy.src), pitched(copy.dst), copy.extent, signal)
+            }
+            Command::CopyToImage(copy) => {
+                let image = Handle(copy.image.value);
+                list.copy_to_image(copy.memory.value, image, &region(copy.region), signal)
+            }
+            Command::CopyFromImage(copy) => {
+                let image = Handle(copy.image.value);
+                list.copy_from_image(image, &region(copy.region), copy.memory.value, signal)
+            }
+            Command::Barrier => list.barrier(signal),
+            Command::Wait(event) if signal == Handle::NULL => list.wait_for(*event),
+            Command::Wait(event) => list.wait_for(*event).and_then(|()| list.barrier(signal)),
+            Command::Signal(event) if signal == Handle::NULL => list.barrier(*event),
+            Command::Signal(event) => list.barrier(*event).and_then(|()| list.barrier(signal)),
+        }
+    }
+}
+
+/// Whether later commands on an unordered list wait for this one with no barrier after it.
+pub fn orders_later_commands(step: &Step) -> bool {
+    matches!(step.command, Command::Barrier | Command::Signal(_))
+}
+
+pub fn barrier(list: &mut List) -> Result {
+    append(list, &Step::plain(Command::Barrier))
+}
+
+/// `list` is closed and idle, and holds commands that have just come through the scheduler. A kept
+/// list was recorded from equal ones, which name the same allocations by their serials.
+pub fn execute(queue: &CommandQueue, list: &List, fence: &Fence) -> Result {
+    // SAFETY: see the module's documentation.
+    unsafe { queue.execute(list, fence) }
+}
+
+fn bind(kernel: &mut BoundKernel, launch: &Launch) -> Result {
+    let grid = launch.grid;
+    if kernel.group != Some(grid.group) {
+        kernel.group = None;
+        kernel.native.set_group_size(grid.group)?;
+        kernel.group = Some(grid.group);
+    }
+    let local_has_changed = kernel.local_bytes.take() != Some(grid.local_bytes);
+    kernel.arguments.resize(launch.arguments.len(), None);
+    for (index, (wanted, held)) in launch.arguments.iter().zip(&mut kernel.arguments).enumerate() {
+        if held.as_ref() == Some(wanted) && !(local_has_changed && *wanted == Argument::Local) {
+            continue;
+        }
+        *held = None;
+        let native = &mut kernel.native;
+        // SAFETY: see the module's documentation.
+        unsafe {
+            match wanted {
+                Argument::Buffer(address) | Argument::Image(address, _) => {
+                    native.set_argument(index, &address.value.to_ne_bytes())
+                }
+                Argument::Scalar { bytes, size } => {
+                    native.set_argument(index, &bytes[..usize::from(*size)])
+                }
+                Argument::Wide(bytes) => native.set_argument(index, bytes),
+                Argument::Local => native.set_local_size(index, grid.local_bytes.max(1)),
+            }
+        }?;
+        *held = Some(wanted.clone());
+    }
+    kernel.local_bytes = Some(grid.local_bytes);
+    Ok(())
+}
+
+fn pitched(side: RegionSide) -> Pitched {
+    Pitched { address: side.start.value, row_pitch: side.row_pitch, slice_pitch: side.slice_pitch }
+}
+
+fn region(region: ImageRegion) -> ze_image_region_t {
+    let [x, y, z] = region.origin;
+    let [width, height, depth] = region.extent;
+    ze_image_region_t { originX: x, originY: y, originZ: z, width, height, depth }
+}

@@ -1,0 +1,33 @@
+//! Queues commands on a device, and makes its streams give the answers of one in-order queue.
+//!
+//! From the bottom up:
+//!
+//! - [`ids`] and [`uses`] say where and when something ran.
+//! - [`kernel`] and [`command`] describe work as data, and [`encode`] turns it into driver calls.
+//! - [`immediate`] and [`batches`] are the two ways to submit. [`replay`] keeps batches for reuse,
+//!   and [`way`] picks between the two.
+//! - A [`stream`] is one sequence of commands, and the [`scheduler`] orders streams among each other.
+
+mod batches;
+mod command;
+#[allow(unsafe_code)]
+mod encode;
+mod events;
+mod ids;
+mod immediate;
+mod kernel;
+mod marks;
+mod replay;
+mod scheduler;
+mod stream;
+mod uses;
+mod way;
+
+pub use command::{Command, ImageCopy, ImageRegion, Launch, RegionCopy, RegionSide};
+pub use ids::{Address, Lane, Point, Serial, StreamId};
+pub use immediate::SharedList;
+pub use kernel::{Argument, Grid, Kernel};
+pub use scheduler::{Scheduler, Streams, Work};
+pub use stream::Completion;
+pub use uses::{Access, Touch, Uses};
+pub use way::prefers_immediate;

@@ -1,0 +1,232 @@
+//! Closed command lists that are kept, to be executed again when the same commands recur.
+//!
+//! Equal commands name the same kernels, values and allocations, the last by serial. So a list that
+//! names something freed can never match again, whether or not it has been dropped yet.
+
+use super::command::Step;
+use super::ids::Serial;
+use super::marks::BatchEnd;
+use crate::ze::List;
+use std::collections::VecDeque;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+use std::time::Duration;
+
+/// The most sequences that a stream keeps, and the most lists for all of them together.
+const MAX_RECORDINGS: usize = 64;
+const MAX_LISTS: usize = 128;
+/// How many of those sequences may have been seen only once. Of older ones only a fingerprint is
+/// left, so that values which never recur cost no memory.
+const MAX_UNPROVEN: usize = 4;
+const REMEMBERED_FINGERPRINTS: usize = 256;
+
+/// A regular list with the fence of its last execution.
+pub struct Batch {
+    pub list: List,
+    pub end: Arc<BatchEnd>,
+}
+
+impl Batch {
+    /// Whether the device has finished with the list, and no thread is waiting for its fence.
+    pub fn is_idle(&mut self) -> bool {
+        Arc::get_mut(&mut self.end).is_some_and(|end| end.wait(Duration::ZERO).unwrap_or(false))
+    }
+}
+
+/// A quick hash of some commands. It only narrows a search; the commands themselves are compared.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Fingerprint(u64);
+
+impl Hasher for Fingerprint {
+    fn write(&mut self, bytes: &[u8]) {
+        let (words, rest) = bytes.as_chunks::<8>();
+        words.iter().for_each(|word| self.write_u64(u64::from_ne_bytes(*word)));
+        rest.iter().for_each(|&byte| self.write_u8(byte));
+    }
+
+    fn write_u8(&mut self, value: u8) {
+        self.write_u64(value.into());
+    }
+
+    fn write_u32(&mut self, value: u32) {
+        self.write_u64(value.into());
+    }
+
+    fn write_usize(&mut self, value: usize) {
+        self.write_u64(value as u64);
+    }
+
+    fn write_u64(&mut self, value: u64) {
+        self.0 = (self.0.rotate_left(26) ^ value).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    }
+
+    fn finish(&self) -> u64 {
+        self.0
+    }
+}
+
+impl Fingerprint {
+    fn followed_by(mut self, step: &Step) -> Fingerprint {
+        step.command.hash(&mut self);
+        self
+    }
+
+    fn slot(self) -> usize {
+        (self.0 >> 32) as usize % REMEMBERED_FINGERPRINTS
+    }
+}
+
+/// The commands of one batch.
+pub struct Sequence {
+    pub steps: Vec<Step<'static>>,
+    /// Of the first step, of the first two, and so on. Empty unless the sequence is kept.
+    fingerprints: Vec<Fingerprint>,
+}
+
+impl Sequence {
+    pub fn unrepeatable(steps: Vec<Step<'static>>) -> Sequence {
+        Sequence { steps, fingerprints: Vec::new() }
+    }
+
+    pub fn repeatable(steps: Vec<Step<'static>>) -> Sequence {
+        let extend = |so_far: &mut Fingerprint, step: &Step| {
+            *so_far = so_far.followed_by(step);
+            Some(*so_far)
+        };
+        let fingerprints = steps.iter().scan(Fingerprint::default(), extend).collect();
+        Sequence { steps, fingerprints }
+    }
+
+    fn fingerprint(&self) -> Fingerprint {
+        self.fingerprints.last().copied().unwrap_or_default()
+    }
+}
+
+/// The first steps of a sequence that has been recorded. It is never empty.
+pub struct Prefix {
+    of: Arc<Sequence>,
+    length: usize,
+}
+
+impl Prefix {
+    pub fn steps(&self) -> &[Step<'static>] {
+        &self.of.steps[..self.length]
+    }
+
+    fn fingerprint(&self) -> Fingerprint {
+        self.of.fingerprints[self.length - 1]
+    }
+
+    fn starts(&self, sequence: &Arc<Sequence>) -> bool {
+        Arc::ptr_eq(&self.of, sequence)
+            || (sequence.fingerprints.get(self.length - 1) == Some(&self.fingerprint())
+                && sequence.steps.starts_with(self.steps()))
+    }
+}
+
+/// A sequence with the lists that hold it.
+pub struct Recording {
+    pub sequence: Arc<Sequence>,
+    /// The one executed longest ago is first. A list may not be in flight twice, so calls that are
+    /// queued behind each other need several.
+    pub batches: VecDeque<Batch>,
+    /// The sequence has come more than once.
+    proven: bool,
+}
+
+impl Recording {
+    pub fn new(sequence: Sequence, batch: Batch) -> Recording {
+        Recording { sequence: Arc::new(sequence), batches: [batch].into(), proven: false }
+    }
+}
+
+/// One stream's recordings. Those that leave are returned, since their lists may be in flight.
+pub struct Recordings {
+    /// The one used longest ago is first.
+    kept: Vec<Recording>,
+    seen_once: Box<[Fingerprint; REMEMBERED_FINGERPRINTS]>,
+}
+
+impl Recordings {
+    pub fn new() -> Recordings {
+        let seen_once = Box::new([Fingerprint::default(); REMEMBERED_FINGERPRINTS]);
+        Recordings { kept: Vec::new(), seen_once }
+    }
+
+    /// The start of a recording that begins with `step`, if there is one.
+    pub fn begin(&self, step: &Step) -> Option<Prefix> {
+        let wanted = Fingerprint::default().followed_by(step);
+        let found = self
+            .sequences()
+            .find(|sequence| sequence.fingerprints[0] == wanted && sequence.steps[0] == *step)?;
+        Some(Prefix { of: found.clone(), length: 1 })
+    }
+
+    /// Adds `step` to `prefix` if some recording goes on so. Says whether one does.
+    pub fn extend(&self, prefix: &mut Prefix, step: &Step) -> bool {
+        let next = prefix.length;
+        if prefix.of.steps.get(next) != Some(step) {
+            let wanted = prefix.fingerprint().followed_by(step);
+            let Some(other) = self.sequences().find(|sequence| {
+                sequence.fingerprints.get(next) == Some(&wanted)
+                    && sequence.steps[next] == *step
+                    && prefix.starts(sequence)
+            }) else {
+                return false;
+            };
+            prefix.of = other.clone();
+        }
+        prefix.length += 1;
+        true
+    }
+
+    fn sequences(&self) -> impl Iterator<Item = &Arc<Sequence>> {
+        self.kept.iter().rev().map(|recording| &recording.sequence)
+    }
+
+    /// The recording of exactly these steps, which thereby counts as used.
+    pub fn find(&mut self, prefix: &Prefix) -> Option<&mut Recording> {
+        let at = self.kept.iter().rposition(|recording| {
+            recording.sequence.steps.len() == prefix.length && prefix.starts(&recording.sequence)
+        })?;
+        self.kept[at..].rotate_left(1);
+        let recording = self.kept.last_mut()?;
+        recording.proven = true;
+        Some(recording)
+    }
+
+    /// Keeps a sequence that has just been recorded, and returns what has to make room for it.
+    pub fn keep(&mut self, sequence: Sequence, batch: Batch) -> Vec<Recording> {
+        let fingerprint = sequence.fingerprint();
+        let seen = std::mem::replace(&mut self.seen_once[fingerprint.slot()], fingerprint);
+        match self.kept.iter().rposition(|kept| {
+            kept.sequence.fingerprint() == fingerprint && kept.sequence.steps == sequence.steps
+        }) {
+            Some(same) => self.kept[same].batches.push_back(batch),
+            None => self
+                .kept
+                .push(Recording { proven: seen == fingerprint, ..Recording::new(sequence, batch) }),
+        }
+        std::iter::from_fn(|| self.surplus().map(|at| self.kept.remove(at))).collect()
+    }
+
+    fn surplus(&self) -> Option<usize> {
+        let lists: usize = self.kept.iter().map(|recording| recording.batches.len()).sum();
+        if self.kept.iter().filter(|recording| !recording.proven).count() > MAX_UNPROVEN {
+            self.kept.iter().position(|recording| !recording.proven)
+        } else {
+            (self.kept.len() > MAX_RECORDINGS || lists > MAX_LISTS).then_some(0)
+        }
+    }
+
+    pub fn remove_naming(&mut self, allocation: Serial) -> Vec<Recording> {
+        let names = |recording: &mut Recording| {
+            recording.sequence.steps.iter().any(|step| step.command.names(allocation))
+        };
+        self.kept.extract_if(.., names).collect()
+    }
+
+    pub fn remove_all(&mut self) -> Vec<Recording> {
+        std::mem::take(&mut self.kept)
+    }
+}

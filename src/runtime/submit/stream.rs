@@ -1,0 +1,488 @@
+//! A sequence of commands that run in order, and how far it has got.
+//!
+//! Each command takes the next ticket. Every batch ends with a mark. On an immediate list a launch
+//! carries none, and one is appended when somebody needs to know.
+
+use super::batches::Batches;
+use super::command::{Command, Step};
+use super::events::{Events, Lease};
+use super::ids::{Point, Serial, StreamId, Ticket};
+use super::immediate::{Immediate, SharedList};
+use super::kernel::Kernel;
+use super::marks::{Mark, Proof};
+use super::way::{Choice, Way};
+use crate::error::Result;
+use crate::lock;
+use crate::runtime::diagnostics::stats::STATS;
+use crate::runtime::diagnostics::trace::{self, Label, Timing};
+use crate::ze::{Context, Engine, Gpu};
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::*};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+/// An immediate list gets a mark at least this often, for back-pressure to wait for.
+const MARK_INTERVAL: u64 = 256;
+
+/// Whether somebody will soon wait for a command.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Completion {
+    Unwatched,
+    /// It is submitted at once, with a mark of its own. A wait for it then needs nothing of the
+    /// driver that could run out, and does not include later work.
+    Watched,
+}
+
+/// What all streams of a device share.
+pub struct Equipment {
+    pub context: Arc<Context>,
+    pub plain_events: Arc<Events>,
+    pub timed_events: Arc<Events>,
+}
+
+/// What a command needs until its ticket is complete.
+enum Held {
+    Kernel(Arc<Kernel>),
+    /// Another stream's event that this one waits for, or ours that another waits for.
+    Event {
+        _lease: Arc<Lease>,
+    },
+    Timing(TimedCommand),
+}
+
+pub struct TimedCommand {
+    pub event: Lease,
+    pub timing: Timing,
+}
+
+/// The driver's objects of a stream. Dropping them waits for what they hold, so no lock is held then.
+#[derive(Default)]
+pub struct Lists {
+    immediate: Option<Immediate>,
+    batches: Option<Batches>,
+}
+
+/// All that a stream has given up. The fields are dropped in order, the lists first.
+pub struct Remains {
+    marks: VecDeque<Mark>,
+    _lists: Lists,
+    _held: VecDeque<(Ticket, Held)>,
+}
+
+impl Drop for Remains {
+    /// An old driver has no other way to wait for an immediate list.
+    fn drop(&mut self) {
+        if let Some(newest) = self.marks.back() {
+            let _ = newest.wait(Duration::MAX);
+        }
+    }
+}
+
+struct State {
+    lists: Lists,
+    choice: Choice,
+    /// It becomes the choice's only while the stream is idle, since nothing orders the two lists.
+    way: Way,
+    last: Ticket,
+    /// Commands on the immediate list since the last flush.
+    unflushed: usize,
+    /// Oldest first, as is `held`.
+    marks: VecDeque<Mark>,
+    held: VecDeque<(Ticket, Held)>,
+    /// For each other stream, the ticket that this one already waits for.
+    follows: Vec<Ticket>,
+    clock: trace::Clock,
+    /// Completed commands whose times have yet to be read.
+    timed: Vec<TimedCommand>,
+}
+
+pub struct Stream {
+    id: StreamId,
+    engine: Engine,
+    state: Mutex<State>,
+    completed: AtomicU64,
+    /// The application appends to the list too, whenever no call of its own is in progress.
+    shared: AtomicBool,
+    pub track: trace::Track,
+}
+
+impl Stream {
+    pub fn new(id: StreamId, gpu: &Gpu, engine: Engine) -> Stream {
+        let choice = Choice::initial(gpu, id);
+        let state = State {
+            lists: Lists::default(),
+            way: choice.way(),
+            choice,
+            last: 0,
+            unflushed: 0,
+            marks: VecDeque::new(),
+            held: VecDeque::new(),
+            follows: Vec::new(),
+            clock: trace::Clock::default(),
+            timed: Vec::new(),
+        };
+        Stream {
+            id,
+            engine,
+            state: state.into(),
+            completed: 0.into(),
+            shared: false.into(),
+            track: trace::Track::default(),
+        }
+    }
+
+    pub fn has_completed(&self, ticket: Ticket) -> bool {
+        self.completed.load(Acquire) >= ticket
+    }
+
+    pub fn is_shared(&self) -> bool {
+        self.shared.load(Relaxed)
+    }
+
+    /// Whether one of this stream's marks is reached within `limit`.
+    pub fn wait(&self, mark: &Mark, limit: Duration) -> Result<bool> {
+        let reached = mark.wait(limit)?;
+        if reached {
+            self.completed.fetch_max(mark.ticket, AcqRel);
+        }
+        Ok(reached)
+    }
+
+    pub fn lock<'a>(&'a self, equipment: &'a Equipment) -> StreamGuard<'a> {
+        StreamGuard { equipment, stream: self, state: lock(&self.state) }
+    }
+
+    pub fn lock_unless_busy<'a>(&'a self, equipment: &'a Equipment) -> Option<StreamGuard<'a>> {
+        Some(StreamGuard { equipment, stream: self, state: self.state.try_lock().ok()? })
+    }
+}
+
+/// A stream under its lock.
+pub struct StreamGuard<'a> {
+    equipment: &'a Equipment,
+    stream: &'a Stream,
+    state: MutexGuard<'a, State>,
+}
+
+impl StreamGuard<'_> {
+    /// The point after our own commands so far.
+    pub fn end(&self) -> Point {
+        Point { stream: self.stream.id, ticket: self.state.last }
+    }
+
+    /// A ticket goes unused if its command fails, or if it stands for the application's commands.
+    pub fn next_ticket(&mut self) -> Point {
+        if self.state.way != self.state.choice.way() && self.poll(self.state.last) {
+            self.state.way = self.state.choice.way();
+        }
+        self.state.last += 1;
+        self.end()
+    }
+
+    /// Whether this stream already waits for `point` of another.
+    pub fn follows(&self, point: Point) -> bool {
+        self.state.follows.get(point.stream.index()).is_some_and(|&known| known >= point.ticket)
+    }
+
+    /// Makes the last ticket wait for `event`, which another stream signals at `point`.
+    pub fn follow(&mut self, point: Point, event: Arc<Lease>) -> Result {
+        self.push(&Step::plain(Command::Wait(event.handle)))?;
+        STATS.stream_waits.add(1);
+        self.hold(Held::Event { _lease: event });
+        let follows = &mut self.state.follows;
+        follows.resize(follows.len().max(point.stream.index() + 1), 0);
+        follows[point.stream.index()] = point.ticket;
+        Ok(())
+    }
+
+    /// Appends the command for the last ticket. If this fails, it has not been appended.
+    pub fn append(&mut self, command: Command, label: Label, completion: Completion) -> Result {
+        // Another thread's wait must not append to a list that the application may be using.
+        let is_watched = completion == Completion::Watched || self.stream.is_shared();
+        let mut step = Step::plain(command);
+        if trace::is_on() && !matches!(label, Label::Ordering) {
+            let event = self.take_event(&self.equipment.timed_events)?;
+            step.signal = event.handle;
+            self.push(&step)?;
+            let timing = Timing::new(label, self.equipment.context.gpu, &mut self.state.clock);
+            self.submit_if(is_watched)?;
+            self.hold(Held::Timing(TimedCommand { event, timing }));
+            if is_watched {
+                // The command is queued either way, and a wait tries again.
+                let _ = self.mark(self.state.last);
+            }
+        } else if is_watched && self.state.way == Way::Immediate {
+            self.push_marked(step)?;
+        } else {
+            self.push(&step)?;
+            self.submit_if(is_watched)?;
+        }
+        Ok(())
+    }
+
+    /// Submits the batch that the last step is in, or else takes that step back.
+    fn submit_if(&mut self, is_watched: bool) -> Result {
+        if is_watched && let Err(error) = self.submit_through(self.state.last) {
+            self.state.lists.batches.iter_mut().for_each(Batches::withdraw_last);
+            return Err(error);
+        }
+        Ok(())
+    }
+
+    fn push(&mut self, step: &Step) -> Result {
+        if self.state.way == Way::Immediate {
+            self.immediate()?.append(step)?;
+            self.state.unflushed += usize::from(step.command.is_repeatable());
+            if let Command::Launch(launch) = &step.command {
+                self.hold(Held::Kernel(Arc::clone(&launch.kernel)));
+            }
+            return Ok(());
+        }
+        if self.batches()?.needs_cut_before(step) {
+            // The step belongs to the last ticket, so this batch proves only the one before.
+            self.submit_through(self.state.last - 1)?;
+        }
+        self.batches()?.append(step)
+    }
+
+    /// Appends a step that signals a mark to the immediate list.
+    fn push_marked(&mut self, mut step: Step) -> Result<Mark> {
+        let event = self.take_event(&self.equipment.plain_events)?;
+        step.signal = event.handle;
+        self.push(&step)?;
+        let mark = Mark { ticket: self.state.last, proof: Proof::Event(Arc::new(event)) };
+        self.state.marks.push_back(mark.clone());
+        Ok(mark)
+    }
+
+    fn immediate(&mut self) -> Result<&mut Immediate> {
+        Ok(match &mut self.state.lists.immediate {
+            Some(list) => list,
+            none => none.insert(Immediate::create(&self.equipment.context, self.stream.engine)?),
+        })
+    }
+
+    fn batches(&mut self) -> Result<&mut Batches> {
+        Ok(match &mut self.state.lists.batches {
+            Some(batches) => batches,
+            none => none.insert(Batches::create(&self.equipment.context, self.stream.engine)?),
+        })
+    }
+
+    fn hold(&mut self, held: Held) {
+        let state = &mut *self.state;
+        match (state.held.back_mut(), &held) {
+            (Some((ticket, Held::Kernel(last))), Held::Kernel(next)) if Arc::ptr_eq(last, next) => {
+                *ticket = state.last;
+            }
+            _ => state.held.push_back((state.last, held)),
+        }
+    }
+
+    fn take_event(&mut self, events: &Arc<Events>) -> Result<Lease> {
+        if self.state.marks.len() > 8 {
+            self.poll(self.state.marks[4].ticket);
+        }
+        self.retire();
+        events.take()
+    }
+
+    /// Executes the pending batch, if there is one. Its end proves `ticket`.
+    fn submit_through(&mut self, ticket: Ticket) -> Result {
+        if self.state.lists.batches.as_ref().is_none_or(|batches| batches.pending().is_empty()) {
+            return Ok(());
+        }
+        self.equipment.context.check_alive()?;
+        // This frees the lists of batches that have ended, one of which may be needed now.
+        self.retire();
+        while self.state.marks.front().map(|oldest| oldest.ticket).is_some_and(|t| self.poll(t)) {
+            self.retire();
+        }
+        if let Some(submitted) = self.batches()?.submit()? {
+            self.state.choice.note_batch(submitted.commands, submitted.origin);
+            self.state.marks.push_back(Mark { ticket, proof: Proof::Fence(submitted.end) });
+        }
+        Ok(())
+    }
+
+    /// Hands the device all that has been appended.
+    pub fn flush(&mut self) -> Result {
+        let state = &mut *self.state;
+        if state.unflushed > 0 {
+            state.choice.note_immediate(std::mem::take(&mut state.unflushed));
+            if state.way != state.choice.way() {
+                // Without a mark, the stream would never be seen to be idle.
+                self.mark(self.state.last)?;
+            }
+        }
+        self.submit_through(self.state.last)
+    }
+
+    fn mark_from(&self, ticket: Ticket) -> Option<&Mark> {
+        let marks = &self.state.marks;
+        marks.get(marks.partition_point(|mark| mark.ticket < ticket))
+    }
+
+    /// A mark for `ticket` or a later one, unless the ticket is complete.
+    pub fn mark(&mut self, ticket: Ticket) -> Result<Option<Mark>> {
+        if self.stream.has_completed(ticket) {
+            return Ok(None);
+        }
+        self.equipment.context.check_alive()?;
+        if self.mark_from(ticket).is_none() {
+            let barrier = Step::plain(Command::Barrier);
+            if self.state.way == Way::Immediate {
+                let unflushed = self.state.unflushed;
+                self.push_marked(barrier)?;
+                self.state.unflushed = unflushed;
+            } else {
+                // Only an unused ticket is in no batch.
+                if self.batches()?.pending().is_empty() {
+                    self.push(&barrier)?;
+                }
+                self.submit_through(self.state.last)?;
+            }
+        }
+        Ok(self.mark_from(ticket).cloned())
+    }
+
+    /// An event for another stream to wait for, and the point that it proves, unless `ticket` is
+    /// complete.
+    pub fn event_after(&mut self, ticket: Ticket) -> Result<Option<(Point, Arc<Lease>)>> {
+        match self.mark(ticket)? {
+            None => Ok(None),
+            Some(Mark { ticket, proof: Proof::Event(event) }) => {
+                Ok(Some((Point { stream: self.stream.id, ticket }, event)))
+            }
+            Some(Mark { proof: Proof::Fence(_), .. }) => {
+                let event = Arc::new(self.take_event(&self.equipment.plain_events)?);
+                self.state.last += 1;
+                let point = self.end();
+                let signal = Command::Signal(event.handle);
+                self.append(signal, Label::Ordering, Completion::Watched)?;
+                self.hold(Held::Event { _lease: event.clone() });
+                Ok(Some((point, event)))
+            }
+        }
+    }
+
+    /// Whether a mark that exists already shows `ticket` to be complete.
+    pub fn poll(&mut self, ticket: Ticket) -> bool {
+        if !self.stream.has_completed(ticket)
+            && let Some(mark) = self.mark_from(ticket)
+        {
+            let _ = self.stream.wait(mark, Duration::ZERO);
+        }
+        self.stream.has_completed(ticket)
+    }
+
+    /// Like [`StreamGuard::poll`], but sees to it that a later poll can succeed. It neither cuts a
+    /// batch short nor appends to a list that the application may be using.
+    pub fn poll_or_mark(&mut self, ticket: Ticket) -> bool {
+        if self.state.way == Way::Immediate && !self.stream.is_shared() {
+            let _ = self.mark(ticket);
+        }
+        self.poll(ticket)
+    }
+
+    /// A point to wait for, if the stream is more than `max_marks` submissions or twice
+    /// [`MARK_INTERVAL`] commands ahead of the device.
+    pub fn back_pressure(&mut self, max_marks: impl FnOnce() -> usize) -> Option<Point> {
+        let completed = self.stream.completed.load(Acquire);
+        let ahead = self.state.last - completed;
+        if ahead < 32 {
+            return None;
+        }
+        let newest = self.state.marks.back().map_or(completed, |mark| mark.ticket.max(completed));
+        if self.state.way == Way::Immediate && self.state.last - newest >= MARK_INTERVAL {
+            self.mark(self.state.last).ok()?;
+        }
+        self.retire();
+        let marks = &self.state.marks;
+        let too_many = self.state.way == Way::Batched && marks.len() > max_marks();
+        if marks.len() < 2 || (ahead <= 2 * MARK_INTERVAL && !too_many) {
+            return None;
+        }
+        // Waiting for half of it spares the following commands a wait each.
+        Some(Point { stream: self.stream.id, ticket: marks[(marks.len() - 1) / 2].ticket })
+    }
+
+    /// Lets go of what completed commands held.
+    pub fn retire(&mut self) {
+        let completed = self.stream.completed.load(Acquire);
+        let state = &mut *self.state;
+        while state.marks.front().is_some_and(|mark| mark.ticket <= completed) {
+            state.marks.pop_front();
+        }
+        while state.held.front().is_some_and(|(ticket, _)| *ticket <= completed) {
+            if let Some((_, Held::Timing(command))) = state.held.pop_front() {
+                state.timed.push(command);
+            }
+        }
+        state.lists.batches.iter_mut().for_each(Batches::reclaim);
+    }
+
+    /// The completed commands whose times are for the trace. Reading those can take long.
+    pub fn take_timed(&mut self) -> Vec<TimedCommand> {
+        std::mem::take(&mut self.state.timed)
+    }
+
+    pub fn way(&self) -> Way {
+        self.state.way
+    }
+
+    /// Keeps to batches from the next time that the stream is idle, unless its way is fixed.
+    pub fn prefer_batches(&mut self) {
+        self.state.choice.settle_on_batches();
+    }
+
+    /// Ends the kept lists that name an allocation.
+    pub fn forget(&mut self, allocation: Serial) {
+        self.retire();
+        self.state.lists.batches.iter_mut().for_each(|batches| batches.forget(allocation));
+    }
+
+    /// Ends all kept lists.
+    pub fn forget_all(&mut self) {
+        self.retire();
+        self.state.lists.batches.iter_mut().for_each(Batches::forget_all);
+    }
+
+    /// Gives up the driver's objects, unless another thread has queued more work meanwhile.
+    pub fn stop(&mut self) -> Option<Remains> {
+        self.retire();
+        // What a lost device never completed goes on failing for those who wait for it.
+        if !self.stream.has_completed(self.state.last) && !self.equipment.context.is_lost() {
+            return None;
+        }
+        self.stream.shared.store(false, Relaxed);
+        let state = &mut *self.state;
+        state.choice = Choice::initial(self.equipment.context.gpu, self.stream.id);
+        state.way = state.choice.way();
+        state.unflushed = 0;
+        Some(Remains {
+            marks: std::mem::take(&mut state.marks),
+            _lists: std::mem::take(&mut state.lists),
+            _held: std::mem::take(&mut state.held),
+        })
+    }
+
+    /// Runs a stream that has no work on the application's list from now on.
+    pub fn adopt(&mut self, list: SharedList) -> Option<Immediate> {
+        self.state.way = Way::Immediate;
+        self.state.lists.immediate.replace(Immediate::adopt(&self.equipment.context, list))
+    }
+
+    /// The stream's list for the application to append to, unless batches are still in flight.
+    pub fn share(&mut self) -> Result<Option<SharedList>> {
+        if self.state.way == Way::Batched && !self.stream.has_completed(self.state.last) {
+            return Ok(None);
+        }
+        self.state.way = Way::Immediate;
+        self.state.choice = Choice::Fixed(Way::Immediate);
+        self.mark(self.state.last)?;
+        let list = self.immediate()?.share()?;
+        self.stream.shared.store(true, Relaxed);
+        Ok(Some(list))
+    }
+}
