@@ -1,7 +1,7 @@
 # CTest includes this file. It asks the built program for its cases, and makes each a test of its own
 # on the strict bridge, with the settings that the case names. See TEST in support/check.h.
 
-function(discover_cases program environment forbidden)
+function(discover_cases program program_on_cl environment forbidden)
   execute_process(COMMAND "${program}" --list-test-cases --reporters=xml OUTPUT_VARIABLE listing RESULT_VARIABLE status)
   string(REGEX MATCHALL "<TestCase [^>]*>" cases "${listing}")
   if(NOT status EQUAL 0 OR NOT cases)
@@ -41,7 +41,13 @@ function(discover_cases program environment forbidden)
       string(REPLACE " " ";" chosen "${variant}")
       list(POP_FRONT chosen)
       add_test(${test} "${program}" --test-case=${name})
-      set_tests_properties(${test} PROPERTIES LABELS pocl TIMEOUT 900
+      set(tests ${test})
+      # The stacks run the other cases for the cl* front.
+      if(words MATCHES "both_fronts" AND words MATCHES "=")
+        add_test(${test}.cl "${program_on_cl}" --test-case=${name})
+        list(APPEND tests ${test}.cl)
+      endif()
+      set_tests_properties(${tests} PROPERTIES LABELS pocl TIMEOUT 900
         ENVIRONMENT "${settings};${chosen}" FAIL_REGULAR_EXPRESSION "${forbidden}")
     endforeach()
   endforeach()

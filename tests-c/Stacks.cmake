@@ -25,12 +25,15 @@ function(stack_test name)
 endfunction()
 
 # The whole suite on one device, and the cases for two where TWO says how to get a second.
+# CL_FRONT adds the cases that also suit the cl* front.
 function(run_suite name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "FORBID" "WITH;TWO")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "CL_FRONT" "FORBID" "WITH;TWO")
   foreach(way immediate batched)
     set(with ${arg_WITH} HL_ZE_SUBMIT=${way})
     stack_test(${name}.${way} CASES ${one_device},*table* WITH ${with} FORBID ${arg_FORBID})
-    stack_test(${name}.${way}.interop PROGRAM interop WITH ${with})
+    if(arg_CL_FRONT)
+      stack_test(${name}.${way}.cl PROGRAM conformance_on_cl CASES --test-suite=*both_fronts* ${one_device} WITH ${with})
+    endif()
     if(arg_TWO)
       stack_test(${name}.${way}.devices CASES --test-suite=*table*,*two_devices* --test-suite-exclude=*=*
                  WITH ${with} ${arg_TWO})
@@ -46,7 +49,7 @@ foreach(stack IN LISTS HALIDE_ZE_STACKS)
     set(on_bridge ${pocl_environment} ${bridge})
     set(on_strict ${pocl_environment} ${strict})
     run_suite(bridge WITH ${on_bridge} TWO "POCL_DEVICES=pthread pthread")
-    run_suite(discrete WITH ${on_strict} HL_ZE_BRIDGE_POSE=discrete HL_ZE_COPY_THREADS=3
+    run_suite(discrete CL_FRONT WITH ${on_strict} HL_ZE_BRIDGE_POSE=discrete HL_ZE_COPY_THREADS=3
               TWO HL_ZE_BRIDGE_POSE=discrete,integrated)
     run_suite(old WITH ${on_strict} HL_ZE_BRIDGE_POSE=integrated+old)
     stack_test(under_halides_generic_layer PROGRAM conformance_under_halide WITH ${on_strict}
@@ -55,7 +58,8 @@ foreach(stack IN LISTS HALIDE_ZE_STACKS)
 
     set(each_case "${CMAKE_CURRENT_BINARY_DIR}/each_case.cmake")
     file(GENERATE OUTPUT "${each_case}" CONTENT "include(\"${CMAKE_CURRENT_LIST_DIR}/Discover.cmake\")
-      discover_cases(\"$<TARGET_FILE:conformance>\" \"${defaults};${on_strict}\" \"${forbidden}\")")
+      discover_cases(\"$<TARGET_FILE:conformance>\" \"$<TARGET_FILE:conformance_on_cl>\"
+                     \"${defaults};${on_strict}\" \"${forbidden}\")")
     set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES "${each_case}")
   elseif(stack STREQUAL "intel-cpu")
     # The validation layer refuses source, so every module here is libocloc's SPIR-V for Skylake.
@@ -67,7 +71,7 @@ foreach(stack IN LISTS HALIDE_ZE_STACKS)
     # Receiver 1 writes commands to a file. Never use 2 or 4, which open a socket to a simulator.
     set(simulated TEST_SIMULATED=1 ${cached} "LD_LIBRARY_PATH=${intel22}" ${validation}
         NEOReadDebugKeys=1 SetCommandStreamReceiver=1 AUBDumpCaptureFileName=/dev/null)
-    run_suite(tgllp WITH ${simulated} ProductFamilyOverride=tgllp TWO CreateMultipleRootDevices=2)
+    run_suite(tgllp CL_FRONT WITH ${simulated} ProductFamilyOverride=tgllp TWO CreateMultipleRootDevices=2)
     run_suite(dg2 WITH ${simulated} ProductFamilyOverride=dg2 HardwareInfoOverride=1x4x16)
     stack_test(bridge_knows_the_gpu PROGRAM rule_keeper CASES identity FORBID "UUID 0000"
                WITH ${simulated} ProductFamilyOverride=tgllp ${bridge} "OCL_ICD_VENDORS=${intel22}/intel-opencl/libigdrcl.so")
@@ -77,13 +81,13 @@ foreach(stack IN LISTS HALIDE_ZE_STACKS)
     # The simulation cannot have the driver's global heaps. Without them, the driver aborts on an
     # image in an immediate list that shares its heaps, so that sharing is turned off too.
     foreach(product bmg lnl mtl)
-      run_suite(${product} WITH TEST_SIMULATED=1 ${cached} "ZE_ENABLE_ALT_DRIVERS=${libraries}/libze_intel_gpu.so.1"
+      run_suite(${product} CL_FRONT WITH TEST_SIMULATED=1 ${cached} "ZE_ENABLE_ALT_DRIVERS=${libraries}/libze_intel_gpu.so.1"
         NEOReadDebugKeys=1 SetCommandStreamReceiver=5 UseAubStream=0 HardwareInfoOverride=1x4x8
         UseExternalAllocatorForSshAndDsh=0 ProductFamilyOverride=${product} NEO_CACHE_PERSISTENT=0
         EnableImmediateCmdListHeapSharing=0)
     endforeach()
   elseif(stack STREQUAL "hardware")
-    run_suite(gpu)
+    run_suite(gpu CL_FRONT)
     stack_test(stress CASES stress)
   else()
     message(FATAL_ERROR "HALIDE_ZE_STACKS names the unknown stack '${stack}'")

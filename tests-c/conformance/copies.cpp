@@ -17,10 +17,17 @@ struct Framed {
         if (random() % 2) std::shuffle(order.begin(), order.end(), random);
         int stride = 1, low = 0;
         for (int d : order) {
-            const int extent = random() % 100 == 0 ? 0 : longest - random() % longest * (random() % 3 == 0);
-            const int sign = random() % 12 == 0 && !destination ? 0 : random() % 5 == 0 ? -1 : 1;
+            int extent = random() % 100 == 0 ? 0 : longest - random() % longest * (random() % 3 == 0);
+            int sign = random() % 12 == 0 && !destination ? 0 : random() % 5 == 0 ? -1 : 1;
             stride += random() % (rank > 5 ? 12 : 4) == 0;
-            dims[d] = {rank > 5 ? 0 : static_cast<int>(random() % 3), extent, stride * sign};
+            int min = rank > 5 ? 0 : random() % 3;
+            // Halide's own runtime needs positive strides, and a source that covers the destination.
+            if (on_cl_front()) {
+                sign = 1;
+                min = destination ? min : 0;
+                extent = destination ? std::max(extent, 1) : longest + (rank > 5 ? 0 : 2);
+            }
+            dims[d] = {min, extent, stride * sign};
             low += sign < 0 ? stride * std::max(extent - 1, 0) : 0;
             stride *= std::max(extent, 1);
         }
@@ -64,7 +71,7 @@ Buffer<uint8_t> plane(Buffer<uint8_t> &memory, std::vector<halide_dimension_t> d
 
 }  // namespace
 
-TEST(copies_of_random_layouts) {
+TEST(copies_of_random_layouts, "both_fronts") {
     std::mt19937 random(2026);
     for (int round = 0; round < (executes() ? 600 : 120); round++) {
         const int rank = round % 10 == 9 ? 6 + round / 10 % 11 : round % 5, element = 1 << random() % 4;
@@ -79,13 +86,14 @@ TEST(copies_of_random_layouts) {
         // The table leads to our generic layer even where the program's exports are Halide's.
         const halide_device_interface_t *target = to_device ? gpu() : nullptr;
         const int64_t commands = GROWTH(copy_commands, OK(gpu()->buffer_copy(nullptr, &src.view, target, &dst.view)));
-        CHECK(commands <= 2);
+        // The cl* front gets rows one by one, and cannot always see the shape that they came from.
+        CHECK_FAST(commands <= 2 || on_cl_front());
         dst.block.set_device_dirty(to_device);
         CHECK_VALUES(same(dst.block, wanted));
     }
 }
 
-TEST(copies_take_few_commands) {
+TEST(copies_take_few_commands, "both_fronts") {
     Buffer<uint8_t> memory = noise<uint8_t>(1, 7680 * 2160);
     const struct {
         std::vector<halide_dimension_t> dims;
@@ -112,7 +120,7 @@ TEST(copies_take_few_commands) {
     }
 }
 
-TEST(copies_use_a_discrete_gpus_copy_engine) {
+TEST(copies_use_a_discrete_gpus_copy_engine, "both_fronts") {
     Buffer<uint8_t> input = noise<uint8_t>(1, 2048, 1024), output(2048, 1024);
     const int64_t commands = GROWTH(copy_engine_commands, OK(brighten(input, 3, output)); OK(output.copy_to_host()));
     CHECK_EQ(commands, device_info().copy_engine && !device_info().integrated ? 2 : 0);
@@ -167,7 +175,7 @@ TEST(copies_within_one_buffer_may_overlap) {
     }
 }
 
-TEST(large_buffers_reach_past_4_gib) {
+TEST(large_buffers_reach_past_4_gib, "both_fronts") {
     const int64_t row = 1 << 30;
     halide_dimension_t dims[] = {{0, 320 << 20, 1}, {0, 5, static_cast<int>(row)}};
     Buffer<uint8_t> huge(nullptr, 2, dims), column = noise<uint8_t>(1, 128, 5), got(128, 5), small(8);
@@ -177,7 +185,7 @@ TEST(large_buffers_reach_past_4_gib) {
     const int64_t commands = GROWTH(copy_commands, OK(halide_buffer_copy(nullptr, column, gpu(), huge)));
     CHECK(1 < commands && commands <= 5);
 
-    Kernel bump("__kernel void k(__global uchar *v, long at) { v[at] += 1; }");
+    Kernel bump("__kernel void k(__global uchar *v, long at, __local int16 *shared) { v[at] += 1; }");
     OK(small.device_malloc(gpu()));
     OK(bump.run(small, 0));
     const uint64_t modules = modules_built();

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-TEST(crops_at_every_byte_offset) {
+TEST(crops_at_every_byte_offset, "both_fronts") {
     Buffer<uint8_t> input = noise<uint8_t>(1, 300, 8), output = noise<uint8_t>(2, 300, 8), wanted = output.copy();
     OK(input.copy_to_device(gpu()));
     OK(output.copy_to_device(gpu()));
@@ -19,7 +19,7 @@ TEST(crops_at_every_byte_offset) {
     CHECK_VALUES(same(output, wanted));
 }
 
-TEST(crops_under_a_vectorised_kernel) {
+TEST(crops_under_a_vectorised_kernel, "both_fronts") {
     release();
     Buffer<float> input = noise<float>(1, 128), output = noise<float>(2, 128), wanted = output.copy();
     OK(input.copy_to_device(gpu()));
@@ -38,7 +38,7 @@ TEST(crops_under_a_vectorised_kernel) {
     CHECK_EQ(GROWTH(kernels_created, for (int x = 0; x < 25; x++) run(x % 5, x / 5)), 1);
 }
 
-TEST(crops_share_one_memory_and_end_in_any_order) {
+TEST(crops_share_one_memory_and_end_in_any_order, "both_fronts") {
     int order[] = {0, 1, 2};
     do {
         Buffer<uint8_t> input = noise<uint8_t>(1, 16, 16);
@@ -82,7 +82,7 @@ TEST(crops_wrap_and_detach) {
     FAILS(halide_opencl_wrap_cl_mem(nullptr, heir, native), -16, "has been freed");
 }
 
-TEST(crops_with_device_and_host_memory) {
+TEST(crops_with_device_and_host_memory, "both_fronts") {
     Buffer<uint8_t> input = noise<uint8_t>(1, 700, 500);
     for (bool device_first : {false, true}) {
         Buffer<uint8_t> both(nullptr, 700, 500);

@@ -86,7 +86,8 @@ TEST(errors_in_kernels) {
     const int items = device.max_work_group_size, local = device.local_memory_bytes;
     FAILS(kernel.run(buffer, 1, items + 1), -29, "kernel k", std::to_string(items + 1), "limit of " + std::to_string(items));
     FAILS(kernel.run(buffer, 1, 1, local + 1), -29, "kernel k", std::to_string(local + 1), "limit of " + std::to_string(local));
-    FAILS(kernel.run(buffer, 1, -1), -29, "negative");
+    // As on the CPU, a loop with a negative extent does nothing.
+    CHECK_EQ(GROWTH(launches, OK(kernel.run(buffer, 1, -1))), 0);
     FAILS(kernel.run(absent, 1), -29, "argument v", "device memory");
     OK(kernel.run(buffer, 1, 64));
     kernel.scalar_size = 4;
@@ -97,11 +98,12 @@ TEST(errors_in_kernels) {
     check_usable();
 }
 
-TEST(errors_leave_build_options_working) {
+TEST(errors_leave_build_options_working, "both_fronts") {
     Buffer<uint8_t> buffer(1);
     OK(buffer.device_malloc(gpu()));
     halide_opencl_set_build_options("  -D CHOSEN=41 ");
-    OK(Kernel("__kernel void k(__global uchar *v, long n) { v[0] = CHOSEN + n + MAX_CONSTANT_ARGS; }").run(buffer, 1));
+    OK(Kernel("__kernel void k(__global uchar *v, long n, __local int16 *shared) {\n"
+              "  v[0] = CHOSEN + n + MAX_CONSTANT_ARGS; }").run(buffer, 1));
     halide_opencl_set_build_options(nullptr);
     OK(buffer.copy_to_host());
     CHECK_VALUES(buffer(0) == 50);

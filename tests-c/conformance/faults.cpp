@@ -1,89 +1,119 @@
-// Makes each driver call of a whole run fail in turn. It needs the bridge's test build.
+// Makes each driver call of a whole run fail in turn.
+#include "bridge.h"
 #include "check.h"
 #include "pipelines.h"
 
 #include <cstdio>
-#include <cstdlib>
-#include <dlfcn.h>
 
 namespace {
 
-constexpr uint32_t device_lost = 0x70000001, out_of_memory = 0x70000003;
+struct Fault {
+    void (*arm)(int64_t calls, ze_result_t status);
+    ze_result_t status;
+};
 
-template<typename Function>
-Function *from_bridge(const char *name) {
-    void *found = dlsym(dlopen(std::getenv("ZE_ENABLE_ALT_DRIVERS"), RTLD_NOW), name);
-    CHECK(found);
-    return reinterpret_cast<Function *>(found);
+// The cl* front does not know a table's host memory, so there a lost device takes the table for good.
+bool uses_table() { return !on_cl_front(); }
+
+int pipeline(halide_buffer_t *input, halide_buffer_t *output) {
+    return uses_table() ? lookup(input, output) : brighten(input, 9, output);
 }
 
-// Returns what was left of the previous count, which is negative if its fault has struck.
-int64_t fail_after(int64_t calls, uint32_t status) {
-    return from_bridge<int64_t(int64_t, uint32_t)>("halide_ze_bridge_fail_after")(calls, status);
-}
+// A strided upload, an embedded table, a call that is repeated, a second thread's stream, and direct
+// transfers on the copy engine.
+class Run {
+public:
+    Run() {
+        OK(uses_table() ? lookup_cpu(strided, wanted_mapped) : brighten_cpu(strided, 9, wanted_mapped));
+        OK(uses_table() ? lookup_cpu(input, wanted) : brighten_cpu(input, 9, wanted));
+    }
 
-size_t live_objects() { return from_bridge<size_t()>("halide_ze_bridge_live_objects")(); }
-
-// A strided upload, an embedded table, a second thread's stream, and a direct download.
-struct Run {
-    Run() { OK(lookup_cpu(input, wanted)); }
-
-    // Either the pixels are right, or there is an error code with one message.
+    // Either the pixels are right, or there is an error code with one message. Halide's own runtime
+    // adds messages of its own.
     bool succeeds() {
+        strided.set_host_dirty();
         input.set_host_dirty();
-        int error = lookup(input, mapped);
-        if (!error) in_threads(1, [&](int) { error = lookup(input, output); });
+        int error = 0;
+        for (int call = 0; call < 4 && !error; call++) error = pipeline(strided, mapped);
+        if (!error) in_threads(1, [&](int) { error = pipeline(input, output); });
         if (!error) error = output.copy_to_host();
         if (!error) error = mapped.copy_to_host();
-        CHECK_EQ(take_errors().size(), error != 0);
-        CHECK(error || (same(output, wanted) && same(mapped, wanted)));
+        const size_t messages = take_errors().size();
+        CHECK_EQ(on_cl_front() ? messages > 0 : messages, error != 0);
+        CHECK(error || (same(output, wanted) && same(mapped, wanted_mapped)));
         return !error;
     }
 
-    Buffer<uint8_t> input = noise<uint8_t>(1, 2, 1024, 1024).sliced(0, 0);
-    Buffer<uint8_t> mapped{64, 16}, output{1024, 1024}, wanted{1024, 1024};
+    // Leaves the buffers as they were before their first use.
+    void reset() {
+        for (Buffer<uint8_t> *buffer : {&strided, &input, &mapped, &output}) OK(buffer->device_free());
+        mapped.fill(0);
+        output.fill(0);
+        mapped.set_host_dirty(false);
+        output.set_host_dirty(false);
+    }
+
+private:
+    Buffer<uint8_t> strided = noise<uint8_t>(1, 2, 64, 16).sliced(0, 0), mapped{64, 16}, wanted_mapped{64, 16};
+    Buffer<uint8_t> input = noise<uint8_t>(2, 1024, 1024), output{1024, 1024}, wanted{1024, 1024};
 };
 
-void sweep(uint32_t status) {
+void sweep_discovery(Fault fault) {
     int count = 0;
     int64_t call = 0;
-    for (fail_after(0, status); halide_ze_get_device_count(nullptr, &count) != 0; fail_after(++call, status)) {
+    for (fault.arm(0, fault.status); halide_ze_get_device_count(nullptr, &count) != 0; fault.arm(++call, fault.status)) {
         CHECK_EQ(take_errors().size(), 1);
     }
-    fail_after(-1, 0);
-    CHECK(call > 5 && count > 0 && Run().succeeds());
+    stop_failing();
+    CHECK(call > 5 && count > 0);
+}
+
+void sweep_run(Fault fault, int least_failures) {
+    Run run;
+    CHECK(run.succeeds());
+    run.reset();
     release();
     // The table and its context stay.
     const size_t kept = live_objects();
-    CHECK_EQ(kept, 2);
+    CHECK_EQ(kept, uses_table() ? 2 : 0);
 
     int failures = 0;
-    call = 0;
+    int64_t call = 0;
     for (bool struck = true; struck; call++) {
-        {
-            Run run;
-            fail_after(call, status);
-            const bool succeeded = run.succeeds();
-            failures += !succeeded;
-            // Running out of memory needs no release. One after a good run puts its calls in the sweep.
-            if (succeeded || status == device_lost) release();
-            struck = fail_after(-1, 0) < 0;
-            CHECK(run.succeeds());
-        }
+        DOCTEST_INFO("the fault is at call ", call);
+        fault.arm(call, fault.status);
+        const bool succeeded = run.succeeds();
+        failures += !succeeded;
+        // Running out of memory needs no release. One after a good run puts its calls in the sweep.
+        // Halide's own release keeps its lock for ever if it meets a new failure, so it is not swept.
+        const bool struck_before_release = on_cl_front() && stop_failing();
+        if (succeeded || fault.status == ZE_RESULT_ERROR_DEVICE_LOST) release();
+        struck = on_cl_front() ? struck_before_release : stop_failing();
+        CHECK(run.succeeds());
+        run.reset();
         release();
         CHECK_EQ(live_objects(), kept);
     }
-    CHECK(failures > 30);
+    CHECK(failures > least_failures);
     std::printf("%lld calls failed in turn\n", static_cast<long long>(call));
 }
 
 }  // namespace
 
-TEST(faults_out_of_memory, "HL_ZE_BRIDGE_POSE=discrete HL_ZE_CACHE_MB=64 HL_ZE_SUBMIT=immediate|batched") { sweep(out_of_memory); }
+TEST(faults_out_of_memory, "both_fronts HL_ZE_BRIDGE_POSE=discrete HL_ZE_CACHE_MB=64 HL_ZE_SUBMIT=immediate|batched HL_ZE_REPLAY=1|0") {
+    const Fault fault{fail_after, ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY};
+    sweep_discovery(fault);
+    sweep_run(fault, 30);
+}
 
-TEST(faults_lost_device, "HL_ZE_BRIDGE_POSE=discrete HL_ZE_CACHE_MB=64 HL_ZE_SUBMIT=immediate|batched") { sweep(device_lost); }
+TEST(faults_lost_device, "HL_ZE_BRIDGE_POSE=discrete HL_ZE_CACHE_MB=64 HL_ZE_SUBMIT=immediate|batched HL_ZE_REPLAY=1|0") {
+    const Fault fault{fail_after, ZE_RESULT_ERROR_DEVICE_LOST};
+    sweep_discovery(fault);
+    sweep_run(fault, 30);
+}
 
-TEST(lost_pixels_are_an_error_and_not_garbage, "HL_ZE_BRIDGE_POSE=discrete HL_ZE_CACHE_MB=64 HL_ZE_SUBMIT=immediate|batched") {
+TEST(lost_pixels_are_an_error_and_not_garbage, "HL_ZE_BRIDGE_POSE=discrete HL_ZE_SUBMIT=immediate|batched") {
+    prepare_loss();
     Buffer<uint8_t> input = noise<uint8_t>(1, 64, 16), between(64, 16), output(64, 16);
     OK(brighten(input, 1, between));
     OK(halide_device_sync(nullptr, between));
@@ -91,7 +121,7 @@ TEST(lost_pixels_are_an_error_and_not_garbage, "HL_ZE_BRIDGE_POSE=discrete HL_ZE
     halide_ze_transfer_t transfer;
     OK(brighten(input, 1, unfinished));
     OK(halide_ze_copy_to_host_async(nullptr, unfinished, &transfer));
-    fail_after(0, device_lost);
+    fail_after(0, ZE_RESULT_ERROR_DEVICE_LOST);
     FAILS(between.copy_to_host(), -14, "DEVICE_LOST", "halide_device_release");
     FAILS(brighten(input, 1, between), -29, "DEVICE_LOST");
     release();

@@ -2,7 +2,7 @@
 #include "check.h"
 #include "pipelines.h"
 
-TEST(lifetimes_release_frees_all_that_no_buffer_needs) {
+TEST(lifetimes_release_frees_all_that_no_buffer_needs, "both_fronts") {
     release();
     const uint64_t held = stats().allocated_bytes;
     Buffer<uint16_t> got(64, 64), wanted(64, 64), next(64, 64);
@@ -24,7 +24,7 @@ TEST(lifetimes_release_frees_all_that_no_buffer_needs) {
     CHECK_EQ(stats().allocated_bytes, held);
 }
 
-TEST(lifetimes_of_4k_frames) {
+TEST(lifetimes_of_4k_frames, "both_fronts") {
     Buffer<uint16_t> input = noise<uint16_t>(1, 3840, 2160), output(3840, 2160), wanted(3840, 2160);
     OK(blur_cpu(input, wanted));
     for (int frame = 0; frame < 4; frame++) {
@@ -35,7 +35,7 @@ TEST(lifetimes_of_4k_frames) {
     CHECK_VALUES(same(output, wanted));
 }
 
-TEST(table_survives_a_release, "table") {
+TEST(table_survives_a_release, "both_fronts table") {
     Buffer<uint8_t> input = noise<uint8_t>(1, 64, 16), wanted(64, 16);
     OK(lookup_cpu(input, wanted));
     for (int round = 0; round < 3; round++) {
@@ -48,7 +48,7 @@ TEST(table_survives_a_release, "table") {
     }
 }
 
-TEST(pool_is_capped, "HL_ZE_POOL_MB=4") {
+TEST(pool_is_capped, "both_fronts HL_ZE_POOL_MB=4") {
     for (int size = 100000; size < 6000000; size += size / 3) {
         OK(Buffer<uint8_t>(size).device_malloc(gpu()));
         CHECK(0 < stats().pooled_bytes && stats().pooled_bytes <= 4 << 20);
@@ -56,7 +56,7 @@ TEST(pool_is_capped, "HL_ZE_POOL_MB=4") {
 }
 
 // The pool may hold all of the device's memory.
-TEST(pool_gives_way_when_the_device_is_full, "HL_ZE_POOL_MB=64 HL_ZE_BRIDGE_POSE=discrete+mib=64") {
+TEST(pool_gives_way_when_the_device_is_full, "both_fronts HL_ZE_POOL_MB=64 HL_ZE_BRIDGE_POSE=discrete+mib=64") {
     Buffer<uint8_t> input = noise<uint8_t>(1, 4096, 4096), output(4096, 4096), large(40 << 20), excess(40 << 20);
     {
         Buffer<uint8_t> between(4096, 4096);

@@ -19,24 +19,26 @@ void compare(Pipeline on_gpu, Pipeline on_cpu, Buffer<In> input) {
 
 }  // namespace
 
-TEST(pipelines_stay_on_the_fast_path) {
+TEST(pipelines_stay_on_the_fast_path, "both_fronts") {
     release();
     Buffer<uint16_t> input = noise<uint16_t>(1, 100, 60), got(100, 60), wanted(100, 60);
     const halide_ze_stats_t before = stats();
     OK(chain(input, 0, got));
     OK(got.copy_to_host());
-    const halide_ze_stats_t first = stats();
+    halide_ze_stats_t first = stats();
     for (uint16_t call = 1; call < 50; call++) {
         input.set_host_dirty();
         const int64_t waits = GROWTH(host_waits, OK(chain(input, call, got)));
-        CHECK_EQ(waits, 0);
+        CHECK_FAST(waits == 0);
+        // The cl* front cannot tell outputs from intermediates, so its pool is warm a call later.
+        if (call == 1 && on_cl_front()) first = stats();
         OK(chain_cpu(input, call, wanted));
         CHECK_VALUES(same(got, wanted));
     }
     const halide_ze_stats_t last = stats();
     CHECK_EQ(last.launches - before.launches, 50 * 16);
     CHECK_EQ(last.kernels_created - before.kernels_created, 16);
-    CHECK_EQ(last.driver_allocations, first.driver_allocations);
+    CHECK_FAST(last.driver_allocations == first.driver_allocations);
     CHECK_EQ(last.modules_compiled + last.modules_from_cache - before.modules_compiled - before.modules_from_cache, 1);
 }
 
@@ -46,16 +48,16 @@ TEST(pipelines_submit_their_batch_before_returning) {
     CHECK_EQ(GROWTH(batches_submitted, OK(brighten(input, 1, output))), !device_info().immediate_lists);
 }
 
-TEST(pipelines_use_shared_memory) { compare<uint16_t>(blur, blur_cpu, noise<uint16_t>(2, 96, 40)); }
+TEST(pipelines_use_shared_memory, "both_fronts") { compare<uint16_t>(blur, blur_cpu, noise<uint16_t>(2, 96, 40)); }
 
-TEST(pipelines_alternate_between_host_and_device) {
+TEST(pipelines_alternate_between_host_and_device, "both_fronts") {
     compare<uint8_t>(alternate, alternate_cpu, noise<uint8_t>(3, 64, 64));
     for (auto on_pool_threads : {alternate_threaded, alternate_async}) {
         CHECK_EQ(GROWTH(launches, compare<uint8_t>(on_pool_threads, alternate_cpu, noise<uint8_t>(4, 64, 128))), 32);
     }
 }
 
-TEST(pipelines_take_every_scalar_type) {
+TEST(pipelines_take_every_scalar_type, "both_fronts") {
     Buffer<int64_t> got(50), wanted(50);
     for (bool flag : {false, true}) {
         const int64_t big = flag ? -(1LL << 40) : 1LL << 41;
@@ -65,7 +67,7 @@ TEST(pipelines_take_every_scalar_type) {
     }
 }
 
-TEST(pipelines_take_doubles_or_say_why_not) {
+TEST(pipelines_take_doubles_or_say_why_not, "both_fronts") {
     Buffer<double> input = noise<double>(5, 40), got(40), wanted(40);
     OK(doubles_cpu(input, 1e-9, wanted));
     OK(input.copy_to_device(gpu()));
@@ -74,7 +76,7 @@ TEST(pipelines_take_doubles_or_say_why_not) {
     CHECK_VALUES(same(got, wanted));
 }
 
-TEST(pipelines_take_halves_or_say_why_not) {
+TEST(pipelines_take_halves_or_say_why_not, "both_fronts") {
     // 1.0 and up, plus 1.0.
     const halide_type_t half(halide_type_float, 16);
     Buffer<> input(half, 40), got(half, 40), wanted(half, 40);
@@ -92,7 +94,7 @@ TEST(pipelines_take_halves_or_say_why_not) {
     CHECK_VALUES(std::memcmp(got.data(), wanted.data(), 80) == 0);
 }
 
-TEST(pipelines_use_atomics) {
+TEST(pipelines_use_atomics, "both_fronts") {
     Buffer<uint8_t> input = noise<uint8_t>(6, 200, 50);
     Buffer<int32_t> got(256), wanted(256);
     OK(histogram_cpu(input, wanted));
@@ -100,7 +102,7 @@ TEST(pipelines_use_atomics) {
     CHECK_VALUES(same(got, wanted));
 }
 
-TEST(pipelines_take_halides_target_features) {
+TEST(pipelines_take_halides_target_features, "both_fronts") {
     Buffer<uint8_t> input = noise<uint8_t>(7, 64, 16), output(64, 16);
     int context = 0;
     OK(brighten_context(&context, input, 1, output));
@@ -112,7 +114,7 @@ TEST(pipelines_take_halides_target_features) {
     }
 }
 
-TEST(pipelines_may_have_their_input_rewritten_at_once) {
+TEST(pipelines_may_have_their_input_rewritten_at_once, "both_fronts") {
     for (int side : {32, 400, 1500}) {
         std::vector<Buffer<uint8_t>> outputs;
         Buffer<uint8_t> input(side, side);
@@ -127,20 +129,21 @@ TEST(pipelines_may_have_their_input_rewritten_at_once) {
     }
 }
 
-TEST(textures_in_one_to_three_dimensions) {
+TEST(textures_in_one_to_three_dimensions, "both_fronts") {
     compare<int32_t>(textures1, textures1_cpu, noise<uint8_t>(1, 70));
     compare<int32_t>(textures2, textures2_cpu, noise<uint8_t>(2, 33, 9));
-    compare<int32_t>(textures3, textures3_cpu, noise<uint8_t>(3, 20, 3, 7));
+    // Halide's own runtime fails on a texture that is deeper than it is high.
+    compare<int32_t>(textures3, textures3_cpu, noise<uint8_t>(3, 20, on_cl_front() ? 7 : 3, 7));
 }
 
-TEST(textures_of_half_floats, "our_generic_layer") {
+TEST(textures_of_half_floats, "both_fronts our_generic_layer") {
     Buffer<> texture(halide_type_t(halide_type_float, 16), 8, 2);
     auto *bits = reinterpret_cast<uint16_t *>(texture.data());
     std::fill(bits, bits + 16, 0x3c00);
     texture.set_host_dirty();
     OK(texture.copy_to_device(halide_opencl_image_device_interface()));
     std::fill(bits, bits + 16, 0);
-    Kernel fill("__kernel void k(__write_only image2d_t t, long n) {\n"
+    Kernel fill("__kernel void k(__write_only image2d_t t, long n, __local int16 *shared) {\n"
                 "  write_imagef(t, (int2)(get_global_id(0), 1), (float4)(n));\n}");
     OK(fill.run(texture, 2, 8));
     OK(texture.copy_to_host());

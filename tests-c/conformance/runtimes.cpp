@@ -74,7 +74,7 @@ const halide_device_interface_t *other() {
 
 }  // namespace
 
-TEST(runtimes_exchange_buffers) {
+TEST(runtimes_exchange_buffers, "both_fronts") {
     {
         Buffer<uint8_t> input = noise<uint8_t>(1, 40, 20), ours(40, 20), theirs(40, 20), back(40, 20);
         OK(brighten(input, 7, ours));
@@ -123,7 +123,7 @@ TEST(generic_layer_lets_a_handler_throw_and_call_back, "our_generic_layer") {
     CHECK_VALUES(brightened(output, input, 1));
 }
 
-TEST(runtimes_share_the_reuse_switch) {
+TEST(runtimes_share_the_reuse_switch, "both_fronts") {
     static int released = 0;
     static halide_device_allocation_pool pool = {[](void *) { return released++, 0; }, nullptr};
     halide_register_device_allocation_pool(&pool);

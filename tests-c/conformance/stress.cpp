@@ -1,12 +1,14 @@
 // Random operations from eight threads, checked against a model on the host.
 // STRESS_SECONDS makes it run for that long instead of a fixed number of steps.
 #include "check.h"
+#include "client.h"
 #include "pipelines.h"
 
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <mutex>
+#include <optional>
 
 namespace {
 
@@ -18,10 +20,66 @@ struct Slot {
     Buffer<uint8_t> buffer, model;
 };
 
+using Box = std::vector<std::pair<int, int>>;
+
+Box random_box(std::mt19937 &random) {
+    const int x = random() % (width - 16);
+    const int y = random() % (height - 8);
+    return {{x, 1 + random() % (width - x)}, {y, 1 + random() % (height - y)}};
+}
+
+// The result of a pipeline reaches the next one through a second buffer that wraps its memory.
+void step_through_a_wrap(void *context, int amount, Slot &a, Slot &b) {
+    Buffer<uint8_t> owner(nullptr, width, height), borrower(nullptr, width, height);
+    OK(owner.device_malloc(gpu(), context));
+    OK(brighten_context(context, a.buffer, amount, owner));
+    void *pointer = nullptr;
+    OK(halide_ze_get_pointer(context, owner, &pointer));
+    OK(halide_ze_wrap_pointer(context, borrower, pointer));
+    borrower.set_device_dirty();
+    OK(brighten_context(context, borrower, 1, b.buffer));
+    OK(halide_device_detach_native(context, borrower));
+    OK(brighten_cpu(a.model, amount + 1, b.model));
+}
+
+void step_in_the_background(void *context, int amount, Slot &a, Slot &b) {
+    halide_ze_transfer_t upload, download;
+    OK(halide_ze_copy_to_device_async(context, a.buffer, &upload));
+    OK(brighten_context(context, a.buffer, amount, b.buffer));
+    OK(halide_ze_copy_to_host_async(context, b.buffer, &download));
+    OK(brighten_cpu(a.model, amount, b.model));
+    OK(halide_ze_transfer_wait(context, download));
+    OK(halide_ze_transfer_wait(context, upload));
+    CHECK(same(b.buffer, b.model));
+}
+
+// What only a program that is linked with the library can do. Halide's own runtime also loses part of
+// a copy's destination, and cannot be released while another thread uses it.
+void linked_step(std::mt19937 &random, void *context, Slot &a, Slot &b) {
+    const int amount = random() % 256;
+    switch (random() % 4) {
+    case 0: {
+        const Box box = random_box(random);
+        OK(halide_buffer_copy(context, a.buffer.cropped(box), random() % 2 ? gpu() : nullptr, b.buffer));
+        b.model.copy_from(a.model.cropped(box));
+        break;
+    }
+    case 1:
+        step_through_a_wrap(context, amount, a, b);
+        break;
+    case 2:
+        step_in_the_background(context, amount, a, b);
+        break;
+    default:
+        if (random() % 150 == 0) release();
+        if (random() % 20 == 0) OK(halide_reuse_device_allocations(context, random() % 4 != 0));
+    }
+}
+
 void step(std::mt19937 &random, void *context, Slot &a, Slot &b, Buffer<uint8_t> &shared) {
-    const int x = random() % (width - 16), y = random() % (height - 8), amount = random() % 256;
-    const std::vector<std::pair<int, int>> box{{x, 1 + random() % (width - x)}, {y, 1 + random() % (height - y)}};
-    switch (random() % 12) {
+    const int amount = random() % 256;
+    const Box box = random_box(random);
+    switch (random() % 15) {
     case 0:
         OK(a.buffer.copy_to_host(context));
         a.buffer.cropped(box).fill(amount);
@@ -48,8 +106,9 @@ void step(std::mt19937 &random, void *context, Slot &a, Slot &b, Buffer<uint8_t>
         OK(brighten_cpu(a.model, amount, b.model.cropped(box)));
         break;
     case 6:
-        OK(halide_buffer_copy(context, a.buffer.cropped(box), random() % 2 ? gpu() : nullptr, b.buffer));
-        b.model.copy_from(a.model.cropped(box));
+        // The same call again and again, so that it is replayed.
+        for (int call = 0; call < 4; call++) OK(lookup_context(context, a.buffer, b.buffer));
+        OK(lookup_cpu(a.model, b.model));
         break;
     case 7:
         OK(a.buffer.copy_to_host(context));
@@ -60,17 +119,17 @@ void step(std::mt19937 &random, void *context, Slot &a, Slot &b, Buffer<uint8_t>
         OK(a.buffer.has_device_allocation() ? a.buffer.device_sync(context) : halide_device_sync_global(context, gpu()));
         break;
     case 9:
-        if (random() % 150 == 0) release();
-        if (random() % 20 == 0) OK(halide_reuse_device_allocations(context, random() % 4 != 0));
+    case 10:
+        CHECK(same(a.buffer, a.model));
         break;
     default:
-        CHECK(same(a.buffer, a.model));
+        if (!on_cl_front()) linked_step(random, context, a, b);
     }
 }
 
 }  // namespace
 
-TEST(stress, "HL_ZE_BRIDGE_POSE=discrete,integrated HL_ZE_CACHE_MB=64 HL_ZE_SUBMIT=immediate|batched") {
+TEST(stress, "both_fronts HL_ZE_BRIDGE_POSE=discrete,integrated HL_ZE_CACHE_MB=64 HL_ZE_SUBMIT=immediate|batched HL_ZE_REPLAY=1|0") {
     const char *seconds = std::getenv("STRESS_SECONDS");
     const auto end = std::chrono::steady_clock::now() + std::chrono::seconds(seconds ? std::atoi(seconds) : 0);
     int devices = 0, contexts[8];
@@ -88,11 +147,15 @@ TEST(stress, "HL_ZE_BRIDGE_POSE=discrete,integrated HL_ZE_CACHE_MB=64 HL_ZE_SUBM
     }
     in_threads(8, [&](int thread) {
         std::mt19937 random(thread);
-        if (thread % 2) OK(halide_ze_bind_device(&contexts[thread], thread / 2 % devices));
+        // A third of the threads are unbound, a third bound to a device, and a third keep creating streams.
+        const int role = on_cl_front() ? 0 : thread % 3;
+        if (role == 1) OK(halide_ze_bind_device(&contexts[thread], thread / 2 % devices));
+        std::optional<BoundStream> created;
         for (int i = 0; i < 1000 || std::chrono::steady_clock::now() < end; i++) {
+            if (role == 2 && i % 50 == 0) created.emplace(random() % devices);
             const size_t a = random() % slots.size(), b = (a + 1 + random() % (slots.size() - 1)) % slots.size();
             std::scoped_lock both(slots[a].lock, slots[b].lock);
-            step(random, &contexts[thread], slots[a], slots[b], shared);
+            step(random, created ? static_cast<void *>(&*created) : &contexts[thread], slots[a], slots[b], shared);
         }
         OK(halide_ze_unbind(&contexts[thread]));
     });

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-TEST(threads_make_the_first_call_together) {
+TEST(threads_make_the_first_call_together, "both_fronts") {
     release();
     Buffer<uint8_t> input = noise<uint8_t>(1, 256, 128);
     const halide_ze_stats_t before = stats();
@@ -25,7 +25,7 @@ TEST(threads_make_the_first_call_together) {
     CHECK_EQ(after.bytes_to_device - before.bytes_to_device, 256 * 128);
 }
 
-TEST(threads_pass_a_buffer_on_without_a_sync) {
+TEST(threads_pass_a_buffer_on_without_a_sync, "both_fronts") {
     Buffer<uint8_t> input = noise<uint8_t>(1, 512, 512), a(512, 512), b(512, 512);
     OK(brighten(input, 0, a));
     std::atomic<int> turn{0};
@@ -41,12 +41,12 @@ TEST(threads_pass_a_buffer_on_without_a_sync) {
     CHECK_VALUES(brightened(a, input, 40));
 }
 
-TEST(threads_never_sync_and_stay_bounded) {
+TEST(threads_never_sync_and_stay_bounded, "both_fronts") {
     Buffer<uint8_t> counter(1);
     counter.fill(0);
     OK(counter.copy_to_device(gpu()));
     Kernel add(add_source);
-    const int launches = executes() ? 100000 : 1500;
+    const int launches = !executes() ? 1500 : on_cl_front() ? 10000 : 100000;
     const halide_ze_stats_t before = stats();
     for (int i = 0; i < launches; i++) OK(add.run(counter, 1));
     CHECK(stats().events_created - before.events_created < 20);

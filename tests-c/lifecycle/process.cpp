@@ -1,9 +1,12 @@
 // Exit and fork, from a program that works linked and under the preload. The argument picks one.
 #include <HalideBuffer.h>
 
+#include <atomic>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <string>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <thread>
 #include <unistd.h>
@@ -17,11 +20,85 @@ namespace {
 // Destroyed after the driver's own statics.
 Buffer<uint16_t> input(512, 512), output(512, 512);
 
+constexpr int calls = 5;
+
 void queue_work() {
     input.fill(1);
-    for (int i = 0; i < 5; i++) {
+    for (int i = 0; i < calls; i++) {
         if (chain(input, i, output) != 0) std::_Exit(1);
     }
+}
+
+// What `chain` makes of a pixel of 1.
+uint16_t chained(int step) {
+    uint16_t value = 1;
+    for (int stage = 0; stage < 15; stage++) value = value * 3 + step + stage;
+    return value ^ step;
+}
+
+// Like a writer that saves the last frame when the program ends.
+struct Saver {
+    ~Saver() {
+        if (!armed) return;
+        const bool right = output.copy_to_host() == 0 && output.all_equal(chained(calls - 1));
+        std::puts(right ? "the last frame is right" : "the last frame is lost");
+    }
+
+    bool armed = false;
+} saver;
+
+int fork_and_run() {
+    if (fork() == 0) {
+        halide_set_error_handler([](void *, const char *message) { std::fprintf(stderr, "%s\n", message); });
+        const bool refused = chain(input, 0, output) != 0;
+        // A child that exits normally runs every destructor.
+        std::exit(refused ? 0 : 1);
+    }
+    int status = 1;
+    wait(&status);
+    return status != 0 || chain(input, 0, output) != 0 || output.copy_to_host() != 0;
+}
+
+std::atomic<int> frames{0};
+
+// An error here goes to Halide's default handler, which aborts.
+[[noreturn]] void run_for_ever() {
+    Buffer<uint16_t> own_input(64, 64);
+    for (;; frames++) {
+        Buffer<uint16_t> own_output(64, 64);
+        own_input.fill(1);
+        chain(own_input, 1, own_output);
+        own_output.copy_to_host();
+    }
+}
+
+int leave_threads_running() {
+    for (int i = 0; i < 3; i++) std::thread(run_for_ever).detach();
+    while (frames < 10) usleep(1000);
+    return 0;
+}
+
+// Exits from the handler of a fault that arrives inside an upload, as it reads the caller's memory.
+// That is as a timer's or a terminal's signal would, but always at the same place.
+int exit_inside_a_call() {
+    std::signal(SIGSEGV, [](int) { std::exit(0); });
+    void *unreadable = mmap(nullptr, 64 * 64 * 2, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    Buffer<uint16_t> trap(static_cast<uint16_t *>(unreadable), 64, 64), result(64, 64);
+    trap.set_host_dirty();
+    chain(trap, 1, result);
+    return 1;
+}
+
+// Exits from the handler of a signal that arrives wherever this thread happens to be.
+[[noreturn]] void exit_on_a_signal() {
+    std::signal(SIGUSR1, [](int) { std::exit(0); });
+    std::thread([caller = pthread_self()] {
+        while (frames < 20) usleep(1000);
+        pthread_kill(caller, SIGUSR1);
+    }).detach();
+    // No destructor of ours runs on these, so only the library's own exit can wait for its caller.
+    Buffer<uint16_t> own_input(64, 64), own_output(64, 64);
+    for (;; frames++) chain(own_input, 1, own_output);
 }
 
 }  // namespace
@@ -32,16 +109,10 @@ int main(int argc, char **argv) {
         std::thread(queue_work).join();
         return 0;
     }
+    if (how == "running_threads") return leave_threads_running();
+    if (how == "signal") exit_on_a_signal();
     queue_work();
-    if (how == "fork") {
-        if (fork() == 0) {
-            halide_set_error_handler([](void *, const char *message) { std::fprintf(stderr, "%s\n", message); });
-            const bool refused = chain(input, 0, output) != 0;
-            // A child that exits normally runs every destructor.
-            std::exit(refused ? 0 : 1);
-        }
-        int status = 1;
-        wait(&status);
-        return status != 0 || chain(input, 0, output) != 0 || output.copy_to_host() != 0;
-    }
+    if (how == "fork") return fork_and_run();
+    if (how == "fault") return exit_inside_a_call();
+    saver.armed = how == "late_download";
 }

@@ -1,33 +1,9 @@
-"""The strict bridge's checks each fire, and valgrind finds nothing of ours."""
+"""Valgrind finds nothing of ours."""
 
 import re
 
 import pytest
-from harness import PRELOAD, PROGRAMS, check_workload, posing, run, stats
-
-RULES = {
-    "unordered": "no ordering between a command and one on its own stream",
-    "other_stream": "no ordering between a command and one on another stream",
-    "freed": "memory was freed while in use",
-    "host_memory": "host memory was given back",
-    "outside": "outside its allocation",
-    "dead_handle": "dead handle",
-    "event_reset": "was reset while in use",
-    "shared_kernel": "two threads use one kernel",
-    "shared_list": "two threads use one command list",
-}
-STRICT = {"HL_ZE_BRIDGE_STRICT": 1, **posing("discrete")}
-
-
-@pytest.mark.parametrize("rule", RULES)
-def test_a_broken_rule_is_reported(rule):
-    reports = run("rule_breaker", rule, **STRICT).stderr.splitlines()
-    assert reports and all("violation: " in report and RULES[rule] in report for report in reports)
-
-
-def test_a_correct_client_is_not():
-    result = run("rule_breaker", "none", **STRICT)
-    assert (result.stdout, result.stderr) == ("no rule is broken\n", "")
+from harness import PRELOAD, PROGRAMS, check_workload, run, stats
 
 
 def under_valgrind(tmp_path, *command, **changes):

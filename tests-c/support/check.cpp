@@ -1,7 +1,9 @@
 #include "check.h"
 
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
+#include <dlfcn.h>
 #include <mutex>
 #include <thread>
 #include <utility>
@@ -50,7 +52,12 @@ void run_case(const char *name, void (*body)()) {
     CHECK(activity() > before && halide_ze_is_active());
 }
 
-void check_error(const char *file, int line, const std::vector<std::string> &texts) {
+void check_error(const char *file, int line, int returned, int code, const std::vector<std::string> &texts) {
+    if (on_cl_front()) {
+        if (returned == 0 || take_errors().empty()) DOCTEST_ADD_FAIL_AT(file, line, "the call should fail and say so");
+        return;
+    }
+    if (returned != code) DOCTEST_ADD_FAIL_AT(file, line, "the call returned " << returned << ", not " << code);
     if (errors.size() != 1) DOCTEST_ADD_FAIL_AT(file, line, "there should be one error");
     for (const std::string &text : texts) {
         if (errors[0].find(text) == std::string::npos) DOCTEST_ADD_FAIL_AT(file, line, "the error lacks: " << text);
@@ -67,10 +74,26 @@ bool executes() { return setting("TEST_SIMULATED").empty(); }
 
 bool takes_shortcuts() { return setting("HL_ZE_SAFE") != "1" && setting("HL_ZE_CHECK") != "1"; }
 
+bool on_cl_front() {
+    static const bool apart = [] {
+        Dl_info back_end, ours;
+        CHECK(dladdr(reinterpret_cast<void *>(halide_opencl_device_interface), &back_end));
+        CHECK(dladdr(reinterpret_cast<void *>(halide_ze_version), &ours));
+        return back_end.dli_fbase != ours.dli_fbase;
+    }();
+    return apart;
+}
+
 halide_ze_stats_t stats() {
     halide_ze_stats_t now;
     OK(halide_ze_get_stats(&now));
     return now;
+}
+
+int64_t counter(const char *name) {
+    uint64_t value = 0;
+    OK(halide_ze_get_counter(name, &value));
+    return static_cast<int64_t>(value);
 }
 
 halide_ze_device_info_t device_info(void *user_context) {
@@ -83,6 +106,15 @@ int64_t growth(uint64_t halide_ze_stats_t::*counter, const std::function<void()>
     const uint64_t before = stats().*counter;
     work();
     return static_cast<int64_t>(stats().*counter - before);
+}
+
+bool comes_true(const std::function<bool()> &condition) {
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(40);
+    while (!condition()) {
+        if (std::chrono::steady_clock::now() > deadline) return false;
+        std::this_thread::sleep_for(std::chrono::microseconds(200));
+    }
+    return true;
 }
 
 void in_threads(int count, const std::function<void(int)> &work) {

@@ -40,15 +40,18 @@ struct float16_t;
 #define CHECK_VALUES(condition) CHECK((condition) || !executes())
 // For a count that a shortcut earns. HL_ZE_SAFE and HL_ZE_CHECK give shortcuts up, so it is not judged there.
 #define CHECK_FAST(condition) CHECK((condition) || !takes_shortcuts())
-// The call returns the code and reports exactly one error, which holds each of the texts.
-#define FAILS(call, code, ...) (CHECK_EQ(call, code), check_error(__FILE__, __LINE__, {__VA_ARGS__}))
+// The call returns the code and reports exactly one error, which holds each of the texts. On the cl*
+// front Halide chooses the code and the words, so there it only has to fail and report that.
+#define FAILS(call, code, ...) check_error(__FILE__, __LINE__, call, code, {__VA_ARGS__})
 
 inline std::vector<std::string> cases_started;
 void run_case(const char *name, void (*body)());
-void check_error(const char *file, int line, const std::vector<std::string> &texts);
+void check_error(const char *file, int line, int returned, int code, const std::vector<std::string> &texts);
 std::vector<std::string> take_errors();
 bool executes();
 bool takes_shortcuts();
+// Whether the program runs on Halide's own OpenCL runtime, which calls our cl* functions.
+bool on_cl_front();
 // The value of an environment variable, or an empty string.
 std::string setting(const char *name);
 
@@ -56,9 +59,14 @@ halide_ze_stats_t stats();
 // Compiled or loaded. A stack's runs share a kernel cache, so a case cannot know which.
 inline uint64_t modules_built() { return stats().modules_compiled + stats().modules_from_cache; }
 halide_ze_device_info_t device_info(void *user_context = nullptr);
+// A counter by its name, which also reaches those that halide_ze_stats_t lacks.
+int64_t counter(const char *name);
 // How much a counter grows while the statements run.
 #define GROWTH(counter, ...) growth(&halide_ze_stats_t::counter, [&] { __VA_ARGS__; })
 int64_t growth(uint64_t halide_ze_stats_t::*counter, const std::function<void()> &work);
+// Waits for what another thread or the device will do. It gives up in the end, so that a fault
+// fails its case instead of hanging it.
+bool comes_true(const std::function<bool()> &condition);
 void in_threads(int count, const std::function<void(int)> &work);
 
 inline const halide_device_interface_t *gpu() { return halide_opencl_device_interface(); }
@@ -78,8 +86,12 @@ template<typename T, typename Change>
 bool matches(Buffer<T> &got, const Buffer<T> &source, Change change) {
     OK(got.copy_to_host());
     bool same = true;
-    // Through a constant reference, since any other access marks the buffer host-dirty.
-    got.for_each_element([&](const int *at) { same &= std::as_const(got)(at) == static_cast<T>(change(source(at))); });
+    CHECK(!source.device_dirty());
+    // Views of the host memory alone, so that neither buffer's flags or device side change.
+    const Buffer<const T> values(got.data(), got.dimensions(), got.raw_buffer()->dim);
+    Buffer<const T> sources(source.data(), source.dimensions(), source.raw_buffer()->dim);
+    for (int d = 0; d < got.dimensions(); d++) sources.crop(d, got.dim(d).min(), got.dim(d).extent());
+    values.for_each_value([&](T value, T from) { same &= value == static_cast<T>(change(from)); }, sources);
     return same;
 }
 
