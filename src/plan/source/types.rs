@@ -50,6 +50,10 @@ impl Scalar {
         }
     }
 
+    pub fn is_float(self) -> bool {
+        matches!(self, Scalar::Half | Scalar::Float | Scalar::Double)
+    }
+
     pub fn is_unsigned(self) -> bool {
         self == self.unsigned()
     }

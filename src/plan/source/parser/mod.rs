@@ -6,6 +6,9 @@ mod expression;
 mod input;
 mod statement;
 
+#[cfg(test)]
+mod tests;
+
 use super::edit::Span;
 use super::syntax::{Directive, Function, Module};
 use super::token::{self, Class, Token};

@@ -5,70 +5,39 @@
 
 mod arithmetic;
 mod atomics;
+mod conditions;
+mod kind;
+mod names;
 mod preamble;
+mod reuse;
 mod scope;
 mod vectors;
 
+#[cfg(test)]
+mod tests;
+
 use super::edit::Edits;
 use super::parser;
-use super::syntax::{Function, Statement};
+use super::syntax::{Function, Module, Statement};
 use scope::Scope;
 use std::borrow::Cow;
-use std::fmt;
 
-/// What the device and its compiler can do.
-#[derive(Clone, Copy, Debug)]
-pub struct Abilities {
-    pub fp16: bool,
-    pub fp64: bool,
-    /// Whether it can round a float's quotient and square root correctly.
-    pub correct_rounding: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum RepairKind {
-    ThreeLanes,
-    HighLanes,
-    VectorHelpers,
-    FloatRemainder,
-    DivisionByZero,
-    BitCounts,
-    Rounding,
-    ConstantTypes,
-    WideAtomics,
-    SharedAtomics,
-    PrivateAtomics,
-    UnusableHelpers,
-    StrictFloat,
-}
-
-impl fmt::Display for RepairKind {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(match self {
-            Self::ThreeLanes => "three-lane access",
-            Self::HighLanes => "lanes 10 to 15",
-            Self::VectorHelpers => "vector built by lanes",
-            Self::FloatRemainder => "float remainder",
-            Self::DivisionByZero => "unsigned division by zero",
-            Self::BitCounts => "bit count",
-            Self::Rounding => "rounding of ties",
-            Self::ConstantTypes => "constant of the wrong type",
-            Self::WideAtomics => "64-bit atomic",
-            Self::SharedAtomics => "atomic in shared memory",
-            Self::PrivateAtomics => "atomic in private memory",
-            Self::UnusableHelpers => "helper for a missing type",
-            Self::StrictFloat => "strict float",
-        })
-    }
-}
+pub use kind::RepairKind;
+pub use preamble::Abilities;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Repair {
     pub kind: RepairKind,
     /// Absent for a repair of the module as a whole.
     pub kernel: Option<String>,
-    /// How many statements or helpers it changed.
+    /// How many statements, helpers or names it changed.
     pub count: usize,
+}
+
+impl Repair {
+    fn of_module(kind: RepairKind, count: usize) -> Option<Repair> {
+        (count > 0).then_some(Repair { kind, kernel: None, count })
+    }
 }
 
 #[derive(Debug)]
@@ -81,7 +50,7 @@ pub struct Repaired<'a> {
 }
 
 /// Gives `Some` where it has repaired the statement, and otherwise makes no edit.
-type Rule = fn(&Scope, &Statement, &mut Edits) -> Option<()>;
+type Rule = for<'t, 'a> fn(&Scope<'t, 'a>, &'t Statement<'a>, &mut Edits) -> Option<()>;
 
 const RULES: &[(RepairKind, Rule)] = &[
     (RepairKind::ThreeLanes, vectors::three_lanes),
@@ -92,6 +61,11 @@ const RULES: &[(RepairKind, Rule)] = &[
     (RepairKind::BitCounts, arithmetic::bit_count),
     (RepairKind::Rounding, arithmetic::rounding),
     (RepairKind::ConstantTypes, arithmetic::constant_types),
+    (RepairKind::MissingLanes, reuse::missing_lanes),
+    (RepairKind::ReusedConstants, reuse::wrong_types),
+    (RepairKind::ConditionArithmetic, conditions::arithmetic),
+    (RepairKind::ConditionOrder, conditions::order),
+    (RepairKind::OneBit, conditions::one_bit),
     (RepairKind::WideAtomics, atomics::wide),
     (RepairKind::SharedAtomics, atomics::shared),
     (RepairKind::PrivateAtomics, atomics::private),
@@ -112,27 +86,40 @@ fn repair_kernel(source: &str, kernel: &Function, edits: &mut Edits) -> Vec<Repa
         .collect()
 }
 
+/// The repairs of the module as a whole, and then of each kernel.
+fn repair_module(module: &Module, abilities: Abilities, edits: &mut Edits) -> Vec<Repair> {
+    let removed = preamble::remove_unusable_helpers(module, abilities, edits);
+    let mut repairs = Vec::from_iter(Repair::of_module(RepairKind::UnusableHelpers, removed));
+    if abilities.correct_rounding && preamble::is_strict(module.source) {
+        let approximate = preamble::approximate_operations(module);
+        repairs.extend(Repair::of_module(RepairKind::StrictFloat, approximate));
+    }
+    for kernel in module.kernels() {
+        repairs.extend(repair_kernel(module.source, kernel, edits));
+    }
+    repairs
+}
+
 /// Text that Halide did not write is left alone: there, `fmod` means `fmod`.
 pub fn repair(source: &str, abilities: Abilities) -> Repaired<'_> {
-    let mut edits = Edits::default();
-    let mut repairs = Vec::new();
-    let mut options = None;
-    if let Some(target) = preamble::target(source) {
-        let module = parser::parse(source);
-        let mut of_module = |kind, count| {
-            repairs.extend((count > 0).then_some(Repair { kind, kernel: None, count }));
-        };
-        let removed = preamble::remove_unusable_helpers(&module, abilities, &mut edits);
-        of_module(RepairKind::UnusableHelpers, removed);
-        if abilities.correct_rounding && target.split('-').any(|feature| feature == "strict_float")
-        {
-            let approximate = preamble::approximate_operations(&module);
-            of_module(RepairKind::StrictFloat, approximate);
-            options = (approximate > 0).then_some("-cl-fp32-correctly-rounded-divide-sqrt");
-        }
-        for kernel in module.kernels() {
-            repairs.extend(repair_kernel(source, kernel, &mut edits));
-        }
+    if preamble::target(source).is_none() {
+        return Repaired { text: source.into(), options: None, repairs: Vec::new() };
     }
-    Repaired { text: edits.apply(source), options, repairs }
+    // Names come first, since other repairs copy them.
+    let mut edits = Edits::default();
+    let renamed = names::rename_reserved(source, &mut edits);
+    let mut text = edits.apply(source);
+
+    let mut edits = Edits::default();
+    let mut repairs = repair_module(&parser::parse(&text), abilities, &mut edits);
+    repairs.extend(Repair::of_module(RepairKind::ReservedNames, renamed));
+    if let Cow::Owned(changed) = edits.apply(&text) {
+        text = changed.into();
+    }
+    let is_strict = repairs.iter().any(|repair| repair.kind == RepairKind::StrictFloat);
+    Repaired {
+        text,
+        options: is_strict.then_some("-cl-fp32-correctly-rounded-divide-sqrt"),
+        repairs,
+    }
 }

@@ -1,14 +1,26 @@
 //! Faults of a module as a whole: in what comes before its kernels, and in how it is compiled.
 
-use super::Abilities;
 use super::scope::Temporary;
 use crate::plan::source::edit::Edits;
 use crate::plan::source::syntax::{ExprKind, Function, Module};
 use crate::plan::source::types::Scalar;
 
+/// What the device and its compiler can do.
+#[derive(Clone, Copy, Debug)]
+pub struct Abilities {
+    pub fp16: bool,
+    pub fp64: bool,
+    /// Whether it can round a float's quotient and square root correctly.
+    pub correct_rounding: bool,
+}
+
 /// The target that Halide names in its first line, such as `x86-64-linux-opencl-strict_float`.
 pub fn target(source: &str) -> Option<&str> {
     Some(source.strip_prefix("/*OpenCL C ")?.split_once("*/")?.0)
+}
+
+pub fn is_strict(source: &str) -> bool {
+    target(source).is_some_and(|target| target.split('-').any(|feature| feature == "strict_float"))
 }
 
 /// `cl_half` and `cl_doubles` add helpers whether or not a kernel uses those types, and a device

@@ -1,0 +1,52 @@
+//! The kinds of repair, and their names in the log and the docs.
+
+use std::fmt;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RepairKind {
+    ThreeLanes,
+    HighLanes,
+    VectorHelpers,
+    FloatRemainder,
+    DivisionByZero,
+    BitCounts,
+    Rounding,
+    ConstantTypes,
+    MissingLanes,
+    ReusedConstants,
+    ConditionArithmetic,
+    ConditionOrder,
+    OneBit,
+    WideAtomics,
+    SharedAtomics,
+    PrivateAtomics,
+    ReservedNames,
+    UnusableHelpers,
+    StrictFloat,
+}
+
+impl fmt::Display for RepairKind {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::ThreeLanes => "three-lane access",
+            Self::HighLanes => "lanes 10 to 15",
+            Self::VectorHelpers => "vector built by lanes",
+            Self::FloatRemainder => "float remainder",
+            Self::DivisionByZero => "unsigned division by zero",
+            Self::BitCounts => "bit count",
+            Self::Rounding => "rounding of ties",
+            Self::ConstantTypes => "constant of the wrong type",
+            Self::MissingLanes => "lane of a reused constant",
+            Self::ReusedConstants => "constant reused as another type",
+            Self::ConditionArithmetic => "arithmetic on conditions",
+            Self::ConditionOrder => "order of conditions",
+            Self::OneBit => "bool as one bit",
+            Self::WideAtomics => "64-bit atomic",
+            Self::SharedAtomics => "atomic in shared memory",
+            Self::PrivateAtomics => "atomic in private memory",
+            Self::ReservedNames => "reserved name",
+            Self::UnusableHelpers => "helper for a missing type",
+            Self::StrictFloat => "strict float",
+        })
+    }
+}

@@ -1,0 +1,234 @@
+"""Compares what Halide's JIT computes on OpenCL with what it computes on the CPU.
+
+    halide-ze run -- python tests-c/differential/run.py [--sample N] [PATTERN]
+
+A case is a shape, an operation, a type and a width. Many share a kernel and a module. Each module
+runs in a process of its own, and one that fails as a whole is halved until the cause is found.
+"""
+
+import argparse
+import collections
+import ctypes
+import itertools
+import multiprocessing
+import random
+import re
+import sys
+from typing import NamedTuple
+
+import halide as hl
+import limits
+import numpy as np
+from operations import OPERATIONS, SIZE, TYPES, source
+from shapes import SHAPES
+
+
+class Case(NamedTuple):
+    shape: str
+    operation: str
+    type: str
+    width: int
+
+    def __str__(self):
+        return f"{self.shape}/{self.operation}/{self.type}/{self.width}"
+
+
+def needs_half(case):
+    return "float16" in (case.type, case.operation.removeprefix("to_"))
+
+
+def needs_double(case):
+    return "float64" in (case.type, case.operation.removeprefix("to_"))
+
+
+def pieces(items, length):
+    return [items[start : start + length] for start in range(0, len(items), length)]
+
+
+def modules():
+    """Every case, in the groups that share a module."""
+    for name in TYPES:
+        operations = [each for each in OPERATIONS if name in OPERATIONS[each].types]
+        for some in pieces(operations, SHAPES["dense"].outputs):
+            yield [Case("dense", each, name, w) for w in SHAPES["dense"].widths for each in some]
+    for name, shape in SHAPES.items():
+        if name != "dense":
+            yield [Case(name, "copy", each, w) for w in shape.widths for each in shape.types]
+
+
+def grouped(cases, key):
+    groups = collections.defaultdict(list)
+    for case in cases:
+        groups[key(case)].append(case)
+    return list(groups.values())
+
+
+def value(case, at):
+    return OPERATIONS[case.operation].build(*(source(case.type, n)[at] for n in range(3)))
+
+
+def pipeline(cases):
+    """The pipeline, and the case of each of its outputs. A width of 0 is the CPU's."""
+    funcs = []
+    shape = SHAPES[cases[0].shape]
+    widths = grouped(cases, lambda case: case.width)
+    kernels = [kernel for width in widths for kernel in pieces(width, shape.outputs)]
+    for kernel in kernels:
+
+        def values(at, kernel=kernel):
+            return [value(case, at) for case in kernel]
+
+        f = shape.build(values, kernel[0].width)
+        f.output_buffers()[0].dim(0).set_bounds(0, SIZE)
+        funcs.append(f)
+    return hl.Pipeline(funcs), list(itertools.chain(*kernels))
+
+
+def target(cases):
+    features = ["host"]
+    if cases[0].width:
+        features += ["opencl", "cl_atomics64"]
+        features += ["cl_half"] * any(map(needs_half, cases))
+        features += ["cl_doubles"] * any(map(needs_double, cases))
+    return hl.Target("-".join(features))
+
+
+def on_cpu(cases):
+    return list(dict.fromkeys(case._replace(width=0) for case in cases))
+
+
+def launches():
+    """Fails without the library, on which the stock runtime would be tested instead."""
+    count = ctypes.c_uint64()
+    ctypes.CDLL(None).halide_ze_get_counter(b"launches", ctypes.byref(count))
+    return count.value
+
+
+def compute(cases):
+    built, order = pipeline(cases)
+    outputs = built.realize([SIZE], target(cases))
+    outputs = outputs if len(order) > 1 else [outputs]
+    for output in outputs:
+        output.copy_to_host()
+    assert launches(), "no kernel was launched"
+    return {case: np.array(output) for case, output in zip(order, outputs, strict=True)}
+
+
+def difference(case, got, expected):
+    tolerance = OPERATIONS[case.operation].tolerance
+    if tolerance:
+        allowed = min(tolerance * float(np.finfo(got.dtype).eps), 0.01)
+        wrong = ~np.isclose(got, expected, rtol=allowed, atol=allowed)
+    else:
+        wrong = got != expected
+    at = wrong.argmax()
+    return f"{wrong.sum()} wrong: [{at}] is {got[at]}, not {expected[at]}" if wrong.any() else None
+
+
+def compare(cases):
+    """What is wrong with each case, or None."""
+    got = compute(cases)
+    expected = compute(on_cpu(cases))
+    return {case: difference(case, got[case], expected[case._replace(width=0)]) for case in cases}
+
+
+def launch(cases):
+    return dict.fromkeys(compute(cases))
+
+
+def lower(cases):
+    """Fails where Halide itself cannot compile the cases."""
+    pipeline(cases)[0].compile_to_module([], "lowered", target(cases))
+    return dict.fromkeys(cases)
+
+
+def isolated(action, cases):
+    """The action's result from a process of its own, or the text of its failure."""
+    receiver, sender = multiprocessing.Pipe(duplex=False)
+
+    def child():
+        try:
+            sender.send(action(cases))
+        except Exception as error:
+            sender.send(" ".join(str(error).split())[:300])
+
+    process = multiprocessing.get_context("fork").Process(target=child)
+    process.start()
+    sender.close()
+    try:
+        return receiver.recv()
+    except EOFError:
+        return "the process crashed"
+    finally:
+        process.join()
+
+
+def bisect(action, cases, result=None):
+    result = result or isolated(action, cases)
+    if isinstance(result, dict):
+        return result
+    if len(cases) == 1:
+        return {cases[0]: result}
+    parts = grouped(cases, lambda case: case.width)
+    if len(parts) == 1:
+        parts = [cases[: len(cases) // 2], cases[len(cases) // 2 :]]
+    return {case: fault for part in parts for case, fault in bisect(action, part).items()}
+
+
+def verdicts(action, cases):
+    """Each case with its verdict and the details."""
+    faults = isolated(action, cases)
+    if isinstance(faults, str):
+        refusals = {case: why for case, why in bisect(lower, cases).items() if why}
+        yield from ((case, "refused by Halide", why) for case, why in refusals.items())
+        cases = [case for case in cases if case not in refusals]
+        faults = bisect(action, cases, None if refusals else faults) if cases else {}
+    for case, fault in faults.items():
+        if not fault:
+            yield case, "passed", ""
+        elif why := limits.reason(case):
+            yield case, "beyond repair", why
+        else:
+            yield case, "FAILED", fault
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("pattern", nargs="?", default="", help="of shape/operation/type/width")
+    parser.add_argument("--sample", type=int, help="this many modules, at one width each")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--without", nargs="+", default=[], choices=["half", "double"])
+    parser.add_argument("--launch-only", action="store_true", help="for a simulated driver")
+    arguments = parser.parse_args()
+
+    def is_wanted(case):
+        lacks_half = "half" in arguments.without and needs_half(case)
+        lacks_double = "double" in arguments.without and needs_double(case)
+        return re.search(arguments.pattern, str(case)) and not lacks_half and not lacks_double
+
+    chosen = [wanted for module in modules() if (wanted := list(filter(is_wanted, module)))]
+    if arguments.sample:
+        seeded = random.Random(arguments.seed)
+        chosen = seeded.sample(chosen, arguments.sample)
+        chosen = [seeded.choice(grouped(module, lambda case: case.width)) for module in chosen]
+
+    launches()
+    # Each process inherits Halide's compiled runtimes. Compiling opens no device.
+    for width in [0, 1]:
+        first = [Case("dense", "copy", "int32", width)]
+        pipeline(first)[0].compile_jit(target(first))
+
+    totals = collections.Counter()
+    for module in chosen:
+        for case, verdict, details in verdicts(
+            launch if arguments.launch_only else compare, module
+        ):
+            totals[verdict] += 1
+            if verdict != "passed":
+                print(f"{verdict}: {case}: {details}", flush=True)
+    print(", ".join(f"{count} {verdict}" for verdict, count in sorted(totals.items())))
+    return 1 if totals["FAILED"] or not totals["passed"] else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
