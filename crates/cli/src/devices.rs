@@ -16,8 +16,7 @@ fn driver(device: &Device) -> String {
 
 /// On one line.
 pub fn summary(device: &Device) -> String {
-    let route = if device.fallback { "through the OpenCL bridge".into() } else { driver(device) };
-    format!("{} ({route})", text(&device.name))
+    format!("{}, {}", text(&device.name), driver(device))
 }
 
 fn as_json(device: &Device, chosen: bool) -> Value {

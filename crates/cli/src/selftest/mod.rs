@@ -17,6 +17,9 @@ use std::io::Write;
 use std::time::Duration;
 use worker::Workers;
 
+/// Of the failed checks that one setting avoids.
+const MOST_LISTED: usize = 12;
+
 #[derive(clap::Args)]
 pub struct Options {
     /// Also check buffers above 4 GiB, which takes about 5 GiB each of device and host memory
@@ -118,7 +121,12 @@ fn conclusion(findings: &[Finding]) -> String {
         }
     }
     for (cure, names) in by_cure {
-        text += &format!("{cure}: {}\n", names.join(", "));
+        let (listed, others) = names.split_at(names.len().min(MOST_LISTED));
+        text += &format!("{cure}: {}", listed.join(", "));
+        if !others.is_empty() {
+            text += &format!(" and {} more", others.len());
+        }
+        text.push('\n');
     }
     if count(Status::is_failure) > 0 {
         text +=
