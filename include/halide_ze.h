@@ -200,6 +200,24 @@ void *halide_ze_host_malloc(size_t size);
 void halide_ze_host_free(void *pointer);
 
 /**
+ * Starts a trace in the file at `path`, of the work that is queued from now on. It fails if a trace
+ * is running, or if HL_ZE_TRACE is set. A forked child does not inherit the trace.
+ */
+int halide_ze_trace_start(const char *path);
+
+/**
+ * Waits for the work that is queued on every device, and ends the trace, even if that wait fails.
+ * `halide-ze profile` sums up the file.
+ */
+int halide_ze_trace_stop(void);
+
+/**
+ * The value in force of each HL_ZE_* setting, as a JSON object to release with free(). It starts no
+ * device.
+ */
+int halide_ze_describe_settings(char **json);
+
+/**
  * The library's version, as "major.minor.patch".
  */
 const char *halide_ze_version(void);

@@ -35,6 +35,15 @@ pub fn to_standard_error(text: &str) {
     let _ = write_quietly(io::stderr(), text.as_bytes());
 }
 
+/// Marks a file as this process's until it is closed, and says whether no other process had done so.
+/// A forked child does not inherit the mark. A file system without locks lets everybody have it.
+pub fn claim(file: impl AsFd) -> bool {
+    // SAFETY: touches no memory.
+    let failed = unsafe { libc::lockf(file.as_fd().as_raw_fd(), libc::F_TLOCK, 0) } != 0;
+    !(failed
+        && matches!(io::Error::last_os_error().raw_os_error(), Some(libc::EAGAIN | libc::EACCES)))
+}
+
 fn signal_set(signals: &[i32]) -> libc::sigset_t {
     // SAFETY: a set is plain integers, and `sigemptyset` initialises it.
     unsafe {

@@ -96,7 +96,6 @@ impl Settings {
     }
 
     /// The value in force of each variable that users set. Null leaves the choice to the library.
-    #[allow(dead_code)]
     pub fn describe(&self) -> Value {
         let mebibytes = |bytes: u64| bytes as f64 / f64::from(1 << 20);
         let text = |path: &Option<PathBuf>| path.as_ref().map(|path| path.display().to_string());

@@ -133,12 +133,9 @@ fn linkage(file: &Elf) -> object::Result<(Kind, Vec<String>)> {
     Ok((kind, needed))
 }
 
-/// The name of the pipeline whose source lies at `address`, counted from where the file is loaded.
-pub fn pipeline_name(path: &Path, address: u64) -> Option<String> {
-    let bytes = map(path).ok()?;
-    let file = Elf::parse(&*bytes).ok()?;
-    let start = file.segments().map(|segment| segment.address()).min()?;
-    function_that_loads(&file, start.checked_add(address)?)
+/// The name of the pipeline whose source lies at `offset` in the file.
+pub fn pipeline_name(path: &Path, offset: u64) -> Option<String> {
+    name_at_offset(&map(path).ok()?, offset)
 }
 
 fn name_at_offset(bytes: &[u8], offset: u64) -> Option<String> {

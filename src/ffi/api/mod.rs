@@ -4,6 +4,7 @@
 #![allow(clippy::missing_safety_doc, reason = "the header's opening comment states the one rule")]
 
 pub mod allocator;
+pub mod diagnostics;
 pub mod info;
 pub mod memory;
 mod out;

@@ -54,6 +54,16 @@ pub(crate) use for_each_counter;
 
 for_each_counter!(counters, replay_hits replay_misses);
 
+/// What has happened since [`all`] gave `earlier`. The counters of memory held keep their values.
+pub fn since(earlier: &[(&str, u64)]) -> Vec<(&'static str, u64)> {
+    const LEVELS: [&str; 3] = ["pooled_bytes", "allocated_bytes", "peak_allocated_bytes"];
+    let change = |((name, now), &(_, then))| match LEVELS.contains(&name) {
+        true => (name, now),
+        false => (name, u64::wrapping_sub(now, then)),
+    };
+    all().into_iter().zip(earlier).map(change).collect()
+}
+
 pub fn print() {
     let pairs: String = all().iter().map(|(name, value)| format!(" {name}={value}")).collect();
     output::to_standard_error(&format!("halide_ze:{pairs}\n"));

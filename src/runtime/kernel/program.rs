@@ -1,8 +1,8 @@
 //! A pipeline's source and what it says of each kernel. It belongs to no device, and never changes.
 
 use crate::plan::source::signature::{self, Signature};
+use crate::runtime::diagnostics::trace::ProgramLabel;
 use std::ffi::{CStr, CString};
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
@@ -28,7 +28,7 @@ pub struct Program {
     pub(super) id: u64,
     pub(super) source: CString,
     pub(super) author: Author,
-    pub fingerprint: u32,
+    pub label: ProgramLabel,
     pub kernels: Vec<Signature>,
     /// The kernel last found for a name at an address. An address is only a hint, never an identity.
     hints: [AtomicU32; 64],
@@ -43,7 +43,7 @@ impl Program {
             id: PROGRAMS.fetch_add(1, Relaxed),
             source: CString::new(text).unwrap_or_default(),
             author,
-            fingerprint: BuildHasherDefault::<DefaultHasher>::default().hash_one(text) as u32,
+            label: ProgramLabel::of(text),
             kernels: signature::parse(&String::from_utf8_lossy(text)),
             hints: [const { AtomicU32::new(0) }; 64],
         })

@@ -274,7 +274,6 @@ pub fn devices() -> Vec<Arc<Device>> {
 }
 
 /// Waits for every device, and writes the times of all commands so far to the trace.
-#[allow(dead_code)]
 pub fn finish_all() -> Result {
     let mut outcome = Ok(());
     for device in devices() {

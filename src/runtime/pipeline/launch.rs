@@ -93,7 +93,15 @@ fn launch_with(
     let launch = Launch { kernel: Cow::Owned(kernel), grid, arguments: Cow::Borrowed(values) };
     let work = Work {
         command: Command::Launch(launch),
-        label: Label::Kernel(&KernelLabel { name: &signature.name, program: program.fingerprint }),
+        label: Label::Kernel(&KernelLabel {
+            name: &signature.name,
+            program: program.label,
+            groups: grid.groups,
+            group: grid.group,
+            local_bytes: grid.local_bytes,
+            simd_width: 0,
+            spill_bytes: 0,
+        }),
         completion: Completion::Unwatched,
     };
     let point = queue.device.scheduler.submit(queue.stream, pins.iter().map(Pin::touch), work)?;

@@ -94,7 +94,12 @@ impl Copier<'_> {
     ) -> Result {
         for piece in plan.pieces(Plan::reach, COMMAND_REACH) {
             let command = copy_command(src.address, dst.address, &piece);
-            let label = Label::Copy(CopyLabel { name: self.name, bytes: piece.bytes() });
+            let label = Label::Copy(CopyLabel {
+                name: self.name,
+                direction: None,
+                route: "",
+                bytes: piece.bytes(),
+            });
             *last = Some(self.submit(src.block, dst.block, Work { command, label, completion })?);
         }
         Ok(())
@@ -150,7 +155,12 @@ impl Copier<'_> {
         let launch = Launch { kernel: Cow::Owned(kernel), grid, arguments: (&arguments).into() };
         let work = Work {
             command: Command::Launch(launch),
-            label: Label::Copy(CopyLabel { name: "strided copy", bytes: plan.bytes() }),
+            label: Label::Copy(CopyLabel {
+                name: "strided copy",
+                direction: None,
+                route: "",
+                bytes: plan.bytes(),
+            }),
             completion: Completion::Unwatched,
         };
         self.submit(Some(src), Some(dst), work)?;
@@ -174,7 +184,8 @@ impl Copier<'_> {
             ImageDirection::ToImage => (Command::CopyToImage(copy), dense, image),
             ImageDirection::FromImage => (Command::CopyFromImage(copy), image, dense),
         };
-        let label = Label::Copy(CopyLabel { name: "texture copy", bytes });
+        let label =
+            Label::Copy(CopyLabel { name: "texture copy", direction: None, route: "", bytes });
         let work = Work { command, label, completion: Completion::Unwatched };
         self.submit(Some(src), Some(dst), work).map(drop)
     }

@@ -1,4 +1,4 @@
-//! Adds up the events of traces. `docs/settings.md` describes them.
+//! Adds up the events of traces. `docs/profile.md` describes them.
 
 use super::names::stage_of;
 use crate::binary;
@@ -219,10 +219,10 @@ impl Totals {
             (None, "device") => self.on_integrated_device |= args["integrated"] == true,
             (None, "pipeline") => {
                 let pipeline = self.pipelines.entry(text(&args["pipeline"])).or_default();
-                if let (None, Some(file), Some(address)) =
-                    (&pipeline.function, args["file"].as_str(), args["address"].as_u64())
+                if let (None, Some(file), Some(offset)) =
+                    (&pipeline.function, args["file"].as_str(), args["offset"].as_u64())
                 {
-                    pipeline.function = binary::pipeline_name(file.as_ref(), address);
+                    pipeline.function = binary::pipeline_name(file.as_ref(), offset);
                 }
             }
             (None, _) => {}

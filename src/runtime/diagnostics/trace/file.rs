@@ -1,0 +1,68 @@
+//! The trace's file, in a process whose descriptors and signals are not ours.
+
+use crate::{os, output};
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::os::fd::AsRawFd;
+use std::path::Path;
+
+/// A crash loses at most this much.
+const BUFFER_BYTES: usize = 8 << 10;
+
+/// Dropping it writes nothing, so a forked child can let go of its parent's.
+pub struct TraceFile {
+    /// Absent once the descriptor is no longer ours to close.
+    file: Option<File>,
+    identity: (u64, u64),
+    pending: Vec<u8>,
+}
+
+impl TraceFile {
+    /// Fails with `ResourceBusy`, and leaves the file as it is, if another process is tracing to it.
+    pub fn create(path: &Path) -> io::Result<TraceFile> {
+        let opened = File::options().write(true).create(true).truncate(false).open(path)?;
+        // A duplicate is numbered from 3, where `opened` may have taken a closed standard descriptor.
+        let file = opened.try_clone()?;
+        drop(opened);
+        if file.metadata()?.is_file() {
+            if !output::claim(&file) {
+                return Err(io::Error::new(
+                    ErrorKind::ResourceBusy,
+                    "another process is tracing to it",
+                ));
+            }
+            file.set_len(0)?;
+        }
+        let (identity, _) = os::describe_descriptor(file.as_raw_fd())?;
+        Ok(TraceFile { file: Some(file), identity, pending: Vec::new() })
+    }
+
+    pub fn write(&mut self, text: &str) -> io::Result<()> {
+        self.pending.extend_from_slice(text.as_bytes());
+        if self.pending.len() < BUFFER_BYTES { Ok(()) } else { self.flush() }
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.forget_unless_ours();
+        let file = self.file.as_ref();
+        let file =
+            file.ok_or_else(|| io::Error::other("the application has closed its descriptor"))?;
+        output::write_quietly(file, &self.pending)?;
+        self.pending.clear();
+        Ok(())
+    }
+
+    /// A daemon closes every descriptor, and the number may then name a file of its own.
+    fn forget_unless_ours(&mut self) {
+        let is_foreign = |file: &mut File| {
+            !os::describe_descriptor(file.as_raw_fd()).is_ok_and(|(now, _)| now == self.identity)
+        };
+        std::mem::forget(self.file.take_if(is_foreign));
+    }
+}
+
+impl Drop for TraceFile {
+    fn drop(&mut self) {
+        self.forget_unless_ours();
+    }
+}

@@ -1,0 +1,45 @@
+//! What the application's threads do, each on its own track.
+
+use super::label::name_of;
+use super::session::{Track, emit, is_on, microseconds};
+use crate::plan::copy::Direction;
+use serde_json::json;
+
+fn track() -> u64 {
+    thread_local! {
+        static TRACK: Track = Track::default();
+    }
+    TRACK.with(|track| track.id(|| "host thread".into()))
+}
+
+/// Runs `work`, and shows how long it took.
+pub fn on_host<T>(name: &'static str, work: impl FnOnce() -> T) -> T {
+    if !is_on() {
+        return work();
+    }
+    let start = microseconds();
+    let outcome = work();
+    let duration = microseconds() - start;
+    emit(
+        track(),
+        start,
+        json!({"ph": "X", "cat": name, "name": name, "ts": start, "dur": duration}),
+    );
+    outcome
+}
+
+/// Notes an upload or a download as the application has asked for it, whatever commands it takes.
+#[allow(dead_code)]
+pub fn transfer(direction: Direction, host_address: usize, bytes: u64, is_pinned: bool) {
+    if !is_on() {
+        return;
+    }
+    let now = microseconds();
+    let args = json!({"host": format!("{host_address:#x}"), "bytes": bytes, "pinned": is_pinned});
+    let name = name_of(direction);
+    emit(
+        track(),
+        now,
+        json!({"ph": "i", "cat": "transfer", "name": name, "ts": now, "args": args}),
+    );
+}

@@ -1,0 +1,198 @@
+//! The trace that is running, from its first line to its last.
+
+use super::file::TraceFile;
+use crate::error::{Result, fail, failure};
+use crate::runtime::diagnostics::stats;
+use crate::settings::SETTINGS;
+use crate::{lock, os};
+use serde_json::{Map, Value, json};
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::io::{self, ErrorKind};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{LazyLock, Mutex, MutexGuard, Once};
+use std::time::Instant;
+
+static ON: AtomicBool = AtomicBool::new(false);
+static SESSION: Mutex<Option<Session>> = Mutex::new(None);
+
+/// What a trace introduces once, before its first use.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Subject {
+    Track(u64),
+    Program(u32),
+    /// By the address of its description.
+    Device(usize),
+}
+
+struct Session {
+    /// The error ends the writing, and is kept for whoever stops the trace.
+    file: io::Result<TraceFile>,
+    process: u32,
+    started: f64,
+    counters_at_start: Vec<(&'static str, u64)>,
+    introduced: BTreeSet<Subject>,
+}
+
+#[inline]
+pub fn is_on() -> bool {
+    ON.load(Relaxed)
+}
+
+/// The trace's clock.
+pub(super) fn microseconds() -> f64 {
+    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+    START.elapsed().as_nanos() as f64 / 1e3
+}
+
+/// A trace that came through a fork is the parent's.
+fn session() -> MutexGuard<'static, Option<Session>> {
+    let mut session = lock(&SESSION);
+    session.take_if(|session| !is_on() && session.process != std::process::id());
+    session
+}
+
+fn begin(path: &Path) -> io::Result<()> {
+    static FORK_HANDLER: Once = Once::new();
+    extern "C" fn in_child() {
+        ON.store(false, Relaxed);
+    }
+    FORK_HANDLER.call_once(|| os::in_forked_child(in_child));
+    let mut session = session();
+    if session.is_some() {
+        return Err(io::Error::other("a trace is already running"));
+    }
+    let process = std::process::id();
+    let first =
+        json!({"ph": "M", "name": "process_name", "pid": process, "args": {"name": "halide-ze"}});
+    let mut file = TraceFile::create(path)?;
+    file.write(&format!("{{\"traceEvents\":[\n{first}"))?;
+    file.flush()?;
+    *session = Some(Session {
+        file: Ok(file),
+        process,
+        started: microseconds(),
+        counters_at_start: stats::all(),
+        introduced: BTreeSet::new(),
+    });
+    ON.store(true, Relaxed);
+    Ok(())
+}
+
+fn with_process_id(pattern: &Path) -> PathBuf {
+    let mut path = pattern.as_os_str().as_bytes().to_vec();
+    if let Some(at) = path.windows(2).rposition(|pair| pair == b"%p") {
+        path.splice(at..at + 2, std::process::id().to_string().into_bytes());
+    }
+    OsStr::from_bytes(&path).into()
+}
+
+/// `trace.json` becomes `trace.1234.json`.
+fn beside(path: &Path) -> PathBuf {
+    let mut extension = std::ffi::OsString::from(std::process::id().to_string());
+    if let Some(own) = path.extension() {
+        extension.extend([OsStr::new("."), own]);
+    }
+    path.with_extension(extension)
+}
+
+/// Starts the trace of `HL_ZE_TRACE`, which children inherit.
+pub fn open() {
+    let Some(pattern) = &SETTINGS.trace else { return };
+    let path = with_process_id(pattern);
+    let begun = begin(&path).or_else(|error| {
+        if error.kind() != ErrorKind::ResourceBusy {
+            return Err(error);
+        }
+        let own = beside(&path);
+        log::warn!(
+            "another process is tracing to {}, so this one uses {}",
+            path.display(),
+            own.display()
+        );
+        begin(&own)
+    });
+    if let Err(error) = begun {
+        log::warn!("HL_ZE_TRACE={} is ignored: {error}", pattern.display());
+    }
+}
+
+pub fn start(path: &Path) -> Result {
+    if SETTINGS.trace.is_some() {
+        fail!(
+            "a trace is already running: HL_ZE_TRACE or `halide-ze run --profile` has asked for it"
+        );
+    }
+    begin(path).map_err(|error| failure!("no trace can start in {}: {error}", path.display()))
+}
+
+impl Session {
+    fn end(self) -> io::Result<()> {
+        let mut file = self.file?;
+        let counters = stats::since(&self.counters_at_start).into_iter();
+        let counters: Map<_, _> =
+            counters.map(|(name, count)| (name.into(), count.into())).collect();
+        file.write(&format!("\n],\"otherData\":\n{}\n}}\n", Value::from(counters)))?;
+        file.flush()
+    }
+}
+
+fn take() -> Option<Session> {
+    let mut session = session();
+    ON.store(false, Relaxed);
+    session.take()
+}
+
+pub fn stop() -> Result {
+    let session = take().ok_or_else(|| failure!("no trace is running in this process"))?;
+    session.end().map_err(|error| failure!("the trace is incomplete: {error}"))
+}
+
+/// Ends any trace at exit.
+pub fn close() {
+    if let Some(Err(error)) = take().filter(|session| session.file.is_ok()).map(Session::end) {
+        log::warn!("the trace ends here: {error}");
+    }
+}
+
+/// Writes an event that began at `began`, unless that was under an earlier trace.
+pub(super) fn emit(track: u64, began: f64, mut event: Value) {
+    let mut guard = session();
+    let Some(session) = guard.as_mut().filter(|session| session.started <= began) else { return };
+    let Ok(file) = &mut session.file else { return };
+    event["pid"] = session.process.into();
+    event["tid"] = track.into();
+    if let Err(error) = file.write(&format!(",\n{event}")) {
+        ON.store(false, Relaxed);
+        let warning = format!("the trace ends here: {error}");
+        session.file = Err(error);
+        drop(guard);
+        log::warn!("{warning}");
+    }
+}
+
+/// Writes `event` if this trace has not met its subject yet.
+pub(super) fn introduce(subject: Subject, track: u64, event: impl FnOnce() -> Option<Value>) {
+    let is_new = session().as_mut().is_some_and(|session| session.introduced.insert(subject));
+    if is_new && let Some(event) = event() {
+        emit(track, microseconds(), event);
+    }
+}
+
+/// A row of the trace. It is numbered when it is first needed.
+#[derive(Default)]
+pub struct Track(AtomicU64);
+
+impl Track {
+    pub fn id(&self, name: impl FnOnce() -> String) -> u64 {
+        static TRACKS: AtomicU64 = AtomicU64::new(1);
+        let number = |known| (known == 0).then(|| TRACKS.fetch_add(1, Relaxed));
+        let _ = self.0.fetch_update(Relaxed, Relaxed, number);
+        let id = self.0.load(Relaxed);
+        let event = || Some(json!({"ph": "M", "name": "thread_name", "args": {"name": name()}}));
+        introduce(Subject::Track(id), id, event);
+        id
+    }
+}
