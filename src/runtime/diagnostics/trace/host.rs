@@ -2,7 +2,7 @@
 
 use super::label::name_of;
 use super::session::{Track, emit, is_on, microseconds};
-use crate::plan::copy::Direction;
+use crate::plan::copy::route::Direction;
 use serde_json::json;
 
 fn track() -> u64 {

@@ -1,6 +1,6 @@
 //! What the trace says of a command.
 
-use crate::plan::copy::Direction;
+use crate::plan::copy::route::Direction;
 use serde_json::{Value, json};
 use std::ffi::CStr;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
