@@ -30,7 +30,8 @@ def rgb(gpu):
 
 
 def sixteen_lanes_with_a_tail(gpu):
-    g = func(x, [(source("uint8", 0)[x] >> 1) + source("uint8", 1)[x] / 5])
+    byte = source("uint8", 0)[x]
+    g = func(x, [(byte >> 1) + byte / 5])
     on_gpu(g.compute_root(), 16 * gpu, hl.TailStrategy.GuardWithIf)
     return on_gpu(func(x, [g[hl.min(x, SIZE - 4)]]), gpu)
 
