@@ -24,6 +24,7 @@ set_up_stacks() {
     install_packages libhalide14-0-dev libllvm14 libclang-cpp14
     once intel-22 unpack intel-22 apt_get download intel-opencl-icd libigc1 libigdfcl1 libigdgmm12 \
         libopencl-clang14 libllvmspirvlib14
+    once halide14-python unpack halide14-python apt_get download python3-halide
     stacks+=";intel-22" old_halides+=";14"
     if [ -n "$conda" ]; then
         set_up_intel_cpu
