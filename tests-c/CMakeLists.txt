@@ -83,6 +83,7 @@ foreach(name rule_breaker rule_keeper)
 endforeach()
 
 include(Programs.cmake)
+include(fitting/Fitting.cmake)
 include(Stacks.cmake)
 
 configure_file(abi/header.c header.cpp COPYONLY)

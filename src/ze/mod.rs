@@ -20,7 +20,7 @@ pub use event::{Event, EventKind, EventPool, Ticks};
 pub use gpu::Gpu;
 pub use list::{CommandQueue, Engine, Fence, List, ListOrder, Pitched};
 pub use memory::{Image, ImageShape, Memory};
-pub use module::{Kernel, Module};
+pub use module::{Kernel, KernelProperties, Module};
 
 use crate::error::{Cause, Result};
 use ze_sys::Status;

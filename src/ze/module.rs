@@ -80,7 +80,31 @@ pub struct Kernel {
     pub(super) handle: Handle,
 }
 
+/// What the driver's compiler has made of a kernel.
+#[derive(Clone, Copy)]
+pub struct KernelProperties {
+    /// At least 1, and at most the device's limit. A kernel that needs many registers takes fewer items.
+    pub largest_group: u32,
+    pub simd_width: u32,
+    pub spill_bytes: u32,
+}
+
 impl Kernel {
+    pub fn properties(&self) -> Result<KernelProperties> {
+        let context = &self.module.context;
+        let mut found = ze_kernel_properties_t::default();
+        call!(context, zeKernelGetProperties(self.handle, &raw mut found))?;
+        let largest_group = match found.maxSubgroupSize.saturating_mul(found.maxNumSubgroups) {
+            0 => context.gpu.max_group,
+            items => items.min(context.gpu.max_group),
+        };
+        Ok(KernelProperties {
+            largest_group: largest_group.max(1),
+            simd_width: found.maxSubgroupSize,
+            spill_bytes: found.spillMemSize,
+        })
+    }
+
     pub fn set_group_size(&mut self, [x, y, z]: [u32; 3]) -> Result {
         call!(self.module.context, zeKernelSetGroupSize(self.handle, x, y, z))
     }

@@ -9,7 +9,8 @@ use crate::error::{Error, Result, fail, failure};
 use crate::ffi::common::pools;
 use crate::ffi::common::queue::FOREIGN_MEMORY;
 use crate::plan::layout::{Layout, MAX_BYTES};
-use crate::runtime::buffer::{self, Parent, ViewId};
+use crate::runtime::buffer::{self, MEMOIZED_STAGE, Parent, ViewId};
+use crate::runtime::diagnostics::stats::STATS;
 use crate::runtime::handles::{Handle, Table};
 use crate::runtime::memory::Lifespan;
 use crate::runtime::state;
@@ -38,10 +39,15 @@ fn insert(mem: Mem) -> Result<u64> {
     Ok(MEMS.insert(mem)?.0)
 }
 
+/// After a memoized stage, Halide reads its `cl_mem` from memory that it has freed, so the value may
+/// be anything. Before any launch, that cannot be the cause.
 #[cold]
 fn unknown(mem: u64) -> Error {
+    let has_launched = STATS.launches.get() > 0;
     if MemId::has_tag(Handle(mem)) {
-        invalid("memory object", mem)
+        failure!("{}. {MEMOIZED_STAGE}", invalid("memory object", mem))
+    } else if has_launched {
+        failure!("{mem:#x} is not live device memory. {MEMOIZED_STAGE}. If not, {FOREIGN_MEMORY}")
     } else {
         failure!("{mem:#x}: {FOREIGN_MEMORY}")
     }

@@ -5,6 +5,7 @@
 pub mod edit;
 pub mod fold;
 pub mod parser;
+pub mod recipe;
 pub mod repair;
 pub mod signature;
 pub mod subset;

@@ -19,8 +19,8 @@ pub use native::{detach, native, wrap_native};
 pub use pin::sync;
 pub(super) use pin::{Pin, pin, refresh, settle, try_pin};
 pub use view::{
-    Parent, ViewId, allocate, allocate_image, check_holds, crop, crop_offset, free, is_blank,
-    is_image,
+    MEMOIZED_STAGE, Parent, ViewId, allocate, allocate_image, check_holds, crop, crop_offset, free,
+    is_blank, is_image,
 };
 pub(super) use view::{allocation_of, open_checked};
 

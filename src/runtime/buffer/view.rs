@@ -43,10 +43,14 @@ const TAG: u16 = 0x5a42;
 pub type ViewId = Handle<TAG>;
 pub(super) static VIEWS: Table<View, TAG> = Table::new();
 
+/// The one way in which Halide's own code uses a handle that it has freed.
+pub const MEMOIZED_STAGE: &str = "If the pipeline calls memoize() on a GPU stage, remove that: \
+    Halide frees the stage's device memory while its cache still holds it";
+
 #[cold]
 pub(super) fn unknown(id: ViewId) -> Error {
     match id.has_tag() {
-        true => failure!("the device handle {id} has been freed"),
+        true => failure!("the device handle {id} has been freed. {MEMOIZED_STAGE}"),
         false => failure!("the device handle {id} is not one of this runtime's"),
     }
 }

@@ -1,11 +1,22 @@
 //! From a pipeline's source to kernels that a device can launch.
 
+mod build;
 mod cache;
 mod compile;
-mod limits;
+mod compiler;
+mod dump;
+mod fit;
+mod form;
 mod modules;
 mod once;
 mod program;
+mod support;
+#[allow(dead_code)]
+mod survey;
 
-pub use modules::{Form, Modules};
+pub use fit::Launchable;
+pub use form::Form;
+pub use modules::Modules;
 pub use program::{Author, MAX_CONSTANT_ARGS, MAX_CONSTANT_BYTES, Program, options_with};
+#[allow(unused_imports)]
+pub use survey::{Finding, survey};

@@ -1,35 +1,69 @@
-//! A value that is made when it is first needed, by one thread, and whose making may fail.
+//! A cell for something that is compiled at first need.
 
-use crate::error::Result;
+use crate::error::{Cause, Error, KernelFault, Result};
 use crate::lock;
 use std::sync::{Mutex, OnceLock};
 
-pub struct Once<T> {
-    value: OnceLock<T>,
-    /// Only those who need this very value wait for it.
-    making: Mutex<()>,
+/// Only those who need this very value wait for its compile. The compiler's refusal is kept, since
+/// it would be the same on every frame; after any other failure the next caller tries again.
+pub(super) struct BuildOnce<T> {
+    outcome: OnceLock<std::result::Result<T, String>>,
+    building: Mutex<()>,
 }
 
-impl<T> Default for Once<T> {
+impl<T> Default for BuildOnce<T> {
     fn default() -> Self {
-        Once { value: OnceLock::new(), making: Mutex::new(()) }
+        BuildOnce { outcome: OnceLock::new(), building: Mutex::new(()) }
     }
 }
 
-impl<T> Once<T> {
+impl<T> BuildOnce<T> {
     pub fn get(&self) -> Option<&T> {
-        self.value.get()
+        self.outcome.get()?.as_ref().ok()
     }
 
-    /// After a failure, the next caller tries again.
-    pub fn get_or_make(&self, make: impl FnOnce() -> Result<T>) -> Result<&T> {
-        if let Some(value) = self.get() {
-            return Ok(value);
-        }
-        let _turn = lock(&self.making);
-        match self.get() {
-            Some(value) => Ok(value),
-            None => make().map(|made| self.value.get_or_init(|| made)),
-        }
+    pub fn get_or_build(&self, build: impl FnOnce() -> Result<T>) -> Result<&T> {
+        self.get().map_or_else(|| self.build(build), Ok)
+    }
+
+    #[cold]
+    fn build(&self, build: impl FnOnce() -> Result<T>) -> Result<&T> {
+        let _building = lock(&self.building);
+        let outcome = match self.outcome.get() {
+            Some(outcome) => outcome,
+            None => {
+                let outcome = match build() {
+                    Ok(value) => Ok(value),
+                    Err(error) if is_refusal(&error) => Err(error.to_string()),
+                    Err(error) => return Err(error),
+                };
+                self.outcome.get_or_init(|| outcome)
+            }
+        };
+        outcome.as_ref().map_err(|refusal| KernelFault::NotBuilt.error(refusal.clone()))
+    }
+}
+
+/// Whether the text is at fault, and not the driver's state.
+pub(super) fn is_refusal(error: &Error) -> bool {
+    matches!(error.cause(), Cause::Kernel(KernelFault::NotBuilt, _))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::error::failure;
+
+    #[test]
+    fn only_a_value_or_a_refusal_is_kept() {
+        let cell = BuildOnce::default();
+        assert!(cell.get_or_build(|| Err(failure!("out of memory"))).is_err());
+        assert_eq!(cell.get_or_build(|| Ok(1)).unwrap(), &1);
+        assert_eq!(cell.get_or_build(|| Ok(2)).unwrap(), &1);
+
+        let cell = BuildOnce::default();
+        assert!(cell.get_or_build(|| Err(KernelFault::NotBuilt.error("bad".into()))).is_err());
+        let again = cell.get_or_build(|| Ok(1)).unwrap_err();
+        assert!(is_refusal(&again) && again.to_string() == "bad");
     }
 }

@@ -1,10 +1,11 @@
 //! A pipeline's source and what it says of each kernel. It belongs to no device, and never changes.
 
+use crate::plan::source::fold::{self, Obstacle, Remedy};
 use crate::plan::source::signature::{self, Signature};
 use crate::runtime::diagnostics::trace::ProgramLabel;
 use std::ffi::{CStr, CString};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 /// Level Zero has no query for these, so they are the least that OpenCL allows.
 pub const MAX_CONSTANT_BYTES: u64 = 65536;
@@ -25,11 +26,13 @@ pub enum Author {
 }
 
 pub struct Program {
-    pub(super) id: u64,
+    pub(super) id: usize,
     pub(super) source: CString,
     pub(super) author: Author,
     pub label: ProgramLabel,
     pub kernels: Vec<Signature>,
+    /// One for each kernel, worked out when a group is first too large.
+    remedies: OnceLock<Vec<Result<Remedy, Obstacle>>>,
     /// The kernel last found for a name at an address. An address is only a hint, never an identity.
     hints: [AtomicU32; 64],
 }
@@ -37,7 +40,7 @@ pub struct Program {
 impl Program {
     /// The source ends at its first NUL, if it has one.
     pub fn new(source: &[u8], author: Author) -> Arc<Program> {
-        static PROGRAMS: AtomicU64 = AtomicU64::new(0);
+        static PROGRAMS: AtomicUsize = AtomicUsize::new(0);
         let text = source.split(|&byte| byte == 0).next().unwrap_or(source);
         Arc::new(Program {
             id: PROGRAMS.fetch_add(1, Relaxed),
@@ -45,8 +48,19 @@ impl Program {
             author,
             label: ProgramLabel::of(text),
             kernels: signature::parse(&String::from_utf8_lossy(text)),
+            remedies: OnceLock::new(),
             hints: [const { AtomicU32::new(0) }; 64],
         })
+    }
+
+    /// With their positions. It leaves out the empty kernel that Halide puts in every module.
+    pub(super) fn working_kernels(&self) -> impl Iterator<Item = (usize, &Signature)> {
+        self.kernels.iter().enumerate().filter(|(_, kernel)| !kernel.memory.is_empty())
+    }
+
+    pub(super) fn remedy(&self, kernel: usize) -> Result<Remedy, &Obstacle> {
+        let remedies = self.remedies.get_or_init(|| fold::remedies(&self.source.to_string_lossy()));
+        remedies[kernel].as_ref().copied()
     }
 
     /// The kernel whose name `is_named` accepts, where that name is at `address`.

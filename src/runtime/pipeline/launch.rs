@@ -6,7 +6,7 @@ use crate::runtime::buffer::{self, Need, Pin, ViewId};
 use crate::runtime::device::Queue;
 use crate::runtime::diagnostics::stats::STATS;
 use crate::runtime::diagnostics::trace::{KernelLabel, Label};
-use crate::runtime::kernel::{Form, Program};
+use crate::runtime::kernel::{Form, Launchable, Program};
 use crate::runtime::memory::Shape;
 use crate::runtime::submit::{Access, Argument, Command, Completion, Grid, Launch, Point, Work};
 use std::borrow::Cow;
@@ -80,17 +80,22 @@ fn launch_with(
         return Ok(None);
     }
     let options = || arguments.build_options();
-    let kernel = queue.device.modules.kernel(program, index, form, &grid, options)?;
+    let Launchable { kernel, grid: fitted, sides, properties } =
+        queue.device.modules.launchable(program, index, form, &grid, options)?;
+    if let Some(sides) = sides {
+        values.extend(sides.map(|side| Argument::scalar(&side.to_ne_bytes())));
+    }
     log::debug!(
         "launch {} on {}: {:?} groups of {:?}, {} bytes of local memory",
         signature.name.to_string_lossy(),
         queue.stream,
-        grid.groups,
-        grid.group,
-        grid.local_bytes
+        fitted.groups,
+        fitted.group,
+        fitted.local_bytes
     );
     log::trace!("with {values:x?}");
-    let launch = Launch { kernel: Cow::Owned(kernel), grid, arguments: Cow::Borrowed(values) };
+    let launch =
+        Launch { kernel: Cow::Owned(kernel), grid: fitted, arguments: Cow::Borrowed(values) };
     let work = Work {
         command: Command::Launch(launch),
         label: Label::Kernel(&KernelLabel {
@@ -99,8 +104,8 @@ fn launch_with(
             groups: grid.groups,
             group: grid.group,
             local_bytes: grid.local_bytes,
-            simd_width: 0,
-            spill_bytes: 0,
+            simd_width: properties.simd_width,
+            spill_bytes: properties.spill_bytes,
         }),
         completion: Completion::Unwatched,
     };

@@ -8,6 +8,7 @@ use ze_sys::{ZE_DEVICE_TYPE_GPU, api_version};
 const INTEL: u32 = 0x8086;
 
 // The build numbers of releases.
+const RELEASE_23_13: u32 = 26032;
 const RELEASE_24_52: u32 = 32149;
 const RELEASE_25_22: u32 = 33944;
 const RELEASE_25_44: u32 = 36015;
@@ -68,6 +69,11 @@ impl Gpu {
     pub fn suits_immediate_lists(&self) -> bool {
         use Generation::*;
         self.has_in_order_lists() && !matches!(self.generation(), Some(Legacy | Gen12 | MeteorLake))
+    }
+
+    /// Whether the driver's compiler can emulate the doubles that the GPU lacks.
+    pub fn emulates_doubles(&self) -> bool {
+        self.generation() == Some(Generation::Dg2) && self.driver_build() >= RELEASE_23_13
     }
 
     /// Whether OpenCL C must go through libocloc, as far as the version can tell.

@@ -34,6 +34,8 @@ pub struct Gpu {
     pub max_image: [u32; 3],
     pub fp16: bool,
     pub fp64: bool,
+    /// Whether it can round the quotients and square roots of floats correctly.
+    pub correct_rounding: bool,
     pub compute_group: u32,
     pub copy_group: Option<u32>,
     /// The `stype` that lifts `max_allocation`, if the driver has one.
@@ -124,6 +126,7 @@ impl Gpu {
             max_image: [image.maxImageDims1D, image.maxImageDims2D, image.maxImageDims3D],
             fp16: module.flags & ZE_DEVICE_MODULE_FLAG_FP16 != 0,
             fp64: module.flags & ZE_DEVICE_MODULE_FLAG_FP64 != 0,
+            correct_rounding: module.fp32flags & ZE_DEVICE_FP_FLAG_ROUNDED_DIVIDE_SQRT != 0,
             compute_group,
             copy_group: group(compute | copy, copy),
             relaxed_limits: RELAXED_LIMITS.iter().find(|form| has(form.0)).map(|form| form.1),

@@ -15,6 +15,8 @@ const NO_LEGACY_COMPILER: &str = "install Intel's compiler for Gen9 to Gen11 (in
     and intel-opencl-icd-legacy1 from Intel's release 24.35.30872; Debian 12: intel-opencl-icd), \
     or ship a cache filled by `halide-ze precompile`";
 const INVALID_DEVICE: c_int = -33;
+const WITH_DOUBLES: &CStr = c"pvc";
+const WITHOUT_DOUBLES: &CStr = c"tgllp";
 
 /// A library, or why it did not load.
 type Loaded = std::result::Result<Library, String>;
@@ -59,28 +61,41 @@ pub fn describe(gpu: &Gpu) -> Option<String> {
 }
 
 /// The SPIR-V, or else the compiler's log.
-pub fn compile(
-    source: &CStr,
-    options: &CStr,
-    gpu: &Gpu,
-) -> Result<std::result::Result<Vec<u8>, String>> {
+type Spirv = std::result::Result<Vec<u8>, String>;
+
+pub fn compile(source: &CStr, options: &CStr, gpu: &Gpu) -> Result<Spirv> {
     let library = require(gpu)?;
-    let compile_for = |device: &CStr| {
-        let file = library::SOURCE_NAME;
-        let command =
-            [c"compile", c"-file", file, c"-spv_only", c"-device", device, c"-options", options];
-        library.run(&command, source)
-    };
-    let mut outputs =
-        compile_for(&CString::new(format!("{:#06x}", gpu.pci_id)).unwrap_or_default());
+    let own = CString::new(format!("{:#06x}", gpu.pci_id)).unwrap_or_default();
+    let mut outputs = compile_for(library, source, options, &own);
     // The device decides only whether half and double compile, so another with the same types serves.
     if lacks_the_device(&outputs) {
-        outputs = compile_for(if gpu.fp64 { c"pvc" } else { c"tgllp" });
+        let similar = if gpu.fp64 { WITH_DOUBLES } else { WITHOUT_DOUBLES };
+        outputs = compile_for(library, source, options, similar);
     }
-    Ok(match outputs.file(".spv") {
+    Ok(spirv_of(&outputs))
+}
+
+/// Compiles as if the GPU had doubles.
+pub fn compile_with_doubles(source: &CStr, options: &CStr, gpu: &Gpu) -> Result<Spirv> {
+    let library = library_for(gpu).as_ref().map_err(|why| {
+        let cure = cure(gpu);
+        failure!("{} has no fp64, and emulating it needs libocloc ({why}); {cure}", gpu.name)
+    })?;
+    Ok(spirv_of(&compile_for(library, source, options, WITH_DOUBLES)))
+}
+
+fn compile_for(library: &Library, source: &CStr, options: &CStr, device: &CStr) -> Outputs {
+    let file = library::SOURCE_NAME;
+    let command =
+        [c"compile", c"-file", file, c"-spv_only", c"-device", device, c"-options", options];
+    library.run(&command, source)
+}
+
+fn spirv_of(outputs: &Outputs) -> Spirv {
+    match outputs.file(".spv") {
         Some(spirv) if outputs.code == 0 => Ok(spirv.to_vec()),
         _ => Err(format!("ocloc returned {}:\n{}", outputs.code, outputs.log())),
-    })
+    }
 }
 
 /// New libraries hand a legacy device to the legacy library, and report success if that is missing.

@@ -6,7 +6,7 @@
 //! is *kept* in an array with one element for each role. A later stretch declares the name again
 //! from that array, so the statements themselves need no change.
 
-use super::{BARRIER, LOCAL_ID, Obstacle};
+use super::uses::{BARRIER, LOCAL_ID, Obstacle};
 use crate::plan::source::edit::{Edits, Span};
 use crate::plan::source::syntax::{
     Block, Declaration, Expr, ExprKind, Function, Statement, StatementKind,

@@ -1,9 +1,9 @@
 //! The groups that a device runs in place of one that is too large.
 
-use super::Remedy;
+use super::uses::Remedy;
 
 /// With groups of 256, that is a quarter of a million items.
-const MAX_ROLES: u32 = 1024;
+pub const MAX_ROLES: u32 = 1024;
 /// Halide's ids are `int`s.
 const MAX_ITEMS: u32 = i32::MAX as u32;
 

@@ -1,6 +1,6 @@
 //! Splitting: several groups of the device, side by side in x, share out one of Halide's.
 
-use super::GroupUses;
+use super::uses::GroupUses;
 use crate::plan::source::edit::Edits;
 use crate::plan::source::syntax::Block;
 

@@ -20,7 +20,7 @@ impl ProgramLabel {
         ProgramLabel { fingerprint, source_address: source.as_ptr() as usize }
     }
 
-    fn id(self) -> String {
+    pub fn id(self) -> String {
         format!("{:08x}", self.fingerprint)
     }
 

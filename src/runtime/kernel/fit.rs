@@ -1,0 +1,183 @@
+//! Fits a launch to the device: which form of the kernel runs, and on what grid.
+
+use super::build::{Build, Instance};
+use super::form::Form;
+use super::program::Program;
+use crate::error::{Error, KernelFault, Result};
+use crate::plan::source::fold::{Line, Method};
+use crate::runtime::diagnostics::stats::STATS;
+use crate::runtime::submit::{Grid, Kernel};
+use crate::settings::SETTINGS;
+use crate::ze::{Gpu, KernelProperties};
+use std::sync::Arc;
+
+/// The most that any GPU takes, and so the most that a schedule that runs elsewhere asks for.
+pub(super) const USUAL_LARGEST_GROUP: u32 = 1024;
+
+/// A launch within every limit of the device and the kernel.
+pub struct Launchable {
+    pub kernel: Arc<Kernel>,
+    pub grid: Grid,
+    /// The group that was asked for, if it is split or folded. The kernel then takes its sides as
+    /// three more arguments, after all others.
+    pub sides: Option<[u32; 3]>,
+    pub properties: KernelProperties,
+}
+
+impl Launchable {
+    fn new(instance: &Instance, grid: Grid, sides: Option<[u32; 3]>) -> Launchable {
+        Launchable { kernel: instance.kernel.clone(), grid, sides, properties: instance.properties }
+    }
+}
+
+/// The limit that a group has met.
+#[derive(Clone, Copy)]
+enum Limit {
+    Device,
+    Side,
+    Kernel(u32),
+}
+
+fn items(group: [u32; 3]) -> u128 {
+    group.into_iter().map(u128::from).product()
+}
+
+fn within(sizes: [u32; 3], limits: [u32; 3]) -> bool {
+    sizes.into_iter().zip(limits).all(|(size, limit)| size <= limit)
+}
+
+/// The usual case: a kernel that has run before, on a grid that fits. It compiles nothing.
+pub(super) fn ready(build: &Build, kernel: usize, form: Form, grid: &Grid) -> Option<Launchable> {
+    let gpu = build.gpu();
+    let instance = build.ready(kernel, form)?;
+    let fits = grid.local_bytes <= gpu.local_memory
+        && within(grid.groups, gpu.max_group_count)
+        && within(grid.group, gpu.max_group_size)
+        && items(grid.group) <= instance.properties.largest_group.into();
+    fits.then(|| Launchable::new(instance, *grid, None))
+}
+
+/// `grid` is not empty. The first launch that needs a form compiles it.
+pub(super) fn launchable(
+    build: &Build,
+    program: &Program,
+    kernel: usize,
+    form: Form,
+    grid: &Grid,
+) -> Result<Launchable> {
+    let gpu = build.gpu();
+    if grid.local_bytes > gpu.local_memory {
+        return Err(too_much_local_memory(gpu, grid));
+    }
+    if !within(grid.groups, gpu.max_group_count) {
+        return Err(too_many_groups(gpu, grid, 1));
+    }
+    let limit = if items(grid.group) > gpu.max_group.into() {
+        Limit::Device
+    } else if !within(grid.group, gpu.max_group_size) {
+        Limit::Side
+    } else {
+        let instance = build.as_written(program, kernel, form)?;
+        if items(grid.group) <= instance.properties.largest_group.into() {
+            return Ok(Launchable::new(instance, *grid, None));
+        }
+        Limit::Kernel(instance.properties.largest_group)
+    };
+    let (instance, line) = line_up(build, program, kernel, form, grid.group, limit)?;
+    let [x, y, z] = grid.groups;
+    let x = x.checked_mul(line.parts).filter(|&x| x <= gpu.max_group_count[0]);
+    let x = x.ok_or_else(|| too_many_groups(gpu, grid, line.parts))?;
+    match line.method {
+        Method::Split => STATS.split_launches.add(1),
+        Method::Fold { .. } => STATS.folded_launches.add(1),
+    };
+    let fitted = Grid { groups: [x, y, z], group: [line.items, 1, 1], ..*grid };
+    Ok(Launchable::new(instance, fitted, Some(grid.group)))
+}
+
+/// Splits or folds a group that has met `limit`.
+fn line_up<'a>(
+    build: &'a Build,
+    program: &Program,
+    kernel: usize,
+    form: Form,
+    group: [u32; 3],
+    limit: Limit,
+) -> Result<(&'a Instance, Line)> {
+    let gpu = build.gpu();
+    let refuse = |why: String| too_large(gpu, group, limit, &why);
+    if !SETTINGS.repair {
+        return Err(refuse("HL_ZE_REPAIR=0 or HL_ZE_SAFE=1 forbids that".into()));
+    }
+    let remedy = program.remedy(kernel).map_err(|obstacle| refuse(obstacle.to_string()))?;
+    let mut longest = gpu.max_group.min(gpu.max_group_size[0]);
+    if let Limit::Kernel(largest) = limit {
+        longest = longest.min(largest);
+    }
+    loop {
+        let line = Line::new(remedy, group, longest).ok_or_else(|| {
+            refuse(format!("that stops at {} items", Line::most_items(remedy, longest)))
+        })?;
+        let instance = build.rewritten(program, kernel, form, line.method)?;
+        if line.items <= instance.properties.largest_group {
+            return Ok((instance, line));
+        }
+        // The rewritten kernel may need more registers, and so take fewer items.
+        longest = instance.properties.largest_group;
+    }
+}
+
+/// Builds what groups of any usual size would need of this kernel.
+pub(super) fn precompile(build: &Build, program: &Program, kernel: usize, form: Form) -> Result {
+    let largest = build.as_written(program, kernel, form)?.properties.largest_group;
+    if !SETTINGS.repair || program.remedy(kernel).is_err() {
+        return Ok(());
+    }
+    let mut items = largest;
+    while items < USUAL_LARGEST_GROUP {
+        items = (2 * items).min(USUAL_LARGEST_GROUP);
+        let limit =
+            if items > build.gpu().max_group { Limit::Device } else { Limit::Kernel(largest) };
+        line_up(build, program, kernel, form, [items, 1, 1], limit)?;
+    }
+    Ok(())
+}
+
+#[cold]
+fn too_large(gpu: &Gpu, group: [u32; 3], limit: Limit, why: &str) -> Error {
+    let (fault, limit) = match limit {
+        Limit::Device => {
+            (KernelFault::GroupTooLarge, format!("the device's limit of {}", gpu.max_group))
+        }
+        Limit::Side => {
+            let [x, y, z] = gpu.max_group_size;
+            (KernelFault::GroupSideTooLong, format!("the device's limit of {x}x{y}x{z}"))
+        }
+        Limit::Kernel(largest) => {
+            (KernelFault::GroupTooLarge, format!("the driver's limit of {largest} for this kernel"))
+        }
+    };
+    let [x, y, z] = group;
+    let items = items(group);
+    fault.error(format!(
+        "a work-group of {x}x{y}x{z} = {items} items is over {limit}, \
+         and cannot be split or folded: {why}"
+    ))
+}
+
+#[cold]
+fn too_much_local_memory(gpu: &Gpu, grid: &Grid) -> Error {
+    KernelFault::LocalMemory.error(format!(
+        "{} bytes of local memory are over the device's limit of {}",
+        grid.local_bytes, gpu.local_memory
+    ))
+}
+
+#[cold]
+fn too_many_groups(gpu: &Gpu, grid: &Grid, parts: u32) -> Error {
+    let split = if parts > 1 { format!(", each split in {parts},") } else { String::new() };
+    KernelFault::TooManyGroups.error(format!(
+        "{:?} work-groups{split} are over the device's limit of {:?}",
+        grid.groups, gpu.max_group_count
+    ))
+}
