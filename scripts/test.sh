@@ -41,7 +41,7 @@ lint() {
     if command -v cargo-deny >/dev/null; then cargo deny --log-level error check bans licenses sources; fi
     ruff check --quiet .
     ruff format --quiet --check .
-    mypy --strict bench
+    mypy --strict python bench
     shellcheck -x scripts/*.sh .ci/run
 }
 

@@ -1,0 +1,29 @@
+"""Runs Halide's OpenCL pipelines on oneAPI Level Zero. Call `activate()` before the first one."""
+
+from ._activation import activate, is_active
+from ._devices import Device, devices, has_gpu
+from ._errors import ActivationError, Error, ForkError
+from ._library import version as _version
+from ._profile import Advice, Copy, HostActivity, Kernel, Profile, profile
+from ._stats import Stats, stats
+
+__version__ = _version()
+
+__all__ = [
+    "ActivationError",
+    "Advice",
+    "Copy",
+    "Device",
+    "Error",
+    "ForkError",
+    "HostActivity",
+    "Kernel",
+    "Profile",
+    "Stats",
+    "activate",
+    "devices",
+    "has_gpu",
+    "is_active",
+    "profile",
+    "stats",
+]
