@@ -163,7 +163,15 @@ def test_the_example_from_the_package(prefix, photo, stack, tmp_path):
     Image.radial_gradient("L").convert("RGB").save(tmp_path / "in.png")
     result = run(photo, "in.png", "out.png", cwd=tmp_path, **on_installed_bridge(prefix, stack))
     assert "the same pixels as on the CPU" in result.stdout and stats(result)["launches"] > 0
-    assert ("pthread" in result.stdout) == (stack == "pocl"), "PoCL names its device so"
+    assert ("Portable Computing Language" in result.stdout) == (stack == "pocl")
+
+
+@pytest.mark.parametrize("stack", EXECUTING_STACKS)
+def test_selftest_from_the_package(prefix, stack, tmp_path):
+    command = [prefix / "bin/halide-ze", "selftest"]
+    lines = run(*command, cwd=tmp_path, **on_installed_bridge(prefix, stack)).stdout.splitlines()
+    assert ("Portable Computing Language" in lines[0]) == (stack == "pocl")
+    assert re.fullmatch(r"\d{3,} passed, 0 failed, 0 skipped", lines[-1])
 
 
 def test_deb(packages, tmp_path):
