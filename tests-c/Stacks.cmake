@@ -43,6 +43,8 @@ function(run_suite name)
   endforeach()
 endfunction()
 
+include(intel/Intel.cmake)
+
 foreach(stack IN LISTS HALIDE_ZE_STACKS)
   set(launcher)
   if(stack STREQUAL "pocl")
@@ -73,6 +75,10 @@ foreach(stack IN LISTS HALIDE_ZE_STACKS)
         NEOReadDebugKeys=1 SetCommandStreamReceiver=1 AUBDumpCaptureFileName=/dev/null)
     run_suite(tgllp CL_FRONT WITH ${simulated} ProductFamilyOverride=tgllp TWO CreateMultipleRootDevices=2)
     run_suite(dg2 WITH ${simulated} ProductFamilyOverride=dg2 HardwareInfoOverride=1x4x16)
+    # Tiger Lake's driver hides the copy engine unless it is asked.
+    check_encoding(tgllp ${simulated} ProductFamilyOverride=tgllp EnableBlitterOperationsSupport=1)
+    check_encoding(dg2 ${simulated} ProductFamilyOverride=dg2 HardwareInfoOverride=1x4x16)
+    stack_script(compiler intel/test_compiler.py ${simulated} ${pocl_environment})
     stack_test(bridge_knows_the_gpu PROGRAM rule_keeper CASES identity FORBID "UUID 0000"
                WITH ${simulated} ProductFamilyOverride=tgllp ${bridge} "OCL_ICD_VENDORS=${intel22}/intel-opencl/libigdrcl.so")
   elseif(stack STREQUAL "intel-current")
@@ -80,12 +86,17 @@ foreach(stack IN LISTS HALIDE_ZE_STACKS)
     set(launcher "${libraries}/ld-linux-x86-64.so.2" --library-path "${libraries}")
     # The simulation cannot have the driver's global heaps. Without them, the driver aborts on an
     # image in an immediate list that shares its heaps, so that sharing is turned off too.
-    foreach(product bmg lnl mtl)
-      run_suite(${product} CL_FRONT WITH TEST_SIMULATED=1 ${cached} "ZE_ENABLE_ALT_DRIVERS=${libraries}/libze_intel_gpu.so.1"
+    set(simulated TEST_SIMULATED=1 ${cached} "ZE_ENABLE_ALT_DRIVERS=${libraries}/libze_intel_gpu.so.1"
         NEOReadDebugKeys=1 SetCommandStreamReceiver=5 UseAubStream=0 HardwareInfoOverride=1x4x8
-        UseExternalAllocatorForSshAndDsh=0 ProductFamilyOverride=${product} NEO_CACHE_PERSISTENT=0
-        EnableImmediateCmdListHeapSharing=0)
+        UseExternalAllocatorForSshAndDsh=0 NEO_CACHE_PERSISTENT=0 EnableImmediateCmdListHeapSharing=0)
+    foreach(product bmg lnl mtl)
+      run_suite(${product} CL_FRONT WITH ${simulated} ProductFamilyOverride=${product})
     endforeach()
+    foreach(product dg2 bmg lnl mtl)
+      check_encoding(${product} ${simulated} ProductFamilyOverride=${product})
+    endforeach()
+    stack_script(headers scripts/test_abi.py::test_level_zeros_layouts
+                 "LEVEL_ZERO_HEADERS=${HALIDE_ZE_TOOLS}/intel-current/usr/include")
   elseif(stack STREQUAL "hardware")
     run_suite(gpu CL_FRONT)
     stack_test(stress CASES stress)

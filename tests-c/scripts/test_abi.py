@@ -1,5 +1,6 @@
 """Layouts against the real headers, and symbols against the export lists."""
 
+import os
 import re
 
 import pytest
@@ -21,14 +22,15 @@ def test_halides_layouts():
 
 
 def test_level_zeros_layouts(tmp_path):
-    header = open("/usr/include/level_zero/ze_api.h").read()
+    headers = os.environ.get("LEVEL_ZERO_HEADERS", "/usr/include")
+    header = open(f"{headers}/level_zero/ze_api.h").read()
     minor = re.search(r"ZE_API_VERSION_CURRENT = ZE_MAKE_VERSION\( 1, (\d+) \)", header)[1]
     source = run(
         "cargo", "run", "--locked", "-p", "ze-sys", "--example", "layout", minor, cwd=ROOT
     ).stdout
     assert source.count("_Static_assert") > 400
     (tmp_path / "layout.c").write_text(source)
-    run("cc", "-Wall", "-Wextra", "-Werror", "-fsyntax-only", tmp_path / "layout.c")
+    run("cc", "-Wall", "-Wextra", "-Werror", "-fsyntax-only", "-I", headers, tmp_path / "layout.c")
 
 
 def test_the_shared_library_exports_the_lists():

@@ -119,7 +119,7 @@ impl Method {
     }
 }
 
-fn fits_a_region(plan: &Plan) -> bool {
+pub(super) fn fits_a_region(plan: &Plan) -> bool {
     let pitches = plan.run as i64..=LONGEST_REGION_PITCH as i64;
     let is_pitched = |stride: fn(&Dim) -> i64| match &plan.dims[..] {
         [rows] => pitches.contains(&stride(rows)),

@@ -2,13 +2,10 @@
 
 pub mod join;
 pub mod layout;
-#[allow(dead_code)]
 mod method;
 mod plan;
-#[allow(dead_code)]
 pub mod route;
 
-#[allow(unused_imports)]
 pub use method::{Engine, Method};
 pub use plan::{Dim, Plan};
 

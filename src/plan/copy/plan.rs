@@ -3,9 +3,6 @@
 use super::layout::{Layout, span};
 use std::ops::Range;
 
-/// Narrower rows copy faster in a kernel than as a region, which drivers move row by row.
-const MIN_REGION_WIDTH: u64 = 64;
-
 /// One loop of a copy, with strides in bytes.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Dim {
@@ -123,20 +120,6 @@ impl Plan {
         i128::from(src.start - dst.end) < gap && gap < i128::from(src.end - dst.start)
     }
 
-    /// Whether plain or region copies can do this without a kernel.
-    pub fn is_rectangular(&self) -> bool {
-        let pitched = |stride: fn(&Dim) -> i64| match self.dims[..] {
-            [rows] => stride(&rows) >= self.run as i64,
-            [rows, slices] => {
-                let (row, slice) = (stride(&rows), stride(&slices));
-                row >= self.run as i64 && slice >= row * rows.extent as i64 && slice % row == 0
-            }
-            _ => false,
-        };
-        self.dims.is_empty()
-            || (self.run >= MIN_REGION_WIDTH && pitched(|dim| dim.src) && pitched(|dim| dim.dst))
-    }
-
     /// The widest power of two, up to 16 bytes, to which every run is aligned on both sides.
     pub fn unit(&self, src_base: usize, dst_base: usize) -> u64 {
         let starts = self.run as i64 | self.src | self.dst | (src_base | dst_base) as i64 | 16;
@@ -171,5 +154,16 @@ impl Plan {
             piece.merged().pieces(measure, limit)
         };
         (0..outer.extent).step_by(step as usize).flat_map(piece).collect()
+    }
+}
+
+impl std::fmt::Display for Plan {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let bytes = self.bytes();
+        write!(formatter, "{bytes} bytes")?;
+        if !self.dims.is_empty() {
+            write!(formatter, " in {} rows of {}", bytes / self.run, self.run)?;
+        }
+        Ok(())
     }
 }

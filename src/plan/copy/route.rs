@@ -6,6 +6,7 @@ use super::plan::Plan;
 use halide_ze_abi::thresholds::{
     COPY_ENGINE_FROM, NARROWEST_DIRECT_ROW, PARALLEL_ABOVE, STAGED_UP_TO,
 };
+use std::borrow::Cow;
 
 /// How bytes travel between the host and a device.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -24,7 +25,7 @@ pub enum Direction {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Completion {
+pub enum Pace {
     /// The host memory is the caller's again on return.
     Blocking,
     /// It is the caller's again once the transfer has been waited for.
@@ -42,9 +43,9 @@ pub enum HostKind {
 
 /// A copy between the host and a device, but for its shape.
 #[derive(Clone, Copy, Debug)]
-pub struct HostTransfer {
+pub struct Transfer {
     pub direction: Direction,
-    pub completion: Completion,
+    pub pace: Pace,
     pub host: HostKind,
     /// Of the device's allocation.
     pub addressing: Addressing,
@@ -67,11 +68,16 @@ pub struct Traits {
 }
 
 impl Route {
-    pub fn choose(plan: &Plan, transfer: HostTransfer, traits: &Traits) -> Route {
+    pub fn choose(plan: &Plan, transfer: Transfer, traits: &Traits) -> Route {
         match direct_method(plan, transfer, traits) {
             Some(method) => Route::Direct(method),
             None => Route::Staged(staged_method(plan, transfer, traits)),
         }
+    }
+
+    pub fn method(self) -> Method {
+        let (Route::Direct(method) | Route::Staged(method)) = self;
+        method
     }
 
     /// The name in the log, the trace and the self-test.
@@ -96,21 +102,21 @@ pub fn within_device(plan: &Plan, addressing: Addressing, plain_only: bool) -> M
 
 /// The plan from the host's side to the device's, whichever way the bytes go. Its loops follow the
 /// device's addresses, so that each piece of it is as dense there as can be.
-pub fn towards_device(plan: &Plan, direction: Direction) -> Plan {
+pub fn towards_device(plan: &Plan, direction: Direction) -> Cow<'_, Plan> {
     match direction {
-        Direction::Upload => plan.clone(),
-        Direction::Download => plan.clone().reversed(),
+        Direction::Upload => Cow::Borrowed(plan),
+        Direction::Download => Cow::Owned(plan.clone().reversed()),
     }
 }
 
-fn direct_method(plan: &Plan, transfer: HostTransfer, traits: &Traits) -> Option<Method> {
+fn direct_method(plan: &Plan, transfer: Transfer, traits: &Traits) -> Option<Method> {
     if traits.plain_only || transfer.host == HostKind::OutOfReach {
         return None;
     }
     let ordinary = transfer.host == HostKind::Ordinary;
-    let background = transfer.completion == Completion::Background;
+    let background = transfer.pace == Pace::Background;
     // The driver pins ordinary memory anew for each command, so many rows are quicker staged.
-    let rows = if ordinary && !background { Rows::FewOrLong } else { Rows::Wide };
+    let rows = if ordinary { Rows::FewOrLong } else { Rows::Wide };
     let method = Method::choose(plan, engine(plan, transfer, traits), rows, transfer.addressing);
     let driver_suits = match method {
         Method::Kernel => false,
@@ -126,7 +132,7 @@ fn direct_method(plan: &Plan, transfer: HostTransfer, traits: &Traits) -> Option
     (driver_suits && (background || beats_staging(plan, transfer, traits))).then_some(method)
 }
 
-fn beats_staging(plan: &Plan, transfer: HostTransfer, traits: &Traits) -> bool {
+fn beats_staging(plan: &Plan, transfer: Transfer, traits: &Traits) -> bool {
     let bytes = plan.bytes();
     match transfer.host {
         // A staged upload returns at once, where a direct one has to be waited for.
@@ -139,17 +145,17 @@ fn beats_staging(plan: &Plan, transfer: HostTransfer, traits: &Traits) -> bool {
     }
 }
 
-fn staged_method(plan: &Plan, transfer: HostTransfer, traits: &Traits) -> Method {
+fn staged_method(plan: &Plan, transfer: Transfer, traits: &Traits) -> Method {
     let (_, on_device) = towards_device(plan, transfer.direction).through_dense();
     let rows = if traits.plain_only { Rows::All } else { Rows::FewOrLong };
-    let blocking = HostTransfer { completion: Completion::Blocking, ..transfer };
+    let blocking = Transfer { pace: Pace::Blocking, ..transfer };
     Method::choose(&on_device, engine(plan, blocking, traits), rows, transfer.addressing)
 }
 
 /// An integrated GPU's compute engine copies faster than its copy engine, from the same memory. But
 /// only a copy engine works beside the kernels, and only its plain copies reach beyond 4 GiB.
-fn engine(plan: &Plan, transfer: HostTransfer, traits: &Traits) -> Engine {
-    let wanted = transfer.completion == Completion::Background
+fn engine(plan: &Plan, transfer: Transfer, traits: &Traits) -> Engine {
+    let wanted = transfer.pace == Pace::Background
         || transfer.addressing == Addressing::Beyond4Gib
         || (traits.discrete && plan.bytes() >= COPY_ENGINE_FROM);
     if wanted && traits.copy_engine && !traits.plain_only { Engine::Copy } else { Engine::Compute }

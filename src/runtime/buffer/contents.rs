@@ -4,16 +4,13 @@ use crate::error::Result;
 use crate::host_memory::{HostMemory, try_vec};
 use crate::plan::copy::Plan;
 use crate::runtime::device::{OwnedBlock, Queue};
-use crate::runtime::memory::{CHUNK, Shape};
+use crate::runtime::memory::Shape;
 use crate::runtime::submit::ImageRegion;
 use crate::runtime::transfer::{self, Copier, Endpoint, ImageDirection, Pace};
 
 /// What `HL_ZE_CHECK` fills new memory with. Any number that it forms is large or negative.
 const PATTERN: u8 = 0xcd;
-
-pub fn copier<'a>(queue: &Queue, block: &'a OwnedBlock) -> Copier<'a> {
-    Copier { device: &block.device, stream: queue.stream_on(&block.device), name: "texture copy" }
-}
+const PATTERN_PIECE: u64 = 16 << 20;
 
 fn copy(queue: &Queue, src: Endpoint, dst: Endpoint, plan: Plan) -> Result {
     if plan.run == 0 {
@@ -28,7 +25,7 @@ pub fn read(queue: &Queue, block: &OwnedBlock, shape: Shape) -> Result<Vec<u8>> 
     let host = Endpoint::Host(HostMemory::of(&mut bytes));
     let all = Plan::plain(0, 0, shape.bytes());
     if let Shape::Image(image) = shape {
-        let copier = copier(queue, block);
+        let copier = Copier::for_texture(queue, block);
         let dense = copier.scratch(shape.bytes())?;
         let region = ImageRegion { origin: [0; 3], extent: image.extent };
         copier.image(block, region, &dense, ImageDirection::FromImage)?;
@@ -46,7 +43,7 @@ pub fn write(queue: &Queue, block: &OwnedBlock, bytes: &mut [u8]) -> Result {
     let Shape::Image(image) = block.shape else {
         return copy(queue, host, Endpoint::Device(block), all);
     };
-    let copier = copier(queue, block);
+    let copier = Copier::for_texture(queue, block);
     let dense = copier.scratch(all.run)?;
     copy(queue, host, Endpoint::Device(&dense), all)?;
     let region = ImageRegion { origin: [0; 3], extent: image.extent };
@@ -58,7 +55,7 @@ pub fn write(queue: &Queue, block: &OwnedBlock, bytes: &mut [u8]) -> Result {
 pub fn fill_with_pattern(queue: &Queue, block: &OwnedBlock, shape: Shape) -> Result {
     let size = shape.bytes();
     let is_image = matches!(shape, Shape::Image(_));
-    let mut pattern = try_vec(if is_image { size } else { size.min(8 * CHUNK) })?;
+    let mut pattern = try_vec(if is_image { size } else { size.min(PATTERN_PIECE) })?;
     pattern.fill(PATTERN);
     if is_image {
         return write(queue, block, &mut pattern);

@@ -1,7 +1,6 @@
 //! Copies between whole buffers: host memory, device memory and textures.
 
 use super::allocation::Need;
-use super::contents::copier;
 use super::pin::{self, Pin};
 use super::view::{ViewId, view};
 use crate::error::{Cause, Result, fail};
@@ -11,7 +10,7 @@ use crate::plan::layout::Layout;
 use crate::runtime::device::{OwnedBlock, Queue};
 use crate::runtime::memory::Shape;
 use crate::runtime::submit::{Access, ImageRegion};
-use crate::runtime::transfer::{self, Endpoint, ImageDirection, Pace, Pending};
+use crate::runtime::transfer::{self, Copier, Endpoint, ImageDirection, Pace, Pending};
 
 /// One side of a buffer.
 #[derive(Clone, Copy)]
@@ -150,14 +149,14 @@ fn copy_with_textures(
     pace: Pace,
 ) -> Result<Pending> {
     let shared = from_layout.overlap(to_layout);
-    let dense_for = |image: &OwnedBlock| copier(queue, image).scratch(shared.size());
+    let dense_for = |image: &OwnedBlock| Copier::for_texture(queue, image).scratch(shared.size());
     let read = from.image().map(dense_for).transpose()?;
     let written = to.image().map(dense_for).transpose()?;
     let mut src = (from.located(), from_layout);
     let mut dst = (to.located(), to_layout);
     if let Some((image, dense)) = from.image().zip(read.as_ref()) {
         let region = region(from_layout, &shared);
-        copier(queue, image).image(image, region, dense, ImageDirection::FromImage)?;
+        Copier::for_texture(queue, image).image(image, region, dense, ImageDirection::FromImage)?;
         src = (Located { endpoint: Endpoint::Device(dense), origin: 0 }, &shared);
     }
     if let Some(dense) = &written {
@@ -168,7 +167,7 @@ fn copy_with_textures(
     let pending = run(queue, src.0, dst.0, plan, pace)?;
     if let Some((image, dense)) = to.image().zip(written.as_ref()) {
         let region = region(to_layout, &shared);
-        copier(queue, image).image(image, region, dense, ImageDirection::ToImage)?;
+        Copier::for_texture(queue, image).image(image, region, dense, ImageDirection::ToImage)?;
         queue.flush_unless_in_call(&image.device)?;
     }
     Ok(pending)

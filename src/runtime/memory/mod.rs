@@ -7,4 +7,4 @@ mod staging;
 
 pub use block::{Block, Lifespan, Shape};
 pub use pool::Pool;
-pub use staging::{CHUNK, Staging};
+pub use staging::{Stage, Staging};

@@ -10,11 +10,9 @@ use crate::lock;
 use crate::runtime::submit::{Address, Point, Scheduler, Serial, StreamId};
 use crate::settings::SETTINGS;
 use crate::ze::{Memory, unless_gone};
+use halide_ze_abi::thresholds::STAGED_PIECE;
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
-
-/// The largest slot, and so the most that one command of a staged transfer moves.
-pub const CHUNK: u64 = 2 << 20;
 
 struct SlotSize {
     bytes: u64,
@@ -25,7 +23,7 @@ struct SlotSize {
 const SIZES: [SlotSize; 3] = [
     SlotSize { bytes: 4 << 10, share: 1 },
     SlotSize { bytes: 256 << 10, share: 15 },
-    SlotSize { bytes: CHUNK, share: 112 },
+    SlotSize { bytes: STAGED_PIECE, share: 112 },
 ];
 
 struct Slot {
@@ -111,7 +109,7 @@ impl Staging {
         Staging { scheduler: scheduler.clone(), arenas: SIZES.map(arena) }
     }
 
-    /// At least `bytes`, up to a [`CHUNK`], that no command uses. `main` is the caller's stream.
+    /// At least `bytes`, up to a [`STAGED_PIECE`], that no command uses. `main` is the caller's stream.
     pub fn take(&self, main: StreamId, bytes: u64) -> Result<Stage<'_>> {
         let scheduler = &*self.scheduler;
         if let Some(arena) = self.arenas.iter().find(|arena| arena.slot_bytes >= bytes)

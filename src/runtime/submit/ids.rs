@@ -146,6 +146,11 @@ impl Address {
         Address { value: memory.address(), allocation: None }
     }
 
+    /// Whether it lies in host memory that the driver did not allocate.
+    pub fn is_ordinary(self) -> bool {
+        self.allocation.is_none()
+    }
+
     pub fn offset(self, bytes: i64) -> Address {
         Address { value: self.value.wrapping_add(bytes as usize), ..self }
     }

@@ -86,7 +86,6 @@ impl Scheduler {
     }
 
     /// Whether the stream's next command may go to an immediate list.
-    #[allow(dead_code)]
     pub fn is_immediate(&self, stream: StreamId) -> bool {
         self.lock(stream).way() == Way::Immediate
     }

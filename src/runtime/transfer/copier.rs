@@ -1,47 +1,39 @@
-//! Turns a plan into a device's commands: plain copies, region copies or a kernel.
+//! Queues the commands of one copy on a stream.
 
+use super::strided_kernel;
 use crate::error::{Result, fail};
-use crate::plan::copy::{Dim, Plan};
-use crate::plan::layout::MAX_DIMENSIONS;
-use crate::runtime::device::{Device, OwnedBlock};
+use crate::plan::copy::route::{self, Addressing, Direction, Route};
+use crate::plan::copy::{Dim, Engine, Method, Plan};
+use crate::runtime::device::{Device, OwnedBlock, Queue};
 use crate::runtime::diagnostics::stats::STATS;
 use crate::runtime::diagnostics::trace::{CopyLabel, Label};
-use crate::runtime::kernel::{Author, Form, Program};
 use crate::runtime::memory::{Block, Lifespan, Shape};
 use crate::runtime::submit::*;
-use std::borrow::Cow;
-use std::sync::{Arc, LazyLock};
+use crate::settings::SETTINGS;
+use std::sync::Arc;
 
-/// Keeps every size, pitch and work-item number of one command within 31 bits.
-const COMMAND_REACH: u64 = 1 << 30;
-const GROUP: u32 = 128;
-
-/// One kernel for each unit from 1 to 16 bytes.
-pub static HELPERS: LazyLock<Arc<Program>> = LazyLock::new(|| {
-    let kernels = ["uchar", "ushort", "uint", "uint2", "uint4"].map(|unit| {
-        format!(
-            "__kernel void halide_ze_copy_{unit}(__global const {unit} *src, __global {unit} *dst, \
-             long src_start, long dst_start, uint count, uint run, uint rank, uint16 extent, \
-             long16 src_stride, long16 dst_stride) {{ BODY }}\n"
-        )
-    });
-    Program::new(
-        (include_str!("copy.cl").to_owned() + &kernels.concat()).as_bytes(),
-        Author::Library,
-    )
-});
-
-/// One side of a command: a block of this device, or other host memory that it can read.
+/// One side of a command: where a plan's offsets count from, and the block there if it is one.
 #[derive(Clone, Copy)]
-pub struct End<'a> {
+pub(super) struct Operand<'a> {
     pub address: Address,
     pub block: Option<&'a Block>,
 }
 
-impl<'a> From<&'a OwnedBlock> for End<'a> {
-    fn from(block: &'a OwnedBlock) -> End<'a> {
-        End { address: block.address, block: Some(block) }
+impl<'a> Operand<'a> {
+    pub fn of(block: &'a Block) -> Operand<'a> {
+        Operand { address: block.address, block: Some(block) }
     }
+}
+
+/// A copy for the driver's own commands.
+pub(super) struct DriverCopy<'a> {
+    pub src: Operand<'a>,
+    pub dst: Operand<'a>,
+    pub plan: &'a Plan,
+    /// Never the kernel.
+    pub method: Method,
+    /// Of the last command.
+    pub completion: Completion,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -50,122 +42,111 @@ pub enum ImageDirection {
     FromImage,
 }
 
-/// Where the commands of one transfer go.
+/// Where the commands of one copy go, and what the log and the trace call it.
 #[derive(Clone, Copy)]
 pub struct Copier<'a> {
-    pub device: &'a Arc<Device>,
-    pub stream: StreamId,
-    /// What the trace calls them.
-    pub name: &'static str,
+    pub(super) device: &'a Arc<Device>,
+    pub(super) stream: StreamId,
+    name: &'static str,
+    direction: Option<Direction>,
+    route: &'static str,
 }
 
-fn copy_command(src: Address, dst: Address, piece: &Plan) -> Command<'static> {
-    let src = src.offset(piece.src);
-    let dst = dst.offset(piece.dst);
-    let Some(&rows) = piece.dims.first() else {
-        return Command::Copy { src, dst, bytes: piece.run };
-    };
-    let slices = piece.dims.get(1).copied().unwrap_or(Dim { extent: 1, src: 0, dst: 0 });
-    Command::CopyRegion(RegionCopy {
-        src: RegionSide { start: src, row_pitch: rows.src as u32, slice_pitch: slices.src as u32 },
-        dst: RegionSide { start: dst, row_pitch: rows.dst as u32, slice_pitch: slices.dst as u32 },
-        extent: [piece.run, rows.extent, slices.extent].map(|extent| extent as u32),
-    })
+pub(super) fn addressing(blocks: &[&Block]) -> Addressing {
+    if blocks.iter().any(|block| block.is_large()) {
+        Addressing::Beyond4Gib
+    } else {
+        Addressing::Within4Gib
+    }
 }
 
-impl Copier<'_> {
-    fn submit(&self, src: Option<&Block>, dst: Option<&Block>, work: Work) -> Result<Point> {
-        let touches = [src.map(|b| b.touch(Access::Read)), dst.map(|b| b.touch(Access::Write))];
-        let scheduler = &self.device.scheduler;
-        let point = scheduler.submit(self.stream, touches.into_iter().flatten(), work)?;
-        STATS.copy_commands.add(1);
-        STATS.copy_engine_commands.add(scheduler.is_on_copy_engine(self.stream).into());
-        Ok(point)
+impl<'a> Copier<'a> {
+    fn on_device(
+        queue: &Queue,
+        block: &'a OwnedBlock,
+        name: &'static str,
+        route: &'static str,
+    ) -> Self {
+        let device = &block.device;
+        Copier { device, stream: queue.stream_on(device), name, direction: None, route }
     }
 
-    /// Carries out a rectangular plan. `last` follows each command, also if a later one fails.
-    pub fn rectangles(
-        &self,
-        src: End,
-        dst: End,
-        plan: Plan,
-        completion: Completion,
-        last: &mut Option<Point>,
-    ) -> Result {
-        for piece in plan.pieces(Plan::reach, COMMAND_REACH) {
-            let command = copy_command(src.address, dst.address, &piece);
-            let label = Label::Copy(CopyLabel {
-                name: self.name,
-                direction: None,
-                route: "",
-                bytes: piece.bytes(),
-            });
-            *last = Some(self.submit(src.block, dst.block, Work { command, label, completion })?);
-        }
-        Ok(())
+    pub fn for_texture(queue: &Queue, image: &'a OwnedBlock) -> Self {
+        Copier::on_device(queue, image, "texture copy", "image")
     }
 
-    /// Carries out any plan between two blocks, or within one.
-    pub fn any(&self, src: &OwnedBlock, dst: &OwnedBlock, plan: Plan) -> Result {
-        if std::ptr::eq(src, dst) && (!plan.dims.is_empty() || plan.overlaps(0, 0)) {
-            let scratch = self.scratch(plan.bytes())?;
-            let (pack, unpack) = plan.through_dense();
-            self.any(src, &scratch, pack)?;
-            self.any(&scratch, dst, unpack)
-        } else if plan.is_rectangular() {
-            self.rectangles(src.into(), dst.into(), plan, Completion::Unwatched, &mut None)
-        } else {
-            plan.pieces(Plan::bytes, COMMAND_REACH)
-                .iter()
-                .try_for_each(|piece| self.kernel(src, dst, piece))
-        }
+    /// On the caller's stream, or on its lane if the route is a copy engine's.
+    pub(super) fn for_route(
+        queue: &Queue,
+        device: &'a Arc<Device>,
+        route: Route,
+        direction: Direction,
+    ) -> Self {
+        let (name, lane) = match direction {
+            Direction::Upload => ("upload", Lane::Upload),
+            Direction::Download => ("download", Lane::Download),
+        };
+        let stream = match route.method().engine() {
+            Engine::Compute => queue.stream_on(device),
+            Engine::Copy => device.scheduler.lane(queue.stream_on(device), lane),
+        };
+        Copier { device, stream, name, direction: Some(direction), route: route.name() }
+    }
+
+    pub(super) fn log(&self, plan: &Plan) {
+        log::debug!("{} of {plan}, route {}, on {}", self.name, self.route, self.stream);
     }
 
     pub fn scratch(&self, bytes: u64) -> Result<OwnedBlock> {
         self.device.allocate(Shape::Device(bytes), Lifespan::Call, self.stream)
     }
 
-    fn kernel(&self, src: &Block, dst: &Block, plan: &Plan) -> Result {
-        let unit = plan.unit(src.address.value(), dst.address.value());
-        let lanes = |width: usize, value: &dyn Fn(&Dim) -> i64| {
-            let values =
-                plan.dims.iter().map(value).chain(std::iter::repeat(0)).take(MAX_DIMENSIONS);
-            Argument::Wide(values.flat_map(|v| v.to_le_bytes().into_iter().take(width)).collect())
-        };
-        let units = |bytes: i64| bytes / unit as i64;
-        let count = (plan.bytes() / unit) as u32;
-        let arguments = [
-            Argument::Buffer(src.address),
-            Argument::Buffer(dst.address),
-            Argument::scalar(&units(plan.src).to_le_bytes()),
-            Argument::scalar(&units(plan.dst).to_le_bytes()),
-            Argument::scalar(&count.to_le_bytes()),
-            Argument::scalar(&((plan.run / unit) as u32).to_le_bytes()),
-            Argument::scalar(&(plan.dims.len() as u32).to_le_bytes()),
-            lanes(4, &|dim| dim.extent as i64),
-            lanes(8, &|dim| units(dim.src)),
-            lanes(8, &|dim| units(dim.dst)),
-        ];
-        let group = GROUP.min(self.device.gpu().max_group);
-        let grid =
-            Grid { groups: [count.div_ceil(group), 1, 1], group: [group, 1, 1], local_bytes: 0 };
-        let form = Form { large: src.is_large() || dst.is_large(), unaligned: false };
-        let index = unit.ilog2() as usize;
-        let kernel = self.device.modules.kernel(&HELPERS, index, form, &grid, String::new)?;
-        let launch = Launch { kernel: Cow::Owned(kernel), grid, arguments: (&arguments).into() };
-        let work = Work {
-            command: Command::Launch(launch),
-            label: Label::Copy(CopyLabel {
-                name: "strided copy",
-                direction: None,
-                route: "",
-                bytes: plan.bytes(),
-            }),
-            completion: Completion::Unwatched,
-        };
-        self.submit(Some(src), Some(dst), work)?;
-        STATS.helper_launches.add(1);
-        Ok(())
+    fn work<'w>(&self, command: Command<'w>, bytes: u64, completion: Completion) -> Work<'w> {
+        let Copier { name, direction, route, .. } = *self;
+        let label = Label::Copy(CopyLabel { name, direction, route, bytes });
+        Work { command, label, completion }
+    }
+
+    fn submit(&self, src: Option<&Block>, dst: Option<&Block>, work: Work) -> Result<Point> {
+        let read = src.map(|block| block.touch(Access::Read));
+        let written = dst.map(|block| block.touch(Access::Write));
+        let scheduler = &self.device.scheduler;
+        let point = scheduler.submit(self.stream, read.into_iter().chain(written), work)?;
+        STATS.copy_commands.add(1);
+        if scheduler.is_on_copy_engine(self.stream) {
+            STATS.copy_engine_commands.add(1);
+        }
+        Ok(point)
+    }
+
+    /// `last` follows each command, so that it is right also when a later one fails.
+    pub(super) fn by_driver(&self, copy: DriverCopy, last: &mut Option<Point>) -> Result {
+        let DriverCopy { src, dst, .. } = copy;
+        // Nothing records the uses of ordinary memory, so each one must be ready to be waited for.
+        let names_ordinary_memory = src.address.is_ordinary() || dst.address.is_ordinary();
+        let mut left = copy.plan.bytes();
+        copy.method.for_each_command(copy.plan, |part| {
+            left -= part.bytes();
+            let completion = match left {
+                _ if names_ordinary_memory => Completion::Watched,
+                0 => copy.completion,
+                _ => Completion::Unwatched,
+            };
+            let command = copy_command(src.address, dst.address, part);
+            let work = self.work(command, part.bytes(), completion);
+            *last = Some(self.submit(src.block, dst.block, work)?);
+            Ok(())
+        })
+    }
+
+    pub(super) fn by_kernel(&self, src: &Block, dst: &Block, plan: &Plan) -> Result {
+        Method::Kernel.for_each_command(plan, |part| {
+            let launch = Command::Launch(strided_kernel::launch(self.device, src, dst, part)?);
+            let work = self.work(launch, part.bytes(), Completion::Unwatched);
+            self.submit(Some(src), Some(dst), work)?;
+            STATS.helper_launches.add(1);
+            Ok(())
+        })
     }
 
     /// Copies between a region of an image and a block that holds it densely.
@@ -179,14 +160,64 @@ impl Copier<'_> {
         let Shape::Image(shape) = image.shape else { fail!("the buffer is not a texture") };
         let pixels: u64 = region.extent.map(u64::from).iter().product();
         let bytes = pixels * u64::from(shape.pixel_bytes);
+        if dense.is_large() {
+            fail!("one copy cannot move {bytes} bytes of a texture: the driver's limit is 4 GiB");
+        }
+        self.log(&Plan::plain(0, 0, bytes));
         let copy = ImageCopy { image: image.address, region, memory: dense.address };
-        let (command, src, dst) = match direction {
-            ImageDirection::ToImage => (Command::CopyToImage(copy), dense, image),
-            ImageDirection::FromImage => (Command::CopyFromImage(copy), image, dense),
-        };
-        let label =
-            Label::Copy(CopyLabel { name: "texture copy", direction: None, route: "", bytes });
-        let work = Work { command, label, completion: Completion::Unwatched };
-        self.submit(Some(src), Some(dst), work).map(drop)
+        let work = |command| self.work(command, bytes, Completion::Unwatched);
+        match direction {
+            ImageDirection::ToImage => {
+                self.submit(Some(dense), Some(image), work(Command::CopyToImage(copy)))
+            }
+            ImageDirection::FromImage => {
+                self.submit(Some(image), Some(dense), work(Command::CopyFromImage(copy)))
+            }
+        }
+        .map(drop)
     }
+}
+
+/// Carries out any plan between two blocks of one device, or within one block.
+pub(super) fn within_device(
+    queue: &Queue,
+    src: &OwnedBlock,
+    dst: &OwnedBlock,
+    plan: &Plan,
+) -> Result {
+    let method = route::within_device(plan, addressing(&[src, dst]), SETTINGS.safe);
+    let copier = Copier::on_device(queue, dst, "device copy", method.name());
+    // No command may read what it writes, and a region's sides may not even interleave.
+    if std::ptr::eq(src, dst) && (!plan.dims.is_empty() || plan.overlaps(0, 0)) {
+        let scratch = copier.scratch(plan.bytes())?;
+        let (pack, unpack) = plan.through_dense();
+        within_device(queue, src, &scratch, &pack)?;
+        return within_device(queue, &scratch, dst, &unpack);
+    }
+    copier.log(plan);
+    if method == Method::Kernel {
+        return copier.by_kernel(src, dst, plan);
+    }
+    let copy = DriverCopy {
+        src: Operand::of(src),
+        dst: Operand::of(dst),
+        plan,
+        method,
+        completion: Completion::Unwatched,
+    };
+    copier.by_driver(copy, &mut None)
+}
+
+fn copy_command(src: Address, dst: Address, part: &Plan) -> Command<'static> {
+    let src = src.offset(part.src);
+    let dst = dst.offset(part.dst);
+    let Some(&rows) = part.dims.first() else {
+        return Command::Copy { src, dst, bytes: part.run };
+    };
+    let slices = part.dims.get(1).copied().unwrap_or(Dim { extent: 1, src: 0, dst: 0 });
+    Command::CopyRegion(RegionCopy {
+        src: RegionSide { start: src, row_pitch: rows.src as u32, slice_pitch: slices.src as u32 },
+        dst: RegionSide { start: dst, row_pitch: rows.dst as u32, slice_pitch: slices.dst as u32 },
+        extent: [part.run, rows.extent, slices.extent].map(|extent| extent as u32),
+    })
 }

@@ -35,7 +35,7 @@ impl Generation {
         match pci_id >> 8 {
             0x0a | 0x16 | 0x19 | 0x1a | 0x31 | 0x3e | 0x45 | 0x4e | 0x59 | 0x5a | 0x87 | 0x8a
             | 0x98 | 0x9b => Generation::Legacy,
-            0x46 | 0x49 | 0x4c | 0x9a | 0xa7 => Generation::Gen12,
+            0x46 | 0x49 | 0x4c | 0x9a | 0xa7 | 0xff => Generation::Gen12,
             0x4f | 0x56 => Generation::Dg2,
             0x0b => Generation::PonteVecchio,
             0x7d | 0xb6 => Generation::MeteorLake,
@@ -88,7 +88,6 @@ impl Gpu {
 
     /// Whether a kernel may read texels from before a write, even across a barrier. Only the start
     /// of a regular list is sure to empty the texture cache.
-    #[allow(dead_code)]
     pub fn has_stale_texture_cache(&self) -> bool {
         match self.generation() {
             None => false,
@@ -100,7 +99,6 @@ impl Gpu {
 
     /// The longest plain copy from ordinary memory for which an immediate list first waits, inside
     /// the append, for all its earlier work. The driver then makes the copy on the CPU.
-    #[allow(dead_code)]
     pub fn longest_waiting_upload(&self) -> u64 {
         match self.generation() {
             _ if self.integrated => 0,
@@ -111,7 +109,6 @@ impl Gpu {
     }
 
     /// The same for a copy to ordinary memory, which new drivers stage whatever its size.
-    #[allow(dead_code)]
     pub fn longest_waiting_download(&self) -> u64 {
         match self.generation() {
             Some(Generation::Xe2) if self.driver_build() >= RELEASE_26_01 => u64::MAX,

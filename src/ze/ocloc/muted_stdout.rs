@@ -81,3 +81,32 @@ impl Drop for Muted {
         let _ = stdout.compare_exchange(FILTER.load(SeqCst), ORIGINAL.load(SeqCst), SeqCst, SeqCst);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::ffi::CStr;
+
+    fn print(line: &CStr) {
+        // SAFETY: `line` ends in a NUL.
+        unsafe { libc::puts(line.as_ptr()) };
+    }
+
+    #[test]
+    fn only_the_muted_threads_lines_are_dropped() {
+        let mut written = [0u8; 64];
+        // SAFETY: the stream is closed below, before its memory goes.
+        let capture = unsafe { libc::fmemopen(written.as_mut_ptr().cast(), 64, c"w".as_ptr()) };
+        let real = stdout.swap(capture, SeqCst);
+        print(c"before");
+        let muted = mute_this_thread();
+        print(c"muted");
+        std::thread::spawn(|| print(c"beside")).join().unwrap();
+        drop(muted);
+        print(c"after");
+        assert_eq!(stdout.swap(real, SeqCst), capture);
+        // SAFETY: nothing else holds the stream now.
+        unsafe { libc::fclose(capture) };
+        assert_eq!(CStr::from_bytes_until_nul(&written), Ok(c"before\nbeside\nafter\n"));
+    }
+}

@@ -152,20 +152,27 @@ fn a_hung_device_ends_the_wait_with_or_without_a_status() {
     }
 }
 
-/// Prints the figures in `docs/performance.md`, from the real clock and a driver that spins.
+/// Prints the figures in `docs/intel-driver.md`, from the real clock and a driver that spins.
 #[test]
 #[ignore = "a measurement, for an idle machine"]
 fn measure_lateness() {
     const WAITS: u32 = 60;
     for mode in [WaitMode::Auto, WaitMode::Spin, WaitMode::Sleep] {
         for work in [500, 2000, 4000, 10_000, 50_000].map(Duration::from_micros) {
+            let start = Instant::now();
             let busy_before = thread_cpu_time();
-            let lateness =
-                (0..WAITS).map(|step| lateness_in_real_time(mode, work + work * step / 600));
-            let mean = lateness.sum::<Duration>() / WAITS;
-            let busy = (thread_cpu_time() - busy_before).div_duration_f64(work * WAITS * 21 / 20);
-            let (allowed, percent) = (allowance(work), busy * 100.0);
-            println!("{mode:?} {work:?}: {mean:?} late of {allowed:?} allowed, {percent:.0}% busy");
+            // The work varies by a tenth, so that it ends at every point of a nap.
+            let wait = |step| lateness_in_real_time(mode, work + work * step / (10 * WAITS));
+            let mut lateness: Vec<_> = (0..WAITS).map(wait).collect();
+            let busy = (thread_cpu_time() - busy_before).div_duration_f64(start.elapsed());
+            lateness.sort();
+            println!(
+                "{mode:?} {work:?}: late by {:?} on average, median {:?}, allowed {:?}; {:.0}% busy",
+                lateness.iter().sum::<Duration>() / WAITS,
+                lateness[lateness.len() / 2],
+                allowance(work),
+                busy * 100.0
+            );
         }
     }
 }

@@ -5,6 +5,7 @@ use crate::abi::Code;
 use crate::host_memory::{self, HostMemory};
 use crate::plan::copy::join::Joiner;
 use crate::plan::copy::layout::Layout;
+use crate::plan::copy::method::fits_a_region;
 use crate::plan::copy::{Engine, Method, Plan};
 use proptest::prelude::*;
 
@@ -52,6 +53,10 @@ fn elements(src: &Layout, dst: &Layout) -> Vec<(usize, usize)> {
         offsets = shared.flat_map(step).collect();
     }
     offsets.into_iter().map(|(from, to)| (from as usize, to as usize)).collect()
+}
+
+fn is_rectangular(plan: &Plan) -> bool {
+    plan.dims.is_empty() || fits_a_region(plan)
 }
 
 fn run(plan: &Plan, src: &mut [u8], dst: &mut [u8]) {
@@ -107,9 +112,9 @@ proptest! {
     #[test]
     fn pieces_keep_their_reach_and_their_shape((src, dst) in pairs(), limit in 8..500u64) {
         check(&src, &dst, |plan, input, output| {
-            let rectangular = plan.is_rectangular();
+            let rectangular = is_rectangular(&plan);
             for piece in plan.pieces(Plan::reach, limit) {
-                assert!(piece.reach() <= limit && (piece.is_rectangular() || !rectangular));
+                assert!(piece.reach() <= limit && (is_rectangular(&piece) || !rectangular));
                 run(&piece, input, output);
             }
         });
@@ -143,9 +148,9 @@ fn common_frames_take_the_cheapest_route() {
     let own = |dims: &[[i32; 3]]| Plan::between(&layout(1, dims), &layout(1, dims)).unwrap();
     assert_eq!(own(&[[0, 640, 3], [0, 480, 1920], [0, 3, 1]]), Plan::plain(0, 0, 921_600));
     assert_eq!(own(&[[0, 640, 1], [0, 480, -640]]), Plan::plain(-306_560, -306_560, 307_200));
-    assert!(own(&[[0, 256, 1], [0, 2160, 7680]]).is_rectangular());
+    assert!(is_rectangular(&own(&[[0, 256, 1], [0, 2160, 7680]])));
     let chroma = own(&[[0, 960, 2], [0, 540, 1920]]);
-    assert_eq!((chroma.is_rectangular(), chroma.dims.len(), chroma.unit(0, 0)), (false, 1, 1));
+    assert_eq!((is_rectangular(&chroma), chroma.dims.len(), chroma.unit(0, 0)), (false, 1, 1));
 }
 
 #[test]

@@ -6,7 +6,7 @@ use crate::plan::copy::{Dim, Engine, Method, Plan};
 use halide_ze_abi::thresholds::STAGED_PIECE;
 use proptest::prelude::*;
 use proptest::sample::select;
-use {Addressing::*, Completion::*, Direction::*, HostKind::*};
+use {Addressing::*, Direction::*, HostKind::*, Pace::*};
 
 const KIB: u64 = 1 << 10;
 const MIB: u64 = 1 << 20;
@@ -26,13 +26,9 @@ const DISCRETE: Traits = Traits { discrete: true, longest_waiting_upload: 4 * MI
 const OLD: Traits = Traits { copy_engine: false, maps_gaps: false, ..INTEGRATED };
 const SAFE: Traits = Traits { plain_only: true, ..DISCRETE };
 
-const UPLOAD: HostTransfer = HostTransfer {
-    direction: Upload,
-    completion: Blocking,
-    host: Ordinary,
-    addressing: Within4Gib,
-};
-const DOWNLOAD: HostTransfer = HostTransfer { direction: Download, ..UPLOAD };
+const UPLOAD: Transfer =
+    Transfer { direction: Upload, pace: Blocking, host: Ordinary, addressing: Within4Gib };
+const DOWNLOAD: Transfer = Transfer { direction: Download, ..UPLOAD };
 
 /// The same layout on both sides. Each loop is an extent and a stride.
 fn shape(run: u64, loops: &[(u64, u64)]) -> Plan {
@@ -45,9 +41,9 @@ fn shape(run: u64, loops: &[(u64, u64)]) -> Plan {
 #[rustfmt::skip]
 fn common_frames_take_these_routes() {
     let dense = |bytes| shape(bytes, &[]);
-    let background = |transfer| HostTransfer { completion: Background, ..transfer };
-    let pinned = |transfer| HostTransfer { host: Pinned, ..transfer };
-    let huge = |transfer| HostTransfer { addressing: Beyond4Gib, ..transfer };
+    let background = |transfer| Transfer { pace: Background, ..transfer };
+    let pinned = |transfer| Transfer { host: Pinned, ..transfer };
+    let huge = |transfer| Transfer { addressing: Beyond4Gib, ..transfer };
     let top_of_planes = shape(1920 * 540, &[(3, 1920 * 1080)]);
     let window = shape(7000, &[(2160, 7680)]);
     let wide_window = shape(60_000, &[(2000, 61_440)]);
@@ -84,7 +80,7 @@ fn common_frames_take_these_routes() {
 fn several_threads_stage_only_large_ordinary_transfers() {
     let parallel = Traits { parallel_staging: true, ..DISCRETE };
     let name = |bytes, host| {
-        Route::choose(&shape(bytes, &[]), HostTransfer { host, ..UPLOAD }, &parallel).name()
+        Route::choose(&shape(bytes, &[]), Transfer { host, ..UPLOAD }, &parallel).name()
     };
     assert_eq!(name(4 * MIB, Ordinary), "direct-engine");
     assert_eq!(name(4 * MIB + 1, Ordinary), "staged-engine");
@@ -124,13 +120,13 @@ fn plans() -> impl Strategy<Value = Plan> {
     })
 }
 
-fn transfers() -> impl Strategy<Value = HostTransfer> {
+fn transfers() -> impl Strategy<Value = Transfer> {
     let hosts = select(&[Ordinary, Ordinary, Pinned, OutOfReach][..]);
     let addressings = select(&[Within4Gib, Within4Gib, Beyond4Gib][..]);
     (select(&[Upload, Download][..]), select(&[Blocking, Background][..]), hosts, addressings)
-        .prop_map(|(direction, completion, host, addressing)| HostTransfer {
+        .prop_map(|(direction, pace, host, addressing)| Transfer {
             direction,
-            completion,
+            pace,
             host,
             addressing,
         })
@@ -206,7 +202,7 @@ proptest! {
     fn ordinary_memory_reaches_the_driver_only_as_it_can_take_it(
         plan in plans(), transfer in transfers(), traits in any_traits()
     ) {
-        let transfer = HostTransfer { host: Ordinary, ..transfer };
+        let transfer = Transfer { host: Ordinary, ..transfer };
         let on_host = plan.spans()[usize::from(transfer.direction == Download)].clone();
         match Route::choose(&plan, transfer, &traits) {
             Route::Direct(Method::Region) if !traits.maps_gaps => {
@@ -223,7 +219,7 @@ proptest! {
     fn only_a_stream_with_a_copy_engine_uses_one(
         plan in plans(), transfer in transfers(), traits in any_traits()
     ) {
-        let (Route::Direct(method) | Route::Staged(method)) = Route::choose(&plan, transfer, &traits);
+        let method = Route::choose(&plan, transfer, &traits).method();
         prop_assert!(method.engine() == Engine::Compute || traits.copy_engine);
     }
 

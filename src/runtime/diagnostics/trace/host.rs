@@ -29,7 +29,6 @@ pub fn on_host<T>(name: &'static str, work: impl FnOnce() -> T) -> T {
 }
 
 /// Notes an upload or a download as the application has asked for it, whatever commands it takes.
-#[allow(dead_code)]
 pub fn transfer(direction: Direction, host_address: usize, bytes: u64, is_pinned: bool) {
     if !is_on() {
         return;

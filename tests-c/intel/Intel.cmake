@@ -1,0 +1,21 @@
+# Tests of what Intel's simulated driver encodes, beyond whether it accepts the calls.
+# Stacks.cmake calls these with `stack` and `launcher` set.
+
+# Adds a pytest run with the settings in ARGN, which the programs that it starts inherit.
+function(stack_script name script)
+  add_test(NAME ${stack}.${name} COMMAND Python3::Interpreter -B -m pytest -q -p no:cacheprovider
+           "${PROJECT_SOURCE_DIR}/tests-c/${script}")
+  list(JOIN launcher "|" words)
+  set(environment "PYTHONPATH=${PROJECT_SOURCE_DIR}/tests-c/scripts" "BUILD_DIR=${PROJECT_BINARY_DIR}"
+    "TOOLS_DIR=${HALIDE_ZE_TOOLS}" OLD_HALIDES= "LAUNCHER=${words}" ${defaults} ${ARGN})
+  set_tests_properties(${stack}.${name} PROPERTIES LABELS ${stack} TIMEOUT 900 ENVIRONMENT "${environment}")
+endfunction()
+
+# The blits of seeded transfers and of the README's example, on the device that ARGN sets up.
+function(check_encoding product)
+  foreach(way immediate batched)
+    stack_test(${product}.${way}.blits CASES --test-case=routes_cover*,routes_reach*
+               WITH ${ARGN} HL_ZE_SUBMIT=${way} PrintBlitDispatchDetails=1)
+  endforeach()
+  stack_script(${product}.example intel/test_example.py ${ARGN})
+endfunction()
