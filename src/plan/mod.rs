@@ -3,7 +3,6 @@
 pub mod copy;
 pub mod sharing;
 pub mod size_class;
-#[allow(dead_code)]
 pub mod source;
 
 pub use copy::{join, layout};

@@ -85,6 +85,7 @@ REPAIRS = {
     "maximum_of_longs": case("atomic_maximum_global", "copy", "int64", 1),
     "shared_sum_of_floats": case("atomic_sum_shared", "copy", "float32", 1),
     "private_sum": case("atomic_sum_private", "copy", "int32", 1),
+    "updated_texture": case("texture_updated", "copy", "int32", 1),
     "reserved_name": reserved_name,
     "reused_zero": case("zeros_after_a_barrier", "copy", "int32", 4),
 }

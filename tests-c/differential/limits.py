@@ -8,3 +8,13 @@ def reason(case):
     if case.operation == "to_bool" and (case.width > 1 or case.type == "uint8"):
         return "the text is that of a comparison with zero, or of a load of a bool"
     return None
+
+
+def is_refused(case):
+    """Whether Halide is known to stop with an error of its own. Others are found by trying."""
+    if case.width == 1:
+        return False
+    takes_wide_masks = case.operation in ("mux", "condition_as_number") and "64" in case.type
+    gives_odd_width = case.operation == "concat_bits" and case.width in (3, 16)
+    gives_bools = case.operation in ("is_nan", "is_inf", "is_finite", "complement")
+    return takes_wide_masks or gives_odd_width or gives_bools

@@ -189,7 +189,6 @@ define(
     subtract_condition=lambda a, b, c: hl.i16(c) - hl.i16(a < b),
     scale_by_condition=lambda a, b, c: hl.u8(magnitude(c)) * hl.u8(a < b),
     average_conditions=lambda a, b, c: (hl.u8(a < b) + hl.u8(b < c) + 1) / 2,
-    halve_conditions=lambda a, b, c: (hl.u8(a < b) + hl.u8(b < c)) / 2,
     distance_of_conditions=lambda a, b, c: hl.absd(hl.u8(a < b), hl.u8(b < c)),
     compare_conditions=lambda a, b, c: hl.u8(a < b) < hl.u8(b < c),
     smaller_condition=lambda a, b, c: hl.min(hl.i32(a < b), hl.i32(c < a)),
@@ -243,7 +242,7 @@ define(
     fast_pow=lambda a, b, c: hl.fast_pow(positive(a), fraction(b)),
 )
 define(
-    ("float16", "float32"),
+    ("float32",),
     8192,  # the CPU's estimate has 12 bits
     fast_inverse=lambda a, b, c: hl.fast_inverse(positive(a)),
     fast_inverse_sqrt=lambda a, b, c: hl.fast_inverse_sqrt(positive(a)),
@@ -277,7 +276,6 @@ if VERSION > 14:
         INTEGERS,
         rounding_shift_right=lambda a, b, c: hl.rounding_shift_right(a, amount(b)),
         rounding_shift_left=lambda a, b, c: hl.rounding_shift_left(small(a), signed_amount(b)),
-        extract_bits=lambda a, b, c: hl.extract_bits(hl.UInt(8), a, hl.i32(amount(b))),
         promise=lambda a, b, c: hl.unsafe_promise_clamped(a & 7, like(0, a), like(7, a)),
     )
     define(

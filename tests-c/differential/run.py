@@ -177,7 +177,11 @@ def bisect(action, cases, result=None):
 
 def verdicts(action, cases):
     """Each case with its verdict and the details."""
-    faults = isolated(action, cases)
+    yield from (
+        (case, "refused by Halide", "as known") for case in cases if limits.is_refused(case)
+    )
+    cases = [case for case in cases if not limits.is_refused(case)]
+    faults = isolated(action, cases) if cases else {}
     if isinstance(faults, str):
         refusals = {case: why for case, why in bisect(lower, cases).items() if why}
         yield from ((case, "refused by Halide", why) for case, why in refusals.items())

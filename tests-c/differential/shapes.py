@@ -276,7 +276,8 @@ def texture(values, width):
 @shape(types=("int32", "float32"), widths=(1,), outputs=1)
 def texture_updated(values, width):
     g = func((x, c), values(x + c))
-    g[x, c] = hl.max(g[x, c], *values(x + 9))
+    r = hl.RDom([(0, 3)])
+    g[x, c] = hl.max(g[x, c], *values(x + 9 * r.x + 1))
     if width:
         on_gpu(g.compute_root().store_in(hl.MemoryType.GPUTexture), width)
         on_gpu(g.update(), width)

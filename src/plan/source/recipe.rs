@@ -20,13 +20,14 @@ pub struct ModuleText<'a> {
     /// Borrowed where it is unchanged.
     pub text: Cow<'a, str>,
     /// What to add to the compiler's options.
-    pub options: Option<&'static str>,
+    pub options: Vec<&'static str>,
     pub repairs: Vec<Repair>,
 }
 
 impl Recipe<'_> {
     pub fn apply<'s>(&self, source: &'s str) -> Result<ModuleText<'s>, Obstacle> {
-        let mut module = ModuleText { text: source.into(), options: None, repairs: Vec::new() };
+        let mut module =
+            ModuleText { text: source.into(), options: Vec::new(), repairs: Vec::new() };
         if self.kernels.contains(&false) {
             module.text = retain_kernels(source, |at| self.kernels[at]);
         }
@@ -39,7 +40,7 @@ impl Recipe<'_> {
             }
         }
         if self.unaligned {
-            module.text = unaligned(&module.text, |_| true).into();
+            module.text = unaligned(&module.text).into_owned().into();
         }
         if let Some(method) = self.method {
             module.text = fold::rewrite(&module.text, method)?.into();

@@ -91,7 +91,6 @@ pub struct Declaration<'a> {
     pub span: Span,
     pub ty: Type<'a>,
     pub name: &'a str,
-    pub name_span: Span,
     pub length: Option<Expr<'a>>,
     pub value: Option<Expr<'a>>,
 }
@@ -116,7 +115,7 @@ pub enum StatementKind<'a> {
     /// An assignment, or a call such as `barrier(..)` or `vstore4(..)`.
     Expr(Expr<'a>),
     /// A `#define` or `#undef`. Halide gives each private array's address space a macro.
-    Directive(Directive<'a>),
+    Directive,
     Block(Block<'a>),
     If {
         condition: Expr<'a>,
@@ -265,7 +264,7 @@ impl<'a> Statement<'a> {
     pub fn blocks(&self) -> impl Iterator<Item = &Block<'a>> {
         use StatementKind as S;
         let blocks = match &self.kind {
-            S::Declaration(_) | S::Expr(_) | S::Directive(_) => [None, None],
+            S::Declaration(_) | S::Expr(_) | S::Directive => [None, None],
             S::Block(body) | S::For { body, .. } | S::DoWhile { body, .. } => [Some(body), None],
             S::If { then, otherwise, .. } => [Some(then), otherwise.as_ref()],
         };
@@ -276,7 +275,7 @@ impl<'a> Statement<'a> {
     pub fn expressions(&self) -> impl Iterator<Item = &Expr<'a>> {
         use StatementKind as S;
         let expressions = match &self.kind {
-            S::Directive(_) | S::Block(_) => [None; 3],
+            S::Directive | S::Block(_) => [None; 3],
             S::Declaration(declared) => [declared.length.as_ref(), declared.value.as_ref(), None],
             S::Expr(only) | S::If { condition: only, .. } | S::DoWhile { condition: only, .. } => {
                 [Some(only), None, None]

@@ -46,7 +46,7 @@ fn a_signature_says_what_the_kernel_does_with_each_argument() {
 
 #[test]
 fn only_accesses_to_arguments_become_unaligned() {
-    let text = unaligned(SOURCE, |name| name != "__shared");
+    let text = unaligned(SOURCE);
     assert!(text.contains("float4 _1 = vload4(0, (SPACE float *)_in + (long)(_0) * 4);"));
     assert!(text.contains(" vstore4((float4)(_1), 0, (SPACE float *)_out + (long)(_0) * 4);"));
     assert!(text.contains("((LOCAL float4 *)__shared)[0] = _1;"));
@@ -117,7 +117,7 @@ fn exercise(source: &str) -> Result<(), TestCaseError> {
     }
     let repaired = repair(source, Abilities { fp16: false, fp64: true, correct_rounding: false });
     prop_assert_eq!(repaired.repairs.is_empty(), repaired.text == source);
-    unaligned(&repaired.text, |_| true);
+    unaligned(&repaired.text);
     Ok(())
 }
 

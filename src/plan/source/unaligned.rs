@@ -7,6 +7,7 @@ use super::edit::{Edits, Span};
 use super::parser;
 use super::syntax::{Expr, ExprKind};
 use super::types::Numeric;
+use std::borrow::Cow;
 use std::collections::HashSet;
 
 /// One `((space vector *)array)[index]`.
@@ -59,8 +60,8 @@ impl<'a> VectorAccess<'a> {
     }
 }
 
-/// The source with every such access to a buffer that `is_argument` names made unaligned.
-pub fn unaligned(source: &str, is_argument: impl Fn(&str) -> bool) -> String {
+/// The source with every such access to a kernel's buffers made unaligned.
+pub fn unaligned(source: &str) -> Cow<'_, str> {
     let module = parser::parse(source);
     let mut edits = Edits::default();
     for kernel in module.kernels() {
@@ -70,11 +71,10 @@ pub fn unaligned(source: &str, is_argument: impl Fn(&str) -> bool) -> String {
         body.walk_expressions(&mut |expr| {
             if let Some(access) = VectorAccess::of(expr)
                 && buffers.contains(access.array)
-                && is_argument(access.array)
             {
                 access.rewrite(source, access.vector.slots(), &mut edits);
             }
         });
     }
-    edits.apply(source).into_owned()
+    edits.apply(source)
 }

@@ -82,10 +82,7 @@ impl Compiler {
             dump::write(|| dump_name(program, contents, form), text.as_bytes());
         }
 
-        let options = match made.options {
-            Some(more) => format!("{} {more}", self.options),
-            None => self.options.clone(),
-        };
+        let options = [&[self.options.as_str()], &made.options[..]].concat().join(" ");
         let options =
             CString::new(options).map_err(|_| failure!("the build options hold a NUL"))?;
         let job = Job {

@@ -235,7 +235,7 @@ impl<'a> Folder<'_, 'a> {
         let mut has_work = false;
         for statement in statements {
             match &statement.kind {
-                StatementKind::Directive(_) => {}
+                StatementKind::Directive => {}
                 StatementKind::Declaration(declared) if self.is_uniform(declared, scope_end) => {
                     self.declare(declared.name, Variable::Uniform)?;
                     wrapping.hoisted += statement.span.text(self.source);

@@ -66,7 +66,7 @@ pub fn named<'a>(tokens: &[Token<'a>]) -> Option<Declaration<'a>> {
 
 pub fn declared<'a>(ty: Type<'a>, name: &Token<'a>) -> Declaration<'a> {
     let span = ty.span.through(name.span);
-    Declaration { span, ty, name: name.text, name_span: name.span, length: None, value: None }
+    Declaration { span, ty, name: name.text, length: None, value: None }
 }
 
 /// Reads one parameter however it is written, since a launch needs every one of them.

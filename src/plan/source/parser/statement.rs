@@ -62,7 +62,7 @@ fn statement<'a>(input: &mut Input<'_, 'a>) -> Parsed<Statement<'a>> {
 
 fn definition<'a>(input: &mut Input<'_, 'a>) -> Parsed<StatementKind<'a>> {
     let is_plain = |directive: &Directive| matches!(directive.keyword, "define" | "undef");
-    any.map(directive).verify(is_plain).map(StatementKind::Directive).parse_next(input)
+    any.map(directive).verify(is_plain).map(|_| StatementKind::Directive).parse_next(input)
 }
 
 fn condition<'a>(input: &mut Input<'_, 'a>, keyword: &str) -> Parsed<Expr<'a>> {

@@ -20,9 +20,21 @@ pub enum RepairKind {
     WideAtomics,
     SharedAtomics,
     PrivateAtomics,
+    UpdatedTextures,
     ReservedNames,
     UnusableHelpers,
     StrictFloat,
+}
+
+impl RepairKind {
+    /// The compiler's option that it needs.
+    pub(super) fn option(self) -> Option<&'static str> {
+        match self {
+            Self::StrictFloat => Some("-cl-fp32-correctly-rounded-divide-sqrt"),
+            Self::UpdatedTextures => Some("-cl-std=CL3.0"),
+            _ => None,
+        }
+    }
 }
 
 impl fmt::Display for RepairKind {
@@ -44,6 +56,7 @@ impl fmt::Display for RepairKind {
             Self::WideAtomics => "64-bit atomic",
             Self::SharedAtomics => "atomic in shared memory",
             Self::PrivateAtomics => "atomic in private memory",
+            Self::UpdatedTextures => "updated texture",
             Self::ReservedNames => "reserved name",
             Self::UnusableHelpers => "helper for a missing type",
             Self::StrictFloat => "strict float",

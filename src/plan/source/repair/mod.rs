@@ -11,6 +11,7 @@ mod names;
 mod preamble;
 mod reuse;
 mod scope;
+mod textures;
 mod vectors;
 
 #[cfg(test)]
@@ -45,7 +46,7 @@ pub struct Repaired<'a> {
     /// Borrowed where it is unchanged.
     pub text: Cow<'a, str>,
     /// What to add to the compiler's options.
-    pub options: Option<&'static str>,
+    pub options: Vec<&'static str>,
     pub repairs: Vec<Repair>,
 }
 
@@ -69,6 +70,7 @@ const RULES: &[(RepairKind, Rule)] = &[
     (RepairKind::WideAtomics, atomics::wide),
     (RepairKind::SharedAtomics, atomics::shared),
     (RepairKind::PrivateAtomics, atomics::private),
+    (RepairKind::UpdatedTextures, textures::read_and_written),
 ];
 
 fn repair_kernel(source: &str, kernel: &Function, edits: &mut Edits) -> Vec<Repair> {
@@ -103,7 +105,7 @@ fn repair_module(module: &Module, abilities: Abilities, edits: &mut Edits) -> Ve
 /// Text that Halide did not write is left alone: there, `fmod` means `fmod`.
 pub fn repair(source: &str, abilities: Abilities) -> Repaired<'_> {
     if preamble::target(source).is_none() {
-        return Repaired { text: source.into(), options: None, repairs: Vec::new() };
+        return Repaired { text: source.into(), options: Vec::new(), repairs: Vec::new() };
     }
     // Names come first, since other repairs copy them.
     let mut edits = Edits::default();
@@ -116,10 +118,7 @@ pub fn repair(source: &str, abilities: Abilities) -> Repaired<'_> {
     if let Cow::Owned(changed) = edits.apply(&text) {
         text = changed.into();
     }
-    let is_strict = repairs.iter().any(|repair| repair.kind == RepairKind::StrictFloat);
-    Repaired {
-        text,
-        options: is_strict.then_some("-cl-fp32-correctly-rounded-divide-sqrt"),
-        repairs,
-    }
+    let mut options: Vec<_> = repairs.iter().filter_map(|repair| repair.kind.option()).collect();
+    options.dedup();
+    Repaired { text, options, repairs }
 }

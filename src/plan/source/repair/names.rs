@@ -29,6 +29,9 @@ const RESERVED: [&str; 20] = [
 
 /// Gives how many it renamed.
 pub fn rename_reserved(source: &str, edits: &mut Edits) -> usize {
+    if !RESERVED.iter().any(|word| source.contains(word)) {
+        return 0;
+    }
     let mut words = token::split(source);
     words.retain(|word| RESERVED.contains(&word.text));
     for word in &words {

@@ -170,7 +170,7 @@ fn what_was_right_is_not_touched() {
     assert!(parser::parse(&source).functions[0].body.is_some());
     let repaired = repair(&source, Abilities { fp16: false, fp64: false, ..ABLE });
     assert!(matches!(repaired.text, Cow::Borrowed(_)));
-    assert_eq!((repaired.options, repaired.repairs), (None, Vec::new()));
+    assert_eq!((repaired.options, repaired.repairs), (Vec::new(), Vec::new()));
 }
 
 #[test]
@@ -201,12 +201,24 @@ fn strict_float_asks_for_correct_rounding_where_it_matters() {
     let options = |body: &str, abilities| {
         repair(&module(body).replace("opencl*/", "opencl-strict_float*/"), abilities).options
     };
-    let correct = Some("-cl-fp32-correctly-rounded-divide-sqrt");
+    let correct = ["-cl-fp32-correctly-rounded-divide-sqrt"];
     assert_eq!(options("float4 _1 = _a / _b;", ABLE), correct);
     assert_eq!(options("float _1 = sqrt_f32(_a);", ABLE), correct);
-    assert_eq!(options("float _1 = _a * _b; double _2 = _d / _d;", ABLE), None);
-    assert_eq!(
-        options("float _1 = sqrt(_a);", Abilities { correct_rounding: false, ..ABLE }),
-        None
+    assert!(options("float _1 = _a * _b; double _2 = _d / _d;", ABLE).is_empty());
+    assert!(
+        options("float _1 = sqrt(_a);", Abilities { correct_rounding: false, ..ABLE }).is_empty()
     );
+}
+
+#[test]
+fn an_updated_texture_gets_a_fence_and_a_later_language() {
+    let with = |access: &str| {
+        let kernel = module("write_imagei(_t, _0, (int4)(_1, 0, 0, 0));");
+        kernel.replace("const double _d", &format!("{access} image1d_t _t"))
+    };
+    let source = with("__read_write");
+    let repaired = repair(&source, ABLE);
+    assert!(repaired.text.contains("0)); atomic_work_item_fence(CLK_IMAGE_MEM_FENCE, "));
+    assert_eq!(repaired.options, ["-cl-std=CL3.0"]);
+    assert!(repair(&with("__write_only"), ABLE).repairs.is_empty());
 }
