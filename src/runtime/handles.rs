@@ -3,9 +3,9 @@
 //! A handle is a 16-bit tag, a 26-bit generation and a 22-bit index. A look-up takes only the lock of
 //! its own slot, so threads with their own handles share nothing.
 
+use crate::SpinLock;
 use crate::error::{Result, fail};
-use crate::{SpinLock, lock};
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 
 const INDEX_BITS: u32 = 22;
 const TAG_SHIFT: u32 = 48;
@@ -55,14 +55,14 @@ struct Indices {
 /// No address starts with one of the tags, so no pointer is ever taken for a handle.
 pub struct Table<T, const TAG: u16> {
     chunks: [OnceLock<Chunk<T, TAG>>; CAPACITY / CHUNK],
-    indices: Mutex<Indices>,
+    indices: SpinLock<Indices>,
 }
 
 impl<T, const TAG: u16> Table<T, TAG> {
     pub const fn new() -> Self {
         Table {
             chunks: [const { OnceLock::new() }; CAPACITY / CHUNK],
-            indices: Mutex::new(Indices { freed: Vec::new(), ever_used: 0 }),
+            indices: SpinLock::new(Indices { freed: Vec::new(), ever_used: 0 }),
         }
     }
 
@@ -71,7 +71,7 @@ impl<T, const TAG: u16> Table<T, TAG> {
     }
 
     fn take_index(&self) -> Result<usize> {
-        let mut indices = lock(&self.indices);
+        let mut indices = self.indices.lock();
         if let Some(index) = indices.freed.pop() {
             return Ok(index as usize);
         }
@@ -115,7 +115,7 @@ impl<T, const TAG: u16> Table<T, TAG> {
             slot.handle = handle.next_generation();
             value
         };
-        lock(&self.indices).freed.push(handle.index() as u32);
+        self.indices.lock().freed.push(handle.index() as u32);
         Some(value)
     }
 

@@ -77,21 +77,21 @@ impl View {
     }
 }
 
+fn check_within(size: u64, offset: i64, span: Range<i64>) -> Result {
+    let start = offset + span.start;
+    let end = offset + span.end;
+    if !span.is_empty() && (start < 0 || end as u64 > size) {
+        fail!("the buffer spans bytes {start} to {end}, outside its device allocation of {size}");
+    }
+    Ok(())
+}
+
 fn check_fits(shape: Shape, offset: i64, layout: &Layout) -> Result {
     let span = layout.span();
     if span.is_empty() {
         return Ok(());
     }
-    let Shape::Image(image) = shape else {
-        let Range { start, end } = offset + span.start..offset + span.end;
-        let size = shape.bytes();
-        if start < 0 || end as u64 > size {
-            fail!(
-                "the buffer spans bytes {start} to {end}, outside its device allocation of {size}"
-            );
-        }
-        return Ok(());
-    };
+    let Shape::Image(image) = shape else { return check_within(shape.bytes(), offset, span) };
     let extents = layout.axes().iter().map(|axis| axis.extent as u32);
     let expected = &image.extent[..image.rank.into()];
     if !extents.eq(expected.iter().copied()) || layout.element != u64::from(image.pixel_bytes) {
@@ -113,7 +113,7 @@ fn allocate_shape(queue: &Queue, shape: Shape, origin: i64, lifespan: Lifespan) 
         contents::fill_with_pattern(queue, &block, shape)?;
     }
     let allocation = Allocation::new(shape, origin, Arc::new(block), Visibility::Private);
-    VIEWS.insert(View::new(allocation, origin, Role::Owner))
+    VIEWS.insert(View { allocation, offset: origin, era: 0, role: Role::Owner })
 }
 
 /// Memory for the bytes in `span`, which counts from the minimum element.
@@ -158,6 +158,18 @@ pub fn check_holds(id: ViewId, layout: &Layout) -> Result {
     let place = VIEWS.with(id, |view| (view.allocation.shape, view.offset));
     let (shape, offset) = place.ok_or_else(|| unknown(id))?;
     check_fits(shape, offset, layout)
+}
+
+/// Like [`check_holds`] for a plain buffer, of which only the span matters. Gives false for a
+/// texture, and checks nothing then.
+#[allow(dead_code)]
+pub fn check_span(id: ViewId, span: Range<i64>) -> Result<bool> {
+    let room = VIEWS.with(id, |view| match view.allocation.shape {
+        Shape::Device(size) | Shape::Pinned(size) => Some((view.offset, size)),
+        Shape::Image(_) => None,
+    });
+    let Some((offset, size)) = room.ok_or_else(|| unknown(id))? else { return Ok(false) };
+    check_within(size, offset, span).map(|()| true)
 }
 
 pub fn is_image(id: ViewId) -> Result<bool> {

@@ -67,12 +67,23 @@ impl Pool {
     ) -> Result<Box<Block>> {
         self.scheduler.context().check_alive()?;
         let rounded = self.size_class(shape)?;
-        if let Some(mut block) = self.reuse((rounded, lifespan), stream) {
-            STATS.pool_hits.add(1);
-            log::debug!("allocate {shape:?} at {:#x}, from the pool", block.address.value());
-            block.home = stream;
-            return Ok(block);
-        }
+        let Some(mut block) = self.reuse(rounded, lifespan, stream) else {
+            return self.allocate_anew(shape, rounded, lifespan, stream);
+        };
+        STATS.pool_hits.add(1);
+        log::debug!("allocate {shape:?} at {:#x}, from the pool", block.address.value());
+        block.home = stream;
+        Ok(block)
+    }
+
+    #[cold]
+    fn allocate_anew(
+        &self,
+        shape: Shape,
+        rounded: Shape,
+        lifespan: Lifespan,
+        stream: StreamId,
+    ) -> Result<Box<Block>> {
         let backing = match self.create(rounded) {
             Err(error) if error.is_out_of_memory() => {
                 self.empty();
@@ -94,7 +105,7 @@ impl Pool {
             size_class::round_up(bytes, if bytes <= small { small } else { gpu.max_allocation })
         };
         Ok(match shape {
-            Shape::Device(bytes) if bytes > gpu.memory => {
+            Shape::Device(bytes) | Shape::Pinned(bytes) if bytes > gpu.memory => {
                 fail!("out of memory: {bytes} bytes are more than the device's {}", gpu.memory)
             }
             Shape::Device(bytes) => Shape::Device(round_up(bytes)),
@@ -105,9 +116,10 @@ impl Pool {
 
     /// Prefers the stream's own blocks, so that threads keep their addresses. A block that another
     /// stream is busy with would tie this one to that stream's work.
-    fn reuse(&self, key: Key, stream: StreamId) -> Option<Box<Block>> {
+    fn reuse(&self, shape: Shape, lifespan: Lifespan, stream: StreamId) -> Option<Box<Block>> {
         let scheduler = &self.scheduler;
-        let is_for_device = !matches!(key.0, Shape::Pinned(_));
+        let key = Key::new(shape, lifespan);
+        let is_for_device = !matches!(shape, Shape::Pinned(_));
         let is_in_line = |point: Point| is_for_device && point.stream == stream;
         let is_free = |block: &Block| {
             block.uses.all(|point| is_in_line(point) || scheduler.has_completed(point))
@@ -118,6 +130,9 @@ impl Pool {
         };
         let is_own = |block: &Block| block.home == stream;
         let shelves = &mut lock(&self.state).shelves;
+        if let Some(block) = shelves.take_first(key, |block| is_own(block) && is_free(block)) {
+            return Some(block);
+        }
         shelves
             .take(key, |block| is_own(block) && is_free(block))
             .or_else(|| shelves.take(key, has_ended))
@@ -154,10 +169,9 @@ impl Pool {
         if block.is_foreign() {
             return self.return_to_application(&block);
         }
-        if let Err(error) = self.catch_up(&block, None) {
-            log::warn!("a freed buffer may be reused under the application's commands: {error}");
+        if block.shared_on().is_some() {
+            self.end_sharing(&block);
         }
-        *block.sharing.lock() = Sharing::default();
         if block.shape.bytes() > self.cap || self.scheduler.context().is_lost() {
             return self.destroy(block);
         }
@@ -165,18 +179,35 @@ impl Pool {
         let arrival = state.shelves.next_arrival();
         state.shelves.put(block);
         if state.shelves.bytes() > self.cap {
-            // Finding the oldest walks the whole pool, so it makes some room for the next frees too.
-            let oldest_to_stay = state.shelves.arrival_to_leave(self.cap / 8 * 7).min(arrival);
-            let surplus = state.shelves.take_before(oldest_to_stay, |_| true);
             drop(state);
-            surplus.into_iter().for_each(|block| self.destroy(block));
+            self.trim_before(arrival);
         } else if arrival.is_multiple_of(TEND_INTERVAL) {
             drop(state);
             self.tend();
         }
     }
 
+    /// Frees the oldest blocks. Finding them walks the whole pool, so it makes some room for the
+    /// next frees too.
+    #[cold]
+    fn trim_before(&self, newest: Arrival) {
+        let mut state = lock(&self.state);
+        let oldest_to_stay = state.shelves.arrival_to_leave(self.cap / 8 * 7).min(newest);
+        let surplus = state.shelves.take_before(oldest_to_stay, |_| true);
+        drop(state);
+        surplus.into_iter().for_each(|block| self.destroy(block));
+    }
+
+    #[cold]
+    fn end_sharing(&self, block: &Block) {
+        if let Err(error) = self.catch_up(block, None) {
+            log::warn!("a freed buffer may be reused under the application's commands: {error}");
+        }
+        *block.sharing.lock() = Sharing::default();
+    }
+
     /// The application may free its own memory next, unless it can tell when our work on it ends.
+    #[cold]
     fn return_to_application(&self, block: &Block) {
         let last_uses = block.uses.before(Access::Write);
         let announced = block.sharing.lock().announced;
@@ -217,6 +248,7 @@ impl Pool {
 
     /// `zeMemFree` does not wait for work in flight. If waiting fails, as it does when there is no
     /// memory to submit that work with, the block stays in the pool and nothing is lost.
+    #[cold]
     fn destroy(&self, block: Box<Block>) {
         if self.scheduler.wait_for(&block.uses, Access::Write).is_err() {
             if !self.scheduler.context().is_lost() {

@@ -2,15 +2,32 @@
 
 use super::block::{Block, Lifespan, Shape};
 use crate::runtime::diagnostics::stats::STATS;
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 
-/// How many blocks at each end of a shelf are looked at.
+/// How many blocks at each end of a shelf are looked at, and how many at its end are kept in order.
 const SEARCH_DEPTH: usize = 64;
 
 /// Counts the blocks that have been shelved.
 pub type Arrival = u64;
 
-pub type Key = (Shape, Lifespan);
+/// A shape and a lifespan, as one number that is quick to compare.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Key(u128);
+
+impl Key {
+    pub fn new(shape: Shape, lifespan: Lifespan) -> Key {
+        let (kind, size) = match shape {
+            Shape::Device(bytes) => (0, u128::from(bytes)),
+            Shape::Pinned(bytes) => (1, u128::from(bytes)),
+            Shape::Image(image) => {
+                let pixel = u128::from(image.format as u8) << 8 | u128::from(image.pixel_bytes);
+                let append = |size: u128, &extent: &u32| size << 32 | u128::from(extent);
+                (1 + image.rank, image.extent.iter().fold(pixel, append))
+            }
+        };
+        Key(size << 16 | u128::from(kind) << 8 | lifespan as u128)
+    }
+}
 
 struct Shelved {
     arrival: Arrival,
@@ -19,9 +36,9 @@ struct Shelved {
 
 #[derive(Default)]
 pub struct Shelves {
-    /// Each shelf is sorted by serial. The order in which blocks were freed then has no bearing on
+    /// Each shelf is sorted by serial, and taken from its end. The order in which blocks were freed then has no bearing on
     /// which one is taken, so a pipeline gets the same addresses in every call and can be replayed.
-    by_shape: BTreeMap<Key, VecDeque<Shelved>>,
+    by_shape: BTreeMap<Key, Vec<Shelved>>,
     bytes: u64,
     arrivals: Arrival,
 }
@@ -40,22 +57,33 @@ impl Shelves {
         let bytes = block.shape.bytes();
         self.bytes += bytes;
         STATS.pooled_bytes.add(bytes);
-        let shelf = self.by_shape.entry((block.shape, block.lifespan)).or_default();
-        let at = shelf.partition_point(|shelved| shelved.block.serial < block.serial);
-        shelf.insert(at, Shelved { arrival: self.arrivals, block });
+        let shelf = self.by_shape.entry(Key::new(block.shape, block.lifespan)).or_default();
+        let mut at = shelf.len();
+        let deepest = at.saturating_sub(SEARCH_DEPTH);
+        shelf.push(Shelved { arrival: self.arrivals, block });
+        while at > deepest && shelf[at - 1].block.serial > shelf[at].block.serial {
+            shelf.swap(at - 1, at);
+            at -= 1;
+        }
         self.arrivals += 1;
     }
 
-    fn candidates(shelf: &VecDeque<Shelved>) -> impl Iterator<Item = usize> + use<> {
-        let first = shelf.len().min(SEARCH_DEPTH);
-        (0..first).chain(shelf.len().saturating_sub(SEARCH_DEPTH).max(first)..shelf.len())
+    fn candidates(shelf: &[Shelved]) -> impl Iterator<Item = usize> + use<> {
+        let deepest = shelf.len().saturating_sub(SEARCH_DEPTH);
+        (deepest..shelf.len()).rev().chain(0..deepest.min(SEARCH_DEPTH))
+    }
+
+    /// The block that [`Shelves::take`] would look at first, if it `suits`.
+    pub fn take_first(&mut self, key: Key, suits: impl Fn(&Block) -> bool) -> Option<Box<Block>> {
+        let taken = self.by_shape.get_mut(&key)?.pop_if(|last| suits(&last.block))?;
+        Some(self.count_out(taken))
     }
 
     /// The first block that `suits`.
     pub fn take(&mut self, key: Key, suits: impl Fn(&Block) -> bool) -> Option<Box<Block>> {
         let shelf = self.by_shape.get_mut(&key)?;
         let at = Self::candidates(shelf).find(|&at| suits(&shelf[at].block))?;
-        let taken = shelf.remove(at)?;
+        let taken = shelf.remove(at);
         Some(self.count_out(taken))
     }
 
@@ -70,7 +98,7 @@ impl Shelves {
         let suited: Vec<_> =
             Self::candidates(shelf).filter(|&at| suits(&shelf[at].block)).collect();
         let oldest = suited.iter().min_by_key(|&&at| shelf[at].arrival)?;
-        let taken = (suited.len() >= among).then(|| shelf.remove(*oldest))??;
+        let taken = (suited.len() >= among).then(|| shelf.remove(*oldest))?;
         Some(self.count_out(taken))
     }
 
@@ -104,9 +132,7 @@ impl Shelves {
         let mut taken = Vec::new();
         self.by_shape.retain(|_, shelf| {
             let goes = |shelved: &mut Shelved| shelved.arrival < arrival && may_go(&shelved.block);
-            let mut staying = Vec::from(std::mem::take(shelf));
-            taken.extend(staying.extract_if(.., goes));
-            *shelf = staying.into();
+            taken.extend(shelf.extract_if(.., goes));
             !shelf.is_empty()
         });
         taken.into_iter().map(|shelved| self.count_out(shelved)).collect()

@@ -83,7 +83,7 @@ fn launch_with(
     let Launchable { kernel, grid: fitted, sides, properties } =
         queue.device.modules.launchable(program, index, form, &grid, options)?;
     if let Some(sides) = sides {
-        values.extend(sides.map(|side| Argument::scalar(&side.to_ne_bytes())));
+        values.extend(sides.map(Argument::word));
     }
     log::debug!(
         "launch {} on {}: {:?} groups of {:?}, {} bytes of local memory",
@@ -178,37 +178,50 @@ fn read_arguments(
     let mut form = Form::default();
     let mut pins = pins.iter();
     for (at, parameter) in signature.parameters.iter().enumerate() {
-        let value = match parameter.kind {
-            Kind::Scalar(size) => scalar_argument(size, arguments.scalar(at)),
+        let read = match parameter.kind {
+            Kind::Scalar(size) => push_scalar(size, arguments.scalar(at), values),
             Kind::Local => Err(failure!("only a kernel's last parameter may be local memory")),
             Kind::Buffer | Kind::Image(_) => {
-                memory_argument(parameter, pins.next().expect("one for each"), &mut form)
+                let pin = pins.next().expect("one for each");
+                memory_argument(parameter, pin, &mut form).map(|value| values.push(value))
             }
         };
-        values.push(value.map_err(|error| about(parameter, error))?);
+        read.map_err(|error| about(parameter, error))?;
     }
     if signature.has_local {
-        values.push(Argument::Local);
+        values.push(Argument::LOCAL);
     }
     Ok(form)
 }
 
+/// Nearly all of Halide's scalars have 32 bits.
+#[inline]
+fn push_scalar(size: Option<usize>, bytes: &[u8], values: &mut Vec<Argument>) -> Result {
+    let (Some(4), Ok(word)) = (size, bytes.try_into()) else {
+        return push_any_scalar(size, bytes, values);
+    };
+    values.push(Argument::word(u32::from_le_bytes(word)));
+    Ok(())
+}
+
 /// Intel's drivers do not check a scalar's size.
-fn scalar_argument(size: Option<usize>, bytes: &[u8]) -> Result<Argument> {
+#[inline(never)]
+fn push_any_scalar(size: Option<usize>, bytes: &[u8], values: &mut Vec<Argument>) -> Result {
     match size {
         Some(size) if size != bytes.len() => {
             fail!("it needs a scalar of {size} bytes, not of {}", bytes.len())
         }
         None if bytes.is_empty() => fail!("it needs a scalar"),
-        _ => Ok(Argument::scalar(bytes)),
+        _ => values.extend(Argument::scalar(bytes)),
     }
+    Ok(())
 }
 
 fn memory_argument(parameter: &Parameter, pin: &Pin, form: &mut Form) -> Result<Argument> {
     let address = pin.address();
     match (parameter.kind, pin.block.shape) {
         (Kind::Image(rank), Shape::Image(image)) if rank == image.rank => {
-            Ok(Argument::Image(address, pin.access))
+            Ok(Argument::image(address, pin.access))
         }
         (Kind::Image(rank), _) => fail!("it needs a texture of {rank} dimensions"),
         (_, Shape::Image(_)) => fail!("it needs a plain buffer, not a texture"),
@@ -219,7 +232,7 @@ fn memory_argument(parameter: &Parameter, pin: &Pin, form: &mut Form) -> Result<
             }
             form.unaligned |= misalignment != 0;
             form.large |= pin.block.is_large();
-            Ok(Argument::Buffer(address))
+            Ok(Argument::buffer(address))
         }
     }
 }

@@ -106,6 +106,14 @@ impl Batches {
             && self.pending().iter().any(may_change_image)
     }
 
+    /// Appends `command` if it is the expected one of a replay, which needs no cut and cannot fail.
+    pub fn append_expected(&mut self, command: &Command) -> bool {
+        match &mut self.draft {
+            Draft::Matching(prefix) => prefix.advance(command),
+            _ => false,
+        }
+    }
+
     /// If this fails, the step has not been appended.
     pub fn append(&mut self, step: &Step) -> Result {
         match &mut self.draft {

@@ -1,7 +1,7 @@
 //! Work for a device, as data that can be kept and compared.
 
 use super::ids::{Address, Serial};
-use super::kernel::{Argument, Grid, Kernel};
+use super::kernel::{Argument, ArgumentKind, Grid, Kernel};
 use super::uses::Access;
 use std::borrow::Cow;
 use std::hash::{Hash, Hasher};
@@ -27,7 +27,7 @@ impl Hash for Launch<'_> {
     fn hash<H: Hasher>(&self, state: &mut H) {
         Arc::as_ptr(&self.kernel).hash(state);
         self.grid.groups[0].hash(state);
-        self.arguments.hash(state);
+        self.arguments.iter().for_each(|argument| argument.bits.hash(state));
     }
 }
 
@@ -98,25 +98,23 @@ impl Command<'_> {
         }
     }
 
-    fn any_address(&self, matches: impl Fn(Address) -> bool) -> bool {
+    /// Whether the command is a copy, one of whose ends `matches`.
+    fn copies(&self, matches: impl Fn(Address) -> bool) -> bool {
         match self {
-            Command::Launch(launch) => launch.arguments.iter().any(|argument| match argument {
-                Argument::Buffer(address) | Argument::Image(address, _) => matches(*address),
-                _ => false,
-            }),
             Command::Copy { src, dst, .. } => matches(*src) || matches(*dst),
             Command::CopyRegion(copy) => matches(copy.src.start) || matches(copy.dst.start),
             Command::CopyToImage(copy) | Command::CopyFromImage(copy) => {
                 matches(copy.image) || matches(copy.memory)
             }
-            Command::Barrier | Command::Wait(_) | Command::Signal(_) => false,
+            Command::Launch(_) | Command::Barrier | Command::Wait(_) | Command::Signal(_) => false,
         }
     }
 
     pub(super) fn accesses_image(&self, how: Access) -> bool {
         match self {
-            Command::Launch(launch) => (launch.arguments.iter())
-                .any(|argument| matches!(argument, Argument::Image(_, access) if *access == how)),
+            Command::Launch(launch) => {
+                (launch.arguments.iter()).any(|argument| argument.kind == ArgumentKind::image(how))
+            }
             Command::CopyToImage(_) => how == Access::Write,
             Command::CopyFromImage(_) => how == Access::Read,
             _ => false,
@@ -124,16 +122,18 @@ impl Command<'_> {
     }
 
     pub(super) fn names(&self, allocation: Serial) -> bool {
-        self.any_address(|address| address.allocation == Some(allocation))
+        match self {
+            Command::Launch(launch) => launch.arguments.iter().any(|value| value.names(allocation)),
+            _ => self.copies(|address| address.allocation == Some(allocation)),
+        }
     }
 
     /// Whether a list that holds the command may be executed again. Events are reset and reused,
     /// and the driver's hold on ordinary host memory outlasts the application's.
     pub(super) fn is_repeatable(&self) -> bool {
         match self {
-            Command::Launch(_) => true,
             Command::Wait(_) | Command::Signal(_) => false,
-            _ => !self.any_address(|address| address.allocation.is_none()),
+            _ => !self.copies(|address| address.allocation.is_none()),
         }
     }
 }

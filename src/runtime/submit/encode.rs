@@ -6,7 +6,7 @@
 //! before giving that back. The stream holds the command's kernel and its own events until the end.
 
 use super::command::{Command, ImageRegion, Launch, RegionSide, Step};
-use super::kernel::{Argument, BoundKernel};
+use super::kernel::{ArgumentKind, BoundKernel};
 use crate::error::Result;
 use crate::lock;
 use crate::ze::{CommandQueue, Fence, List, Pitched};
@@ -59,37 +59,49 @@ pub fn execute(queue: &CommandQueue, list: &List, fence: &Fence) -> Result {
     unsafe { queue.execute(list, fence) }
 }
 
+/// Sets what differs from the kernel's last launch.
 fn bind(kernel: &mut BoundKernel, launch: &Launch) -> Result {
-    let grid = launch.grid;
-    if kernel.group != Some(grid.group) {
-        kernel.group = None;
-        kernel.native.set_group_size(grid.group)?;
-        kernel.group = Some(grid.group);
+    let BoundKernel { native, grid, arguments: held } = kernel;
+    let before = grid.take();
+    if before.is_none_or(|before| before.group != launch.grid.group) {
+        native.set_group_size(launch.grid.group)?;
     }
-    let local_has_changed = kernel.local_bytes.take() != Some(grid.local_bytes);
-    kernel.arguments.resize(launch.arguments.len(), None);
-    for (index, (wanted, held)) in launch.arguments.iter().zip(&mut kernel.arguments).enumerate() {
-        if held.as_ref() == Some(wanted) && !(local_has_changed && *wanted == Argument::Local) {
-            continue;
-        }
-        *held = None;
-        let native = &mut kernel.native;
+    if before.is_none() || held.len() != launch.arguments.len() {
+        held.clear();
+    }
+    let local_bytes = launch.grid.local_bytes;
+    let local_has_changed = before.is_none_or(|before| before.local_bytes != local_bytes);
+    let mut index = 0;
+    let mut parts = Vec::new();
+    for (at, argument) in launch.arguments.iter().enumerate() {
+        let bytes = argument.bits.to_le_bytes();
+        let is_held = held.get(at) == Some(argument);
         // SAFETY: see the module's documentation.
         unsafe {
-            match wanted {
-                Argument::Buffer(address) | Argument::Image(address, _) => {
-                    native.set_argument(index, &address.value.to_ne_bytes())
+            match argument.kind {
+                ArgumentKind::ScalarPart => {
+                    parts.extend(bytes);
+                    continue;
                 }
-                Argument::Scalar { bytes, size } => {
-                    native.set_argument(index, &bytes[..usize::from(*size)])
+                ArgumentKind::Scalar if !parts.is_empty() => {
+                    parts.extend(&bytes[..argument.detail as usize]);
+                    native.set_argument(index, &std::mem::take(&mut parts))?;
                 }
-                Argument::Wide(bytes) => native.set_argument(index, bytes),
-                Argument::Local => native.set_local_size(index, grid.local_bytes.max(1)),
+                ArgumentKind::Local if local_has_changed || !is_held => {
+                    native.set_local_size(index, local_bytes.max(1))?;
+                }
+                _ if is_held => {}
+                ArgumentKind::Scalar => {
+                    native.set_argument(index, &bytes[..argument.detail as usize])?;
+                }
+                _ => native.set_argument(index, &bytes)?,
             }
-        }?;
-        *held = Some(wanted.clone());
+        }
+        index += 1;
     }
-    kernel.local_bytes = Some(grid.local_bytes);
+    held.clear();
+    held.extend_from_slice(&launch.arguments);
+    *grid = Some(launch.grid);
     Ok(())
 }
 

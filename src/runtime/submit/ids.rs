@@ -126,6 +126,10 @@ impl Serial {
         static ISSUED: AtomicU64 = AtomicU64::new(0);
         Serial(NonZeroU64::MIN.saturating_add(ISSUED.fetch_add(1, Relaxed)))
     }
+
+    pub(super) fn number(self) -> u64 {
+        self.0.get()
+    }
 }
 
 /// A byte that a command names, or an image.

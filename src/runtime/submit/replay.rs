@@ -3,7 +3,7 @@
 //! Equal commands name the same kernels, values and allocations, the last by serial. So a list that
 //! names something freed can never match again, whether or not it has been dropped yet.
 
-use super::command::Step;
+use super::command::{Command, Step};
 use super::ids::Serial;
 use super::marks::BatchEnd;
 use crate::ze::List;
@@ -117,6 +117,13 @@ impl Prefix {
         self.of.fingerprints[self.length - 1]
     }
 
+    /// Adds `command` if the sequence that the prefix was last matched with goes on so.
+    pub fn advance(&mut self, command: &Command) -> bool {
+        let goes_on = self.of.steps.get(self.length).is_some_and(|next| next.command == *command);
+        self.length += usize::from(goes_on);
+        goes_on
+    }
+
     fn starts(&self, sequence: &Arc<Sequence>) -> bool {
         Arc::ptr_eq(&self.of, sequence)
             || (sequence.fingerprints.get(self.length - 1) == Some(&self.fingerprint())
@@ -165,18 +172,15 @@ impl Recordings {
     /// Adds `step` to `prefix` if some recording goes on so. Says whether one does.
     pub fn extend(&self, prefix: &mut Prefix, step: &Step) -> bool {
         let next = prefix.length;
-        if prefix.of.steps.get(next) != Some(step) {
-            let wanted = prefix.fingerprint().followed_by(step);
-            let Some(other) = self.sequences().find(|sequence| {
-                sequence.fingerprints.get(next) == Some(&wanted)
-                    && sequence.steps[next] == *step
-                    && prefix.starts(sequence)
-            }) else {
-                return false;
-            };
-            prefix.of = other.clone();
-        }
-        prefix.length += 1;
+        let wanted = prefix.fingerprint().followed_by(step);
+        let Some(other) = self.sequences().find(|sequence| {
+            sequence.fingerprints.get(next) == Some(&wanted)
+                && sequence.steps[next] == *step
+                && prefix.starts(sequence)
+        }) else {
+            return false;
+        };
+        *prefix = Prefix { of: other.clone(), length: next + 1 };
         true
     }
 

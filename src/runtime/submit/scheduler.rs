@@ -157,6 +157,13 @@ impl Scheduler {
             guard = self.cross(stream, &touches.collect::<Vec<_>>(), Vec::new())?;
             point = guard.end();
         }
+        if work.completion == Completion::Unwatched && guard.append_expected(&work.command) {
+            return Ok(point);
+        }
+        self.append(guard, point, work)
+    }
+
+    fn append(&self, mut guard: StreamGuard, point: Point, work: Work) -> Result<Point> {
         if matches!(work.command, Command::Wait(_)) {
             lock(&self.gates).push(point);
         }
@@ -165,7 +172,7 @@ impl Scheduler {
         let overdue = guard.back_pressure(max_batches);
         drop(guard);
         if trace::is_on() {
-            self.retire(stream);
+            self.retire(point.stream);
         }
         let overdue = if SETTINGS.safe && !self.is_gated() { Some(point) } else { overdue };
         // A failure shows at the next wait; this command is queued either way.

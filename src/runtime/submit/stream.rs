@@ -195,6 +195,12 @@ impl StreamGuard<'_> {
         Ok(())
     }
 
+    /// Like [`StreamGuard::append`] for an unwatched command, if it continues a replay.
+    pub fn append_expected(&mut self, command: &Command) -> bool {
+        let batches = self.state.lists.batches.as_mut();
+        !trace::is_on() && batches.is_some_and(|batches| batches.append_expected(command))
+    }
+
     /// Appends the command for the last ticket. If this fails, it has not been appended.
     pub fn append(&mut self, command: Command, label: Label, completion: Completion) -> Result {
         // Another thread's wait must not append to a list that the application may be using.

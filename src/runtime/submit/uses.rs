@@ -1,8 +1,7 @@
 //! The record of when each stream last used a piece of memory.
 
 use super::ids::{Point, StreamId, Ticket};
-use crate::lock;
-use std::sync::Mutex;
+use crate::SpinLock;
 
 #[derive(Clone, Copy, Debug, PartialEq, Hash)]
 pub enum Access {
@@ -25,6 +24,13 @@ struct Use {
 }
 
 impl Use {
+    fn record(&mut self, ticket: Ticket, access: Access) {
+        self.last = ticket;
+        if access == Access::Write {
+            self.last_write = ticket;
+        }
+    }
+
     /// A reader comes after the last write, and a writer after the last use.
     fn before(&self, access: Access) -> Point {
         let ticket = match access {
@@ -36,17 +42,17 @@ impl Use {
 }
 
 #[derive(Default)]
-pub struct Uses(Mutex<Vec<Use>>);
+pub struct Uses(SpinLock<Vec<Use>>);
 
 impl Uses {
     /// What must be complete before such an access may start.
     pub fn before(&self, access: Access) -> Vec<Point> {
-        lock(&self.0).iter().map(|entry| entry.before(access)).collect()
+        self.0.lock().iter().map(|entry| entry.before(access)).collect()
     }
 
-    /// Whether `holds` for the last use by every stream.
+    /// Whether `holds` for the last use by every stream. It runs under a spin lock.
     pub fn all(&self, mut holds: impl FnMut(Point) -> bool) -> bool {
-        lock(&self.0).iter().all(|entry| holds(entry.before(Access::Write)))
+        self.0.lock().iter().all(|entry| holds(entry.before(Access::Write)))
     }
 
     /// Records an access at `at`, provided that `may_pass` each other stream's use that conflicts
@@ -57,7 +63,13 @@ impl Uses {
         access: Access,
         mut may_pass: impl FnMut(Point) -> bool,
     ) -> bool {
-        let mut uses = lock(&self.0);
+        let mut uses = self.0.lock();
+        if let [only] = &mut uses[..]
+            && only.stream == at.stream
+        {
+            only.record(at.ticket, access);
+            return true;
+        }
         let mut own = None;
         for (index, entry) in uses.iter().enumerate() {
             if entry.stream == at.stream {
@@ -70,10 +82,7 @@ impl Uses {
             uses.push(Use { stream: at.stream, last: 0, last_write: 0 });
             uses.len() - 1
         });
-        uses[own].last = at.ticket;
-        if access == Access::Write {
-            uses[own].last_write = at.ticket;
-        }
+        uses[own].record(at.ticket, access);
         true
     }
 }

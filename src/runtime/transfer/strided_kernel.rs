@@ -30,18 +30,13 @@ pub fn launch(device: &Device, src: &Block, dst: &Block, plan: &Plan) -> Result<
     let unit = plan.unit(src.address.value(), dst.address.value());
     let in_units = |bytes: i64| bytes / unit as i64;
     let count = (plan.bytes() / unit) as u32;
-    let arguments = vec![
-        Argument::Buffer(src.address),
-        Argument::Buffer(dst.address),
-        Argument::scalar(&in_units(plan.src).to_le_bytes()),
-        Argument::scalar(&in_units(plan.dst).to_le_bytes()),
-        Argument::scalar(&count.to_le_bytes()),
-        Argument::scalar(&((plan.run / unit) as u32).to_le_bytes()),
-        Argument::scalar(&(plan.dims.len() as u32).to_le_bytes()),
-        vector(plan, |dim| (dim.extent as u32).to_le_bytes()),
-        vector(plan, |dim| in_units(dim.src).to_le_bytes()),
-        vector(plan, |dim| in_units(dim.dst).to_le_bytes()),
-    ];
+    let mut arguments = vec![Argument::buffer(src.address), Argument::buffer(dst.address)];
+    arguments.extend(Argument::scalar(&in_units(plan.src).to_le_bytes()));
+    arguments.extend(Argument::scalar(&in_units(plan.dst).to_le_bytes()));
+    arguments.extend([count, (plan.run / unit) as u32, plan.dims.len() as u32].map(Argument::word));
+    arguments.extend(Argument::scalar(&vector(plan, |dim| (dim.extent as u32).to_le_bytes())));
+    arguments.extend(Argument::scalar(&vector(plan, |dim| in_units(dim.src).to_le_bytes())));
+    arguments.extend(Argument::scalar(&vector(plan, |dim| in_units(dim.dst).to_le_bytes())));
     let group = GROUP.min(device.gpu().max_group);
     let grid = Grid { groups: [count.div_ceil(group), 1, 1], group: [group, 1, 1], local_bytes: 0 };
     let form = Form { large: src.is_large() || dst.is_large(), unaligned: false };
@@ -51,7 +46,7 @@ pub fn launch(device: &Device, src: &Block, dst: &Block, plan: &Plan) -> Result<
 }
 
 /// An OpenCL vector with a lane for each of the plan's loops, and zeros after them.
-fn vector<const BYTES: usize>(plan: &Plan, lane: impl Fn(&Dim) -> [u8; BYTES]) -> Argument {
+fn vector<const BYTES: usize>(plan: &Plan, lane: impl Fn(&Dim) -> [u8; BYTES]) -> Vec<u8> {
     let lanes = plan.dims.iter().map(lane).chain(std::iter::repeat([0; BYTES]));
-    Argument::Wide(lanes.take(MAX_DIMENSIONS).flatten().collect())
+    lanes.take(MAX_DIMENSIONS).flatten().collect()
 }
