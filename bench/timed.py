@@ -38,10 +38,10 @@ TITLES = {
     "threads_40": "Forty threads",
     "live_1000": "Tiny kernel, 1,000 live buffers",
     "live_10000": "Tiny kernel, 10,000 live buffers",
-    "buffers_4800": "Allocate 4,800 buffers, free, release",
-    "buffers_48000": "Allocate 48,000 buffers, free, release",
-    "textures_4800": "Allocate 4,800 textures, free, release",
-    "textures_48000": "Allocate 48,000 textures, free, release",
+    "buffers_4800": "Upload 4,800 buffers, free, release",
+    "buffers_48000": "Upload 48,000 buffers, free, release",
+    "textures_4800": "Upload 4,800 textures, free, release",
+    "textures_48000": "Upload 48,000 textures, free, release",
 }
 RUNTIMES = ["stock", "linked", "preloaded"]
 # These are compared with each other too, so they take their turns in the same rounds.
@@ -51,8 +51,8 @@ GROWTH = {
     "kernels": ("kernels_4", "kernels_40"),
     "threads": ("threads_4", "threads_40"),
     "live buffers": ("live_1000", "live_10000"),
-    "buffers allocated and released": ("buffers_4800", "buffers_48000"),
-    "textures allocated and released": ("textures_4800", "textures_48000"),
+    "buffers uploaded and released": ("buffers_4800", "buffers_48000"),
+    "textures uploaded and released": ("textures_4800", "textures_48000"),
 }
 # Enough to use each output once.
 FIRST_CALLS = {"live_1000": 1000, "live_10000": 10000}

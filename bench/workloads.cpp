@@ -189,29 +189,47 @@ struct Threads : Workload {
     std::vector<std::unique_ptr<Frames>> each;
 };
 
-// A call allocates many buffers of different shapes, frees them all and releases the device.
+// A call uploads many buffers of different shapes, frees them all and releases the device.
 struct Shapes : Workload {
-    Shapes(const halide_device_interface_t *kind, int count) : kind(kind), count(count) {}
+    using Plane = Halide::Runtime::Buffer<uint8_t>;
+
+    Shapes(const halide_device_interface_t *kind, int count) : kind(kind), count(count), source(220 * 221) {
+        scramble(source, 4);
+    }
+
+    // The sides are coprime, so no shape repeats.
+    Plane upload(int index) {
+        Plane plane(source.data(), 1 + index % 220, 1 + index % 221);
+        plane.set_host_dirty();
+        plane.copy_to_device(kind);
+        return plane;
+    }
 
     void run(int calls) override {
         for (int call = 0; call < calls; call++) {
-            std::vector<Halide::Runtime::Buffer<uint8_t, 2>> buffers;
-            buffers.reserve(count);
-            for (int i = 0; i < count; i++) {
-                // The sides are coprime, so no shape repeats, and any count has the same mean size.
-                buffers.emplace_back(nullptr, 1 + i % 220, 1 + i % 221).device_malloc(kind);
-                all_allocated &= buffers.back().has_device_allocation();
-            }
-            buffers.clear();
+            std::vector<Plane> planes;
+            planes.reserve(count);
+            for (int i = 0; i < count; i++) planes.push_back(upload(i));
+            planes.clear();
             halide_device_release(nullptr, kind);
         }
     }
 
-    bool is_right() override { return all_allocated; }
+    // The device still works after its release.
+    bool is_right() override {
+        Plane plane = upload(200);
+        const Plane sent = plane.copy();
+        source.fill(0);
+        plane.set_device_dirty();
+        plane.copy_to_host();
+        const bool right = equal(plane, sent);
+        scramble(source, 4);
+        return right;
+    }
 
     const halide_device_interface_t *kind;
     int count;
-    bool all_allocated = true;
+    Plane source;
 };
 
 #define FRAMES(name, ...) [] { return new Frames(PIPELINE(name), __VA_ARGS__); }

@@ -45,6 +45,7 @@ pub struct Device {
     id: usize,
     pub traits: Traits,
     pub is_cpu: bool,
+    pub is_pocl: bool,
     /// Host and device may use one SVM allocation with no mapping.
     pub fine_grained: bool,
     /// Kernels can address any host memory.
@@ -132,6 +133,7 @@ impl Device {
             id: id as usize,
             traits,
             is_cpu,
+            is_pocl: platform == "Portable Computing Language",
             fine_grained,
             reaches_host,
             allocated: AtomicUsize::new(0),

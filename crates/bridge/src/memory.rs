@@ -1,10 +1,11 @@
-//! Allocations, which are shared virtual memory.
+//! Allocations, which are shared virtual memory, or on PoCL the process's own.
 
 use crate::argument::{In, Out};
 use crate::cl::{self, *};
 use crate::device::{Context, Device};
 use crate::testing::strict;
 use crate::{Result, handles};
+use std::alloc::Layout;
 use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
@@ -12,7 +13,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock, RwLock};
 use ze_sys::*;
 
+/// That of the widest vector type, as in SVM.
+const ALIGNMENT: usize = 128;
+
 enum Backing {
+    Heap(Layout),
     Svm,
     /// A mapped OpenCL buffer: pinned for copies, but out of a kernel's reach.
     Pinned(Mem, Queue),
@@ -95,6 +100,10 @@ impl Drop for Allocation {
         }
         let base = self.base as *mut c_void;
         match (&self.backing, self.device.context()) {
+            (&Backing::Heap(layout), _) => {
+                // SAFETY: allocated with this layout; the client has promised that it is unused.
+                unsafe { std::alloc::dealloc(base.cast(), layout) };
+            }
             (Backing::Svm, Ok(context)) => {
                 // SAFETY: allocated in this context; the client has promised that it is unused.
                 let _ = unsafe { cl3::memory::svm_free(context.raw(), base) };
@@ -146,9 +155,30 @@ fn allocate<Desc>(
     out.set(base)
 }
 
+/// Memory that kernels can address. `flags` are SVM's.
+fn for_kernels(device: &Device, flags: u64, size: usize) -> Result<(usize, Backing)> {
+    // PoCL searches a list of all its SVM at each free, and its CPU device needs none. Intel's driver
+    // for CPUs is the opposite: it takes a slower path to copy anything else.
+    if device.is_pocl && device.traits.kind == ZE_DEVICE_TYPE_CPU && device.fine_grained {
+        heap(size)
+    } else {
+        svm(device, flags, size)
+    }
+}
+
+fn heap(size: usize) -> Result<(usize, Backing)> {
+    let layout =
+        Layout::from_size_align(size, ALIGNMENT).map_err(|_| Status::ERROR_UNSUPPORTED_SIZE)?;
+    // SAFETY: `allocate` has refused a size of zero.
+    match unsafe { std::alloc::alloc(layout) } as usize {
+        0 => Err(Status::ERROR_OUT_OF_DEVICE_MEMORY),
+        base => Ok((base, Backing::Heap(layout))),
+    }
+}
+
 fn svm(device: &Device, flags: u64, size: usize) -> Result<(usize, Backing)> {
     let context = device.context()?.raw();
-    // The default alignment fits the widest vector type, and is all that every device accepts.
+    // An alignment of 0 asks for that of the widest vector type.
     // SAFETY: the context is live.
     let base = unsafe { cl3::memory::svm_alloc(context, CL_MEM_READ_WRITE | flags, size, 0) };
     Ok((base.map_err(|_| Status::ERROR_OUT_OF_DEVICE_MEMORY)? as usize, Backing::Svm))
@@ -201,7 +231,7 @@ pub fn zeMemAllocDevice(
     allocate(context, &desc, ZE_MEMORY_TYPE_DEVICE, size, &out, |device| {
         match desc.extension::<Import>(Import::STYPE) {
             Some(import) => map_descriptor(device, import.fd, size),
-            None => svm(device, 0, size),
+            None => for_kernels(device, 0, size),
         }
     })
 }
@@ -226,7 +256,7 @@ pub fn zeMemAllocHost(
                 }
                 Ok((base, Backing::Imported))
             }
-            _ if device.fine_grained => svm(device, CL_MEM_SVM_FINE_GRAIN_BUFFER, size),
+            _ if device.fine_grained => for_kernels(device, CL_MEM_SVM_FINE_GRAIN_BUFFER, size),
             _ => pinned(device, size),
         }
     })
@@ -245,7 +275,7 @@ pub fn zeMemAllocShared(
         if !device.fine_grained {
             return Err(Status::ERROR_UNSUPPORTED_FEATURE);
         }
-        svm(device, CL_MEM_SVM_FINE_GRAIN_BUFFER, size)
+        for_kernels(device, CL_MEM_SVM_FINE_GRAIN_BUFFER, size)
     })
 }
 

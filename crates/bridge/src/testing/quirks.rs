@@ -11,14 +11,14 @@ use crate::kernel::Value;
 use crate::memory::{Address, Allocation};
 use crate::module::kind;
 use std::collections::HashSet;
-use ze_sys::Handle;
+use ze_sys::{Handle, ZE_DEVICE_TYPE_GPU};
 
 /// Past this many pixels a blit's row is split, and the driver takes the pixels for bytes.
 const BLIT_PIXELS: usize = 16384;
 /// A blit's pitch has 18 bits.
 const BLIT_PITCH: usize = 0x3ffff;
 /// From this build on, a region copy maps ordinary memory with the gaps between its rows.
-const MAPS_GAPS_FROM: u32 = 35563;
+const MAPS_GAPS_FROM: u32 = 36711;
 
 /// What one immediate list or command queue has done that decides the fate of its next command.
 pub struct Quirks {
@@ -48,6 +48,7 @@ impl Quirks {
     pub fn check(&mut self, work: &Work) -> Result {
         if let Work::Region { dst, src, extent } = *work
             && self.traits.vendor == super::pose::INTEL
+            && self.traits.kind == ZE_DEVICE_TYPE_GPU
         {
             [dst, src].into_iter().try_for_each(|side| self.check_gaps(side, extent))?;
         }
