@@ -148,11 +148,6 @@ typedef struct halide_ze_dma_buf_t {
 } halide_ze_dma_buf_t;
 
 /**
- * An upload or a download in the background. 0 is no transfer.
- */
-typedef uint64_t halide_ze_transfer_t;
-
-/**
  * A sequence of work on one device. 0 is no stream.
  */
 typedef uint64_t halide_ze_stream_t;
@@ -174,7 +169,9 @@ typedef struct halide_ze_native_t {
    */
   void *context;
   /**
-   * An immediate ze_command_list_handle_t that can run kernels.
+   * An immediate ze_command_list_handle_t that can run kernels. Never a ze_command_queue_handle_t,
+   * which SYCL gives for some queues: a driver before API 1.9 cannot be asked which it is, and
+   * crashes. With a command queue, leave this null and order the work with events.
    */
   void *list;
   /**
@@ -182,6 +179,11 @@ typedef struct halide_ze_native_t {
    */
   bool in_order;
 } halide_ze_native_t;
+
+/**
+ * An upload or a download in the background. 0 is no transfer.
+ */
+typedef uint64_t halide_ze_transfer_t;
 
 #ifdef __cplusplus
 extern "C" {
@@ -310,28 +312,6 @@ int halide_ze_import_dma_buf(void *user_context,
                              const struct halide_ze_dma_buf_t *plane);
 
 /**
- * halide_copy_to_device beside the stream's kernels. Pipelines that use the buffer wait for it on
- * the device. Leave the host memory alone until halide_ze_transfer_wait has returned.
- */
-int halide_ze_copy_to_device_async(void *user_context,
-                                   struct halide_buffer_t *buf,
-                                   halide_ze_transfer_t *transfer);
-
-/**
- * halide_copy_to_host beside the stream's kernels. The dirty flag is cleared at once, but the host
- * memory holds the result only after halide_ze_transfer_wait. A layout that no region copy can
- * express is downloaded before this returns.
- */
-int halide_ze_copy_to_host_async(void *user_context,
-                                 struct halide_buffer_t *buf,
-                                 halide_ze_transfer_t *transfer);
-
-/**
- * Waits for a transfer and ends its handle. Call it once for each, from any thread.
- */
-int halide_ze_transfer_wait(void *user_context, halide_ze_transfer_t transfer);
-
-/**
  * Whether pipelines would run on a GPU. It never reports an error: it is false with no device, with
  * settings that rule out every GPU, with only a CPU behind the OpenCL bridge, and in the child of a
  * fork once the parent has used a device or called this. HL_ZE_LOG=info says why.
@@ -353,6 +333,12 @@ int halide_ze_bind_stream(void *user_context, halide_ze_stream_t stream);
  * Ends a binding. If it is to a stream that is busy, this fails and the binding stays.
  */
 int halide_ze_unbind(void *user_context);
+
+/**
+ * Waits for the work so far on the stream that `user_context` is bound to, if it is bound to one, and
+ * ends the binding. The binding ends even if the wait fails.
+ */
+int halide_ze_end_binding(void *user_context);
 
 /**
  * Creates a stream on a device, which has room for 48.
@@ -400,6 +386,30 @@ int halide_ze_wait_event(void *user_context,
 int halide_ze_signal_event(void *user_context,
                            struct halide_buffer_t *buf,
                            void *event);
+
+/**
+ * halide_copy_to_device beside the stream's kernels. Pipelines that use the buffer wait for it on
+ * the device. Leave the host memory alone, and alive, until halide_ze_transfer_wait or
+ * halide_device_free has returned.
+ */
+int halide_ze_copy_to_device_async(void *user_context,
+                                   struct halide_buffer_t *buf,
+                                   halide_ze_transfer_t *transfer);
+
+/**
+ * halide_copy_to_host beside the stream's kernels. The dirty flag is cleared at once, but the host
+ * memory holds the result only after halide_ze_transfer_wait. Halide's functions that copy or free
+ * that memory wait too, but Halide::Runtime::Buffer's copy_to_host and destructor do not: in C++, use
+ * halide_ze.hpp. A layout that no region copy can express is downloaded before this returns.
+ */
+int halide_ze_copy_to_host_async(void *user_context,
+                                 struct halide_buffer_t *buf,
+                                 halide_ze_transfer_t *transfer);
+
+/**
+ * Waits for a transfer and ends its handle. Call it once for each, from any thread.
+ */
+int halide_ze_transfer_wait(void *user_context, halide_ze_transfer_t transfer);
 
 #ifdef __cplusplus
 }  // extern "C"

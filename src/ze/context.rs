@@ -2,7 +2,7 @@
 
 use super::gpu::Gpu;
 use super::{call, check, destroy};
-use crate::error::{Result, fail};
+use crate::error::{Error, Result, fail};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use ze_sys::*;
@@ -13,6 +13,9 @@ pub enum Owner {
     Library,
     Application,
 }
+
+pub const NOT_AN_IMMEDIATE_LIST: &str = "the handle is not an immediate command list; with a command \
+    queue or a regular list, pass no list, and order the work with events";
 
 pub struct Context {
     pub(super) api: &'static Api,
@@ -62,41 +65,41 @@ impl Context {
         if self.is_lost() { check("an earlier call", Status::ERROR_DEVICE_LOST) } else { Ok(()) }
     }
 
-    /// Refuses the application's list unless it is an immediate one of this context.
-    /// Drivers before API 1.9 cannot say.
+    /// Refuses the application's list unless it is an immediate one of this context. Drivers before
+    /// API 1.9 cannot say. Intel's give a command queue an error, or take it for a regular list.
     pub fn check_list(&self, list: Handle) -> Result {
-        let (mut context, mut immediate) = (Handle::NULL, 0);
-        if self.gpu.api_version >= api_version(9) {
-            unless_absent(
-                call!(self, zeCommandListGetContextHandle(list, &raw mut context)),
-                || {
-                    call!(self, zeCommandListIsImmediate(list, &raw mut immediate))?;
-                    if immediate == 0 {
-                        fail!(
-                            "the command list is a regular one; create it with zeCommandListCreateImmediate"
-                        );
-                    }
-                    self.check_same(context, "command list")
-                },
-            )?;
+        if self.gpu.api_version < api_version(9) {
+            return Ok(());
         }
-        Ok(())
+        let mut immediate = 0;
+        let mut context = Handle::NULL;
+        match call!(self, zeCommandListIsImmediate(list, &raw mut immediate)) {
+            Ok(()) if immediate != 0 => {}
+            Err(error) if is_absent(&error) => return Ok(()),
+            Err(error) if error.is_device_lost() || error.is_out_of_memory() => return Err(error),
+            _ => fail!("{NOT_AN_IMMEDIATE_LIST}"),
+        }
+        call!(self, zeCommandListGetContextHandle(list, &raw mut context))?;
+        self.check_same(context, "command list")
     }
 
     /// Refuses the application's event if it is from another context, where the driver can say.
     pub fn check_event(&self, event: Handle) -> Result {
-        let (mut pool, mut context) = (Handle::NULL, Handle::NULL);
-        if self.gpu.api_version >= api_version(9) {
-            unless_absent(call!(self, zeEventGetEventPool(event, &raw mut pool)), || {
-                // A counter-based event has no pool.
-                if pool == Handle::NULL {
-                    return Ok(());
-                }
-                call!(self, zeEventPoolGetContextHandle(pool, &raw mut context))?;
-                self.check_same(context, "event")
-            })?;
+        if self.gpu.api_version < api_version(9) {
+            return Ok(());
         }
-        Ok(())
+        let mut pool = Handle::NULL;
+        let mut context = Handle::NULL;
+        match call!(self, zeEventGetEventPool(event, &raw mut pool)) {
+            Err(error) if is_absent(&error) => return Ok(()),
+            outcome => outcome?,
+        }
+        // A counter-based event has no pool.
+        if pool == Handle::NULL {
+            return Ok(());
+        }
+        call!(self, zeEventPoolGetContextHandle(pool, &raw mut context))?;
+        self.check_same(context, "event")
     }
 
     fn check_same(&self, context: Handle, what: &str) -> Result {
@@ -111,12 +114,9 @@ impl Context {
     }
 }
 
-/// Goes on after a query, unless the loader is too old to have it.
-fn unless_absent(query: Result, then: impl FnOnce() -> Result) -> Result {
-    match query {
-        Err(error) if error.status() == Some(Status::ERROR_UNSUPPORTED_FEATURE) => Ok(()),
-        query => query.and_then(|()| then()),
-    }
+/// Whether the loader is too old to have the function that has failed.
+fn is_absent(error: &Error) -> bool {
+    error.status() == Some(Status::ERROR_UNSUPPORTED_FEATURE)
 }
 
 impl Drop for Context {

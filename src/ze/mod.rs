@@ -15,7 +15,7 @@ mod module;
 pub mod ocloc;
 mod wait;
 
-pub use context::{Context, Owner};
+pub use context::{Context, NOT_AN_IMMEDIATE_LIST, Owner};
 pub use event::{Event, EventKind, EventPool, Ticks};
 pub use gpu::Gpu;
 pub use list::{CommandQueue, Engine, Fence, List, ListOrder, Pitched};

@@ -1,22 +1,15 @@
-//! Buffers over memory that is shared with the application, and transfers in the background.
+//! Buffers over memory that is shared with the application.
 
+use super::entry::enter_on;
 use super::out::out;
-use crate::abi::{Buffer, Code, Side, User, halide_buffer_t};
+use crate::abi::{Buffer, Code, User, halide_buffer_t};
 use crate::error::{Result, fail, failure};
-use crate::ffi::common::buffer::{self, Direction};
 use crate::ffi::common::buffer_layout::{host_memory, layout, vacant_layout};
-use crate::ffi::common::guard;
-use crate::ffi::common::interface::{OwnInterface, is_foreign};
 use crate::ffi::common::queue::queue;
+use crate::ffi::common::{buffer, guard, sharing, view};
 use crate::runtime::buffer::ViewId;
-use crate::runtime::handles::{Handle, Table};
 use crate::runtime::lifecycle::interop;
-use crate::runtime::state;
-use crate::runtime::transfer::{Pace, Pending};
 use std::ffi::{c_int, c_void};
-
-/// An upload or a download in the background. 0 is no transfer.
-pub type halide_ze_transfer_t = u64;
 
 /// One plane of a dma-buf, as DRM, VA-API and V4L2 describe it.
 #[repr(C)]
@@ -31,25 +24,10 @@ pub struct halide_ze_dma_buf_t {
     pub modifier: u64,
 }
 
-static TRANSFERS: Table<Pending, 0x5a54> = Table::new();
-
+/// Like [`enter_on`], for a call that gives a buffer without device memory its handle.
+///
 /// # Safety
 /// `buf` is null or valid.
-unsafe fn enter(
-    user: User,
-    name: &str,
-    code: Code,
-    buf: *mut halide_buffer_t,
-    call: impl FnOnce(Buffer) -> Result,
-) -> c_int {
-    // SAFETY: the caller vouches for it.
-    let buf = unsafe { Buffer::new(buf) };
-    guard::enter(user, name, code, || {
-        buffer::with_locked(buf, |buf| state::check_running().and_then(|()| call(buf)))
-    })
-}
-
-/// Like [`enter`], for a call that gives a buffer without device memory its handle.
 unsafe fn attach(
     user: User,
     name: &str,
@@ -58,11 +36,11 @@ unsafe fn attach(
 ) -> c_int {
     let call = |buf| {
         vacant_layout(buf)?;
-        let interface = OwnInterface::of_pipelines()?;
+        let interface = sharing::interface()?;
         open(buf).map(|handle| buf.set_device(handle.0, interface.table()))
     };
     // SAFETY: the caller vouches for it.
-    unsafe { enter(user, name, Code::DeviceMallocFailed, buf, call) }
+    unsafe { enter_on(user, name, Code::DeviceMallocFailed, buf, call) }
 }
 
 /// Makes a device, host or shared pointer of the stream's context the buffer's device memory, with no
@@ -97,12 +75,13 @@ pub unsafe extern "C-unwind" fn halide_ze_get_pointer(
     let call = |buf: Buffer| {
         // SAFETY: null or valid.
         let pointer = unsafe { out(pointer) }?.write(std::ptr::null_mut());
-        buffer::on_device(&buf)?;
-        *pointer = interop::pointer(&queue(user_context)?, buffer::view_of(buf))? as *mut c_void;
+        view::check_is_ours(buf)?;
+        view::check_holds(buf)?;
+        *pointer = interop::pointer(&queue(user_context)?, view::view_of(buf))? as *mut c_void;
         Ok(())
     };
     // SAFETY: null or valid.
-    unsafe { enter(user_context, "halide_ze_get_pointer", Code::GpuDeviceError, buf, call) }
+    unsafe { enter_on(user_context, "halide_ze_get_pointer", Code::GpuDeviceError, buf, call) }
 }
 
 /// Gives a buffer with no memory both sides: the same bytes on an integrated GPU, else pinned host
@@ -136,7 +115,7 @@ pub unsafe extern "C-unwind" fn halide_ze_frame_free(
     // SAFETY: null or valid.
     let buf = unsafe { Buffer::new(buf) };
     guard::enter(user_context, "halide_ze_frame_free", Code::DeviceFreeFailed, || {
-        buffer::with_locked(buf, |buf| buffer::free_both_sides(user_context, buf))
+        buffer::with_locked(buf, |buf| view::free_both_sides(user_context, buf))
     })
 }
 
@@ -200,88 +179,4 @@ pub unsafe extern "C-unwind" fn halide_ze_import_dma_buf(
     };
     // SAFETY: null or valid.
     unsafe { attach(user_context, "halide_ze_import_dma_buf", buf, open) }
-}
-
-/// # Safety
-/// `transfer` is null or writable.
-unsafe fn start(
-    user: User,
-    buf: Buffer,
-    direction: Direction,
-    transfer: *mut halide_ze_transfer_t,
-) -> Result {
-    // SAFETY: the caller vouches for it.
-    let transfer = unsafe { out(transfer) }?.write(0);
-    let source = match direction {
-        Direction::Upload => Side::Host,
-        Direction::Download => Side::Device,
-    };
-    if is_foreign(buf.interface()) && buf.is_dirty(source) {
-        fail!(IncompatibleDeviceInterface => "the buffer's device memory is another runtime's");
-    }
-    if direction == Direction::Upload && !is_foreign(buf.interface()) {
-        let own = OwnInterface::of(buf.interface()).map_or_else(OwnInterface::of_pipelines, Ok)?;
-        buffer::allocate(user, buf, own).map_err(|error| error.coded(Code::DeviceMallocFailed))?;
-    }
-    let mut pending = Pending::default();
-    if buf.is_dirty(source) {
-        pending = buffer::transfer(&queue(user)?, buf, direction, Pace::Background)?;
-    }
-    buf.mark_clean(source);
-    *transfer = TRANSFERS.insert(pending.clone()).or_else(|full| pending.wait().and(Err(full)))?.0;
-    Ok(())
-}
-
-/// halide_copy_to_device beside the stream's kernels. Pipelines that use the buffer wait for it on
-/// the device. Leave the host memory alone until halide_ze_transfer_wait has returned.
-#[unsafe(no_mangle)]
-pub unsafe extern "C-unwind" fn halide_ze_copy_to_device_async(
-    user_context: *mut c_void,
-    buf: *mut halide_buffer_t,
-    transfer: *mut halide_ze_transfer_t,
-) -> c_int {
-    let name = "halide_ze_copy_to_device_async";
-    // SAFETY: both are null or valid.
-    unsafe {
-        enter(user_context, name, Code::CopyToDeviceFailed, buf, |buf| {
-            start(user_context, buf, Direction::Upload, transfer)
-        })
-    }
-}
-
-/// halide_copy_to_host beside the stream's kernels. The dirty flag is cleared at once, but the host
-/// memory holds the result only after halide_ze_transfer_wait. A layout that no region copy can
-/// express is downloaded before this returns.
-#[unsafe(no_mangle)]
-pub unsafe extern "C-unwind" fn halide_ze_copy_to_host_async(
-    user_context: *mut c_void,
-    buf: *mut halide_buffer_t,
-    transfer: *mut halide_ze_transfer_t,
-) -> c_int {
-    let name = "halide_ze_copy_to_host_async";
-    // SAFETY: both are null or valid.
-    unsafe {
-        enter(user_context, name, Code::CopyToHostFailed, buf, |buf| {
-            start(user_context, buf, Direction::Download, transfer)
-        })
-    }
-}
-
-/// Waits for a transfer and ends its handle. Call it once for each, from any thread.
-#[unsafe(no_mangle)]
-pub extern "C-unwind" fn halide_ze_transfer_wait(
-    user_context: *mut c_void,
-    transfer: halide_ze_transfer_t,
-) -> c_int {
-    guard::enter(user_context, "halide_ze_transfer_wait", Code::DeviceSyncFailed, || match transfer
-    {
-        0 => Ok(()),
-        _ => {
-            state::check_running()?;
-            let pending = TRANSFERS.remove(Handle(transfer));
-            pending
-                .ok_or_else(|| failure!("{transfer:#x} is no transfer, or has been waited for"))?
-                .wait()
-        }
-    })
 }

@@ -5,8 +5,10 @@
 
 pub mod allocator;
 pub mod diagnostics;
+mod entry;
 pub mod info;
 pub mod memory;
 mod out;
 pub mod probe;
 pub mod streams;
+pub mod transfers;

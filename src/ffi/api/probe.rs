@@ -13,7 +13,7 @@ pub extern "C" fn halide_ze_has_gpu() -> bool {
     if state::check_running().is_err() {
         return false;
     }
-    match guard::catch(|| select::choose(&preferences(std::ptr::null_mut())?)) {
+    match guard::catch(|| select::choose_quietly(&preferences(std::ptr::null_mut())?)) {
         Ok(device) if select::type_of(device) == "gpu" => true,
         Ok(device) => {
             log::info!("halide_ze_has_gpu: {} is not a GPU", device.name);

@@ -4,14 +4,11 @@ use super::info::gpu_at;
 use super::out::out;
 use crate::abi::{Buffer, Code, halide_buffer_t};
 use crate::error::{Result, failure};
-use crate::ffi::common::buffer::on_device;
-use crate::ffi::common::buffer::view_of;
 use crate::ffi::common::queue::queue;
-use crate::ffi::common::{guard, pools};
+use crate::ffi::common::{guard, pools, sharing, view};
 use crate::runtime::buffer::ViewId;
-use crate::runtime::lifecycle::interop;
 use crate::runtime::lifecycle::registry::{self, Binding};
-use crate::runtime::lifecycle::streams;
+use crate::runtime::lifecycle::{interop, streams};
 use crate::runtime::submit::SharedList;
 use crate::runtime::{handles, state};
 use crate::ze::ListOrder;
@@ -30,7 +27,9 @@ pub struct halide_ze_native_t {
     pub device: *mut c_void,
     /// A ze_context_handle_t.
     pub context: *mut c_void,
-    /// An immediate ze_command_list_handle_t that can run kernels.
+    /// An immediate ze_command_list_handle_t that can run kernels. Never a ze_command_queue_handle_t,
+    /// which SYCL gives for some queues: a driver before API 1.9 cannot be asked which it is, and
+    /// crashes. With a command queue, leave this null and order the work with events.
     pub list: *mut c_void,
     /// The list runs its commands in order. If not, the library puts barriers round its own.
     pub in_order: bool,
@@ -42,15 +41,23 @@ fn enter(user_context: *mut c_void, name: &str, call: impl FnOnce() -> Result) -
     })
 }
 
+/// Like [`enter`], for what a static destructor may call after exit has begun.
+fn leave(user_context: *mut c_void, name: &str, call: impl FnOnce() -> Result) -> c_int {
+    if state::is_running() { enter(user_context, name, call) } else { 0 }
+}
+
+fn bind(user_context: *mut c_void, binding: Binding) -> Result {
+    registry::bind(registry::Key(user_context as usize), Some(binding))?;
+    sharing::note_binding();
+    Ok(())
+}
+
 /// From now on, calls with this `user_context` run on the device, from whichever thread they come.
 /// Buffers move to the device as they are needed there.
 #[unsafe(no_mangle)]
 pub extern "C-unwind" fn halide_ze_bind_device(user_context: *mut c_void, device: c_int) -> c_int {
     enter(user_context, "halide_ze_bind_device", || {
-        registry::bind(
-            registry::Key(user_context as usize),
-            Some(Binding::Device(gpu_at(user_context, device)?)),
-        )
+        bind(user_context, Binding::Device(gpu_at(user_context, device)?))
     })
 }
 
@@ -61,10 +68,7 @@ pub extern "C-unwind" fn halide_ze_bind_stream(
     stream: halide_ze_stream_t,
 ) -> c_int {
     enter(user_context, "halide_ze_bind_stream", || {
-        registry::bind(
-            registry::Key(user_context as usize),
-            Some(Binding::Stream(handles::Handle(stream))),
-        )
+        bind(user_context, Binding::Stream(handles::Handle(stream)))
     })
 }
 
@@ -76,9 +80,13 @@ pub extern "C-unwind" fn halide_ze_unbind(user_context: *mut c_void) -> c_int {
     })
 }
 
-/// Like [`enter`], for what a static destructor may call after exit has begun.
-fn leave(user_context: *mut c_void, name: &str, call: impl FnOnce() -> Result) -> c_int {
-    if state::is_running() { enter(user_context, name, call) } else { 0 }
+/// Waits for the work so far on the stream that `user_context` is bound to, if it is bound to one, and
+/// ends the binding. The binding ends even if the wait fails.
+#[unsafe(no_mangle)]
+pub extern "C-unwind" fn halide_ze_end_binding(user_context: *mut c_void) -> c_int {
+    leave(user_context, "halide_ze_end_binding", || {
+        registry::end_binding(registry::Key(user_context as usize))
+    })
 }
 
 /// Creates a stream on a device, which has room for 48.
@@ -124,6 +132,10 @@ pub extern "C-unwind" fn halide_ze_stream_sync(
     user_context: *mut c_void,
     stream: halide_ze_stream_t,
 ) -> c_int {
+    // Exit has waited for all work.
+    if state::is_exiting() {
+        return 0;
+    }
     enter(user_context, "halide_ze_stream_sync", || streams::sync(handles::Handle(stream)))
 }
 
@@ -159,7 +171,10 @@ pub unsafe extern "C-unwind" fn halide_ze_get_native(
 }
 
 fn checked_view(buf: Option<Buffer>) -> Result<Option<ViewId>> {
-    buf.map(|buf| on_device(&buf).map(|_| view_of(buf))).transpose()
+    let Some(buf) = buf else { return Ok(None) };
+    view::check_is_ours(buf)?;
+    view::check_holds(buf)?;
+    Ok(Some(view::view_of(buf)))
 }
 
 /// Makes the stream wait on the device for a ze_event_handle_t, and with it every later use of `buf`,

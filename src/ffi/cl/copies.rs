@@ -3,13 +3,14 @@
 //! Halide sends one non-blocking copy for each contiguous run and then calls `clFinish`, all from one
 //! thread under its own lock. The runs are only collected, and that `clFinish` makes the real copy.
 
-use super::entry::{Events, enter, unsupported};
+use super::entry::{Events, enqueue, take_reported_loss, unsupported};
 use super::memory::{Image, dense, find};
 use super::platform::queue_of;
-use super::status::{INVALID_VALUE, OUT_OF_RESOURCES};
+use super::status::{INVALID_VALUE, OUT_OF_RESOURCES, SUCCESS};
 use crate::error::{Error, Result, fail};
-use crate::ffi::common::buffer::Direction;
+use crate::ffi::common::copy::{self, Elements};
 use crate::host_memory::HostMemory;
+use crate::plan::copy::route::Direction;
 use crate::plan::join::Joiner;
 use crate::plan::layout::MAX_BYTES;
 use crate::runtime::buffer::{self, Coverage, Place};
@@ -101,14 +102,17 @@ impl Runs {
 
     fn carry_out(self) -> Result {
         let route = self.route;
-        let queue = queue_of(route.queue)?;
         for plan in self.joiner.finish() {
             let [from, to] = plan.spans();
             let is_whole = route.dst.size()?.is_some_and(|size| to == (0..size as i64));
             let coverage = if is_whole { Coverage::Whole } else { Coverage::Part };
             // SAFETY: OpenCL's caller lends each run until the `clFinish` that has brought us here.
             let (src, dst) = unsafe { (route.src.place(&from)?, route.dst.place(&to)?) };
-            buffer::copy_planned(&queue, src, dst, plan, coverage)?;
+            if state::is_exiting() {
+                buffer::read_after_exit(src, dst, plan)?;
+            } else {
+                buffer::copy_planned(&queue_of(route.queue)?, src, dst, plan, coverage)?;
+            }
         }
         Ok(())
     }
@@ -145,7 +149,7 @@ unsafe extern "C" fn clEnqueueReadBuffer(
     queue: u64, mem: u64, blocking: u32, offset: u64, size: u64, host: u64,
     waits: u32, _wait_list: usize, event: usize,
 ) -> c_int {
-    enter("clEnqueueReadBuffer", INVALID_VALUE, || {
+    enqueue("clEnqueueReadBuffer", INVALID_VALUE, || {
         let route = Route { queue, src: Endpoint::Memory(mem), dst: Endpoint::Host };
         collect(route, Run { from: offset, to: host, size }, Events { waits, event })?;
         if blocking == 0 { Ok(()) } else { flush().map(drop) }
@@ -158,7 +162,7 @@ unsafe extern "C" fn clEnqueueWriteBuffer(
     queue: u64, mem: u64, blocking: u32, offset: u64, size: u64, host: u64,
     waits: u32, _wait_list: usize, event: usize,
 ) -> c_int {
-    enter("clEnqueueWriteBuffer", INVALID_VALUE, || {
+    enqueue("clEnqueueWriteBuffer", INVALID_VALUE, || {
         let route = Route { queue, src: Endpoint::Host, dst: Endpoint::Memory(mem) };
         collect(route, Run { from: host, to: offset, size }, Events { waits, event })?;
         if blocking == 0 { Ok(()) } else { flush().map(drop) }
@@ -171,7 +175,7 @@ extern "C" fn clEnqueueCopyBuffer(
     queue: u64, src: u64, dst: u64, from: u64, to: u64, size: u64,
     waits: u32, _wait_list: usize, event: usize,
 ) -> c_int {
-    enter("clEnqueueCopyBuffer", INVALID_VALUE, || {
+    enqueue("clEnqueueCopyBuffer", INVALID_VALUE, || {
         let route = Route { queue, src: Endpoint::Memory(src), dst: Endpoint::Memory(dst) };
         collect(route, Run { from, to, size }, Events { waits, event })
     })
@@ -202,13 +206,14 @@ unsafe fn copy_image(
         fail!("the region {region:?} is outside the image of {extent:?}");
     }
     // SAFETY: the caller vouches for it.
-    let host = (Place::Host(unsafe { HostMemory::new(host, part.size()) }, 0), &part);
-    let image = (Place::Device(mem.view), &whole);
-    let (src, dst) = match direction {
-        Direction::Upload => (host, image),
-        Direction::Download => (image, host),
-    };
-    buffer::copy_elements(&queue_of(queue)?, src, dst, Pace::Blocking).map(drop)
+    let memory = unsafe { HostMemory::new(host, part.size()) };
+    let host = Elements { place: Place::Host(memory, 0), layout: part };
+    let image = Elements { place: Place::Device(mem.view), layout: whole };
+    let queue = || queue_of(queue);
+    match direction {
+        Direction::Upload => copy::elements(queue, &host, &image, Pace::Blocking).map(drop),
+        Direction::Download => copy::elements(queue, &image, &host, Pace::Blocking).map(drop),
+    }
 }
 
 macro_rules! image_copies {
@@ -218,7 +223,7 @@ macro_rules! image_copies {
             queue: u64, mem: u64, _blocking: u32, origin: Triple, region: Triple, row_pitch: usize,
             slice_pitch: usize, host: usize, waits: u32, _wait_list: usize, event: usize,
         ) -> c_int {
-            enter(stringify!($name), INVALID_VALUE, || match (row_pitch, slice_pitch, waits, event) {
+            enqueue(stringify!($name), INVALID_VALUE, || match (row_pitch, slice_pitch, waits, event) {
                 // SAFETY: OpenCL's rule for this call, with no pitches.
                 (0, 0, 0, 0) => unsafe { copy_image(queue, mem, origin, region, host, Direction::$direction) },
                 _ => unsupported(),
@@ -231,20 +236,24 @@ image_copies!(clEnqueueReadImage: Download clEnqueueWriteImage: Upload);
 /// After a copy, Halide needs only its host memory back, so earlier kernels may go on running.
 #[unsafe(export_name = "halide_ze_front_clFinish")]
 extern "C" fn clFinish(queue: u64) -> c_int {
-    if !state::is_running() && take_pending().is_none() {
-        return 0;
+    if state::is_forked() && take_pending().is_none() {
+        return SUCCESS;
     }
-    enter("clFinish", OUT_OF_RESOURCES, || {
-        if flush()? {
-            return Ok(());
-        }
-        // Halide releases nothing after a failed `clFinish`, so a lost device is reported once and
-        // released here, or it could never start afresh.
-        let queue = queue_of(queue)?;
-        let outcome = queue.device.scheduler.finish(Streams::AllFrom(queue.stream));
-        if outcome.as_ref().is_err_and(Error::is_device_lost) {
-            registry::release(registry::Key(0))?;
-        }
-        outcome
+    enqueue("clFinish", OUT_OF_RESOURCES, || {
+        // Exit has waited for all work.
+        if flush()? || state::is_exiting() { Ok(()) } else { finish(queue) }
     })
+}
+
+/// Halide's release starts with `clFinish`. If that fails, it releases nothing and never gives up its
+/// own lock. So a lost device is released here, and a loss that the application knows of is no error.
+fn finish(queue: u64) -> Result {
+    let outcome = queue_of(queue)
+        .and_then(|queue| queue.device.scheduler.finish(Streams::AllFrom(queue.stream)));
+    let was_reported = take_reported_loss();
+    if !outcome.as_ref().is_err_and(Error::is_device_lost) {
+        return outcome;
+    }
+    registry::release(registry::Key(0))?;
+    if was_reported { Ok(()) } else { outcome }
 }

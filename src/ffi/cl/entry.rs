@@ -1,36 +1,77 @@
 //! The ways into an OpenCL call, and the errors that any call may end in.
+//!
+//! Halide shows its handler only the code, so each message goes to the log. Its default handler
+//! aborts on any code, so once the process is exiting no call fails, whatever it has had to leave undone.
 
 use super::status;
 use crate::error::{Cause, Error, Result, failure};
 use crate::ffi::common::guard;
 use crate::runtime::state;
 use std::ffi::c_int;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-/// Runs the function `name`. Halide shows its handler only the code, so the message goes to the log.
-#[inline]
-pub fn enter(name: &str, code: c_int, call: impl FnOnce() -> Result) -> c_int {
-    let Err(error) = guard::catch(|| state::check_running().and_then(|()| call())) else {
-        return 0;
-    };
-    if !matches!(error.cause(), Cause::Silent(_)) {
-        guard::log_error(name, &error);
+/// What a call creates once the process is exiting. It is not null, and no look-up finds it.
+const PLACEHOLDER: u64 = 0x5a6f << 48;
+
+static LOSS_IS_REPORTED: AtomicBool = AtomicBool::new(false);
+
+/// Whether a call has failed for a lost device since the last time that this was asked.
+pub fn take_reported_loss() -> bool {
+    LOSS_IS_REPORTED.swap(false, Relaxed)
+}
+
+fn attempt<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
+    guard::catch(|| state::check_not_forked().and_then(|()| call()))
+}
+
+#[cold]
+fn report(name: &str, usual: c_int, error: &Error) -> c_int {
+    if state::is_exiting() {
+        return status::SUCCESS;
     }
-    status::of(&error, code)
+    if error.is_device_lost() {
+        LOSS_IS_REPORTED.store(true, Relaxed);
+    }
+    if !matches!(error.cause(), Cause::Silent(_)) {
+        guard::log_error(name, error);
+    }
+    status::of(error, usual)
+}
+
+/// Runs the function `name`, whose commonest failure has the code `usual`.
+pub fn enter(name: &str, usual: c_int, call: impl FnOnce() -> Result) -> c_int {
+    attempt(call).map_or_else(|error| report(name, usual, &error), |()| status::SUCCESS)
+}
+
+/// Like [`enter`], for a launch or a copy. The log says once if exit has left any undone.
+pub fn enqueue(name: &str, usual: c_int, call: impl FnOnce() -> Result) -> c_int {
+    let Err(error) = attempt(call) else { return status::SUCCESS };
+    let code = report(name, usual, &error);
+    if code == status::SUCCESS {
+        guard::log_work_left_undone(name);
+    }
+    code
 }
 
 /// Like [`enter`], for a release, which succeeds untouched after exit has begun and after a fork.
-pub fn leave(name: &str, code: c_int, call: impl FnOnce() -> Result) -> c_int {
-    if state::is_running() { enter(name, code, call) } else { 0 }
+pub fn leave(name: &str, usual: c_int, call: impl FnOnce() -> Result) -> c_int {
+    if state::is_running() { enter(name, usual, call) } else { status::SUCCESS }
 }
 
+/// Like [`enter`], for a function that returns a handle and stores its code in `status`.
 pub fn create(
     name: &str,
-    code: c_int,
+    usual: c_int,
     status: Option<&mut c_int>,
     call: impl FnOnce() -> Result<u64>,
 ) -> u64 {
-    let mut handle = 0;
-    let code = enter(name, code, || call().map(|created| handle = created));
+    let (handle, code) = match attempt(call) {
+        Ok(handle) => (handle, status::SUCCESS),
+        Err(error) => match report(name, usual, &error) {
+            status::SUCCESS => (PLACEHOLDER, status::SUCCESS),
+            code => (0, code),
+        },
+    };
     if let Some(status) = status {
         *status = code;
     }

@@ -1,6 +1,6 @@
 //! Programs and kernels. Halide creates a kernel for every launch, so one is only a list of arguments.
 
-use super::entry::{create, enter, invalid, leave, unsupported};
+use super::entry::{create, enqueue, enter, invalid, leave, unsupported};
 use super::platform::{queue_of, queue_of_context};
 use super::reply::Reply;
 use super::status::{
@@ -16,6 +16,7 @@ use crate::runtime::device::Queue;
 use crate::runtime::handles::{Handle, Table};
 use crate::runtime::kernel::{Author, Program};
 use crate::runtime::pipeline::{Arguments, Request, Rhythm};
+use crate::runtime::state;
 use crate::runtime::submit::Grid;
 use std::ffi::c_int;
 use std::sync::{Arc, Mutex};
@@ -113,6 +114,7 @@ extern "C" fn clBuildProgram(
     _data: usize,
 ) -> c_int {
     enter("clBuildProgram", BUILD_PROGRAM_FAILURE, || {
+        state::check_running()?;
         let source = source(program)?;
         let options: String =
             options.map(|text| text.get().to_string_lossy().into()).unwrap_or_default();
@@ -233,5 +235,5 @@ extern "C" fn clEnqueueNDRangeKernel(
         // The end of a pipeline cannot be seen from here, and Halide never calls `clFlush`.
         rhythm.launch(&queue, &Request { program, index: kernel.index, grid, arguments: &*kernel })
     };
-    enter("clEnqueueNDRangeKernel", OUT_OF_RESOURCES, || with_kernel(kernel, run))
+    enqueue("clEnqueueNDRangeKernel", OUT_OF_RESOURCES, || with_kernel(kernel, run))
 }

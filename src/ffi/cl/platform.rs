@@ -2,18 +2,20 @@
 
 use super::entry::{create, enter, invalid, leave, unsupported};
 use super::reply::Reply;
-use super::status::{DEVICE_NOT_FOUND, INVALID_CONTEXT, INVALID_VALUE, OUT_OF_RESOURCES};
+use super::status::{DEVICE_NOT_FOUND, INVALID_CONTEXT, INVALID_VALUE, OUT_OF_RESOURCES, SUCCESS};
 use crate::error::{Result, fail, failure};
 use crate::ffi::common::queue::{CL_CONTEXT_TAG, FOREIGN_CONTEXT};
-use crate::ffi::common::{pools, preferences};
+use crate::ffi::common::{pools, preferences, sharing};
 use crate::lock;
 use crate::runtime::device::Queue;
 use crate::runtime::kernel::{MAX_CONSTANT_ARGS, MAX_CONSTANT_BYTES};
 use crate::runtime::lifecycle::registry;
 use crate::runtime::lifecycle::select;
+use crate::runtime::state;
+use crate::settings::SETTINGS;
 use crate::ze::Gpu;
 use std::ffi::c_int;
-use std::sync::Mutex;
+use std::sync::{Mutex, Once};
 
 const PLATFORM: u64 = 0x5a60 << 48;
 /// Each of these three handles is its tag plus a position in `DEVICES`.
@@ -41,8 +43,11 @@ pub(super) fn queue_of(queue: u64) -> Result<Queue> {
 fn candidates(device_type: Option<String>) -> Result<Vec<&'static Gpu>> {
     let mut wanted = preferences::preferences(std::ptr::null_mut())?;
     wanted.device_type = device_type.unwrap_or(wanted.device_type);
-    select::choose(&wanted)?;
-    select::candidates(&wanted)
+    match select::choose(&wanted).and_then(|_| select::candidates(&wanted)) {
+        // After a release, Halide needs a new context even to free a buffer.
+        Err(_) if state::is_exiting() => Ok(lock(&DEVICES).clone()),
+        found => found,
+    }
 }
 
 /// # Safety
@@ -153,6 +158,14 @@ unsafe extern "C" fn clGetDeviceInfo(
     })
 }
 
+fn warn_that_flags_go_unchecked() {
+    static WARNING: Once = Once::new();
+    if SETTINGS.check {
+        WARNING.call_once(|| log::warn!("HL_ZE_CHECK cannot check dirty flags under the preload or the JIT, where Halide's own runtime \
+                 keeps them; link the program with HalideZe::static"));
+    }
+}
+
 #[unsafe(export_name = "halide_ze_front_clCreateContext")]
 extern "C" fn clCreateContext(
     _properties: usize,
@@ -165,7 +178,14 @@ extern "C" fn clCreateContext(
     create("clCreateContext", OUT_OF_RESOURCES, status, || {
         let (1, Some(&device)) = (count, device) else { fail!("a context has one device") };
         pools::register_own();
-        registry::queue_on(gpu_of(DEVICE, device)?).map(|_| device - DEVICE + CONTEXT)
+        sharing::note_cl_context();
+        warn_that_flags_go_unchecked();
+        match registry::queue_on(gpu_of(DEVICE, device)?) {
+            // Halide's destructor releases its context under threads that are still running. They make
+            // another, and abort unless that has the handle under which their programs are kept.
+            Err(error) if !state::is_exiting() => Err(error),
+            _ => Ok(device - DEVICE + CONTEXT),
+        }
     })
 }
 
@@ -188,9 +208,11 @@ unsafe extern "C" fn clGetContextInfo(
 
 #[unsafe(export_name = "halide_ze_front_clReleaseContext")]
 extern "C" fn clReleaseContext(context: u64) -> c_int {
+    // A failure goes to the log alone: after one, Halide never gives up its own lock.
     leave("clReleaseContext", INVALID_CONTEXT, || {
         gpu_of(CONTEXT, context).and_then(|_| registry::release(registry::Key(0)))
-    })
+    });
+    SUCCESS
 }
 
 #[unsafe(export_name = "halide_ze_front_clCreateCommandQueue")]
@@ -207,5 +229,7 @@ extern "C" fn clCreateCommandQueue(
 
 #[unsafe(export_name = "halide_ze_front_clReleaseCommandQueue")]
 extern "C" fn clReleaseCommandQueue(queue: u64) -> c_int {
-    leave("clReleaseCommandQueue", INVALID_CONTEXT, || gpu_of(QUEUE, queue).map(drop))
+    // As in `clReleaseContext`.
+    leave("clReleaseCommandQueue", INVALID_CONTEXT, || gpu_of(QUEUE, queue).map(drop));
+    SUCCESS
 }

@@ -4,6 +4,7 @@ use crate::error::{Cause, Error, KernelFault};
 use std::ffi::c_int;
 use ze_sys::Status;
 
+pub const SUCCESS: c_int = 0;
 pub const DEVICE_NOT_FOUND: c_int = -1;
 pub const MEM_OBJECT_ALLOCATION_FAILURE: c_int = -4;
 pub const OUT_OF_RESOURCES: c_int = -5;

@@ -4,6 +4,7 @@ use crate::abi::Buffer;
 use crate::error::{Result, fail};
 use crate::host_memory::HostMemory;
 use crate::plan::layout::Layout;
+use std::ops::Range;
 
 pub fn layout(buf: Buffer) -> Result<Layout> {
     let Some(dimensions) = buf.dimensions() else {
@@ -30,4 +31,11 @@ pub fn host_memory(buf: &Buffer) -> Result<(HostMemory<'_>, Layout)> {
     let start = buf.host().wrapping_add_signed(layout.span().start as isize);
     // SAFETY: the application vouches for the elements that its buffer describes.
     Ok((unsafe { HostMemory::new(start, layout.size()) }, layout))
+}
+
+/// The addresses that the buffer spans on the host: none if it has no memory there, or a bad shape.
+pub fn host_addresses(buf: Buffer) -> Range<usize> {
+    let Some(layout) = layout(buf).ok().filter(|_| buf.host() != 0) else { return 0..0 };
+    let address = |offset: i64| buf.host().wrapping_add_signed(offset as isize);
+    address(layout.span().start)..address(layout.span().end)
 }

@@ -27,7 +27,8 @@ pub struct BufferLock(Option<usize>);
 impl BufferLock {
     /// The same thread may take it again, as another runtime's back end does when it calls back.
     pub fn new(buffer: Buffer) -> BufferLock {
-        if state::is_forked() {
+        // The holder may be gone after a fork, or be the thread whose signal handler has called `exit`.
+        if !state::is_running() {
             return BufferLock(None);
         }
         let (address, thread) = (buffer.address(), os::thread_id());

@@ -7,6 +7,7 @@ use crate::logging;
 use crate::runtime::state;
 use std::ffi::{CString, c_int};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 #[inline]
 pub fn catch<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
@@ -34,6 +35,7 @@ fn report(user: User, name: &str, code: Code, error: &Error) -> c_int {
     match (error.cause(), imports::halide_error) {
         (Cause::Silent(_), _) => {}
         // The default handler would turn the exit status of a finished program into an abort.
+        (Cause::Exiting, _) => log_work_left_undone(name),
         _ if state::is_exiting() => log_error(name, error),
         (_, None) => log_error(name, error),
         (_, Some(handler)) => {
@@ -42,6 +44,17 @@ fn report(user: User, name: &str, code: Code, error: &Error) -> c_int {
         }
     }
     error.code(code)
+}
+
+/// Logs once, since a thread that outlives `main` may go on trying for as long as the process lasts.
+pub fn log_work_left_undone(name: &str) {
+    static HAS_SAID_SO: AtomicBool = AtomicBool::new(false);
+    if !HAS_SAID_SO.swap(true, Relaxed) {
+        let why = failure!(
+            "the process is exiting, so frames that are begun from now on are not computed"
+        );
+        log_error(name, &why);
+    }
 }
 
 pub fn log_error(name: &str, error: &Error) {

@@ -1,8 +1,6 @@
 //! Tells this library's two device interfaces from those of other runtimes.
 
-use super::imports;
 use crate::abi::{Interface, halide_device_interface_t};
-use crate::error::{Result, failure};
 use std::sync::OnceLock;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -49,16 +47,6 @@ impl OwnInterface {
         both.into_iter().find(|own| std::ptr::eq(own.table, table))
     }
 
-    /// The interface that the program's pipelines ask of a plain buffer, if that is ours.
-    pub fn of_pipelines() -> Result<OwnInterface> {
-        let in_force = imports::halide_opencl_device_interface.and_then(|ask| ask());
-        OwnInterface::of(in_force).ok_or_else(|| {
-            failure!(IncompatibleDeviceInterface =>
-                "this program's pipelines run on Halide's own OpenCL runtime, which takes no buffer \
-                 of halide-ze's; to share memory, link the program with halide-ze's archive")
-        })
-    }
-
     pub fn table(self) -> Interface {
         Some(self.table)
     }
@@ -67,4 +55,9 @@ impl OwnInterface {
 /// Whether this is the interface of another runtime.
 pub fn is_foreign(interface: Interface) -> bool {
     interface.is_some() && OwnInterface::of(interface).is_none()
+}
+
+/// Whether anything has asked for one of our interfaces yet.
+pub fn is_in_use() -> bool {
+    TABLES.get().is_some()
 }

@@ -2,21 +2,16 @@
 
 use crate::abi::{Buf, Buffer, Side, User};
 use crate::error::{Result, fail, failure};
-use crate::ffi::common::buffer::view_of;
-use crate::ffi::common::buffer::{
-    Direction, allocate, free, free_host_pointer, on_device, transfer,
-};
 use crate::ffi::common::buffer_layout::{layout, vacant_layout};
-use crate::ffi::common::imports;
 use crate::ffi::common::interface::{OwnInterface, Storage};
 use crate::ffi::common::queue::{FOREIGN_MEMORY, queue};
-use crate::runtime::buffer::audit;
-use crate::runtime::buffer::{self, Parent};
-use crate::runtime::lifecycle::interop;
-use crate::runtime::lifecycle::registry;
-use crate::runtime::pinned;
-use crate::runtime::state;
+use crate::ffi::common::view::{allocate, check_holds, free, free_host_pointer, view_of};
+use crate::ffi::common::{copy, imports};
+use crate::plan::copy::route::Direction;
+use crate::runtime::buffer::{self, Parent, audit};
+use crate::runtime::lifecycle::{interop, registry};
 use crate::runtime::transfer::Pace;
+use crate::runtime::{pinned, state};
 use crate::settings::SETTINGS;
 
 /// Who frees the host side of a buffer that is given both sides at once.
@@ -43,7 +38,8 @@ pub fn release_crop(user: User, buf: Buffer) -> Result {
 
 /// Without a buffer, waits for the stream that `user` is bound to, or else for the whole device.
 pub fn sync(user: User, buf: Buf) -> Result {
-    if !state::is_running() && !state::is_forked() {
+    // Exit has waited for all work.
+    if state::is_exiting() {
         return Ok(());
     }
     let queue = queue(user)?;
@@ -58,7 +54,7 @@ pub fn release(user: User) -> Result {
 }
 
 pub fn copy(user: User, buf: Buffer, direction: Direction) -> Result {
-    transfer(&queue(user)?, buf, direction, Pace::Blocking).map(drop)
+    copy::between_sides(user, buf, direction, Pace::Blocking).map(drop)
 }
 
 pub fn allocate_both_sides(
@@ -105,7 +101,8 @@ fn allocate_host(user: User, buf: Buffer, freed_by: FreedBy) -> Result<usize> {
 }
 
 pub fn share(src: Buffer, part: Part, dst: Buffer) -> Result {
-    let (_, whole) = on_device(&src)?;
+    check_holds(src)?;
+    let whole = layout(src)?;
     let shared = vacant_layout(dst)?;
     let mut corner: Vec<_> = shared.axes().iter().map(|axis| axis.min).collect();
     if let Part::Slice { dimension, position } = part {

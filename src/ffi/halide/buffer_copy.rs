@@ -6,20 +6,19 @@ use crate::abi::{
     halide_dimension_t,
 };
 use crate::error::{Cause, Result, fail};
-use crate::ffi::common::buffer::view_of;
-use crate::ffi::common::buffer::{on_device, on_host, present, validate};
+use crate::ffi::common::buffer::{present, validate};
 use crate::ffi::common::buffer_layout::{host_memory, layout};
 use crate::ffi::common::buffer_lock::BufferLock;
+use crate::ffi::common::copy::{self, Elements};
 use crate::ffi::common::guard;
 use crate::ffi::common::interface::OwnInterface;
 use crate::ffi::common::queue::queue;
+use crate::ffi::common::view::view_of;
 use crate::host_memory::try_vec;
-use crate::plan::copy::Plan;
 use crate::plan::layout::Layout;
-use crate::runtime::buffer;
-use crate::runtime::buffer::audit;
+use crate::runtime::buffer::{self, audit};
 use crate::runtime::state;
-use crate::runtime::transfer::{self, Pace};
+use crate::runtime::transfer::Pace;
 use crate::settings::SETTINGS;
 use std::ffi::c_int;
 
@@ -43,10 +42,10 @@ impl Endpoint {
         if self.interface.is_some() { Side::Device } else { Side::Host }
     }
 
-    fn place(&self) -> Result<(buffer::Place<'_>, Layout)> {
+    fn elements(&self) -> Result<Elements<'_>> {
         match self.side() {
-            Side::Host => on_host(&self.buf),
-            Side::Device => on_device(&self.buf),
+            Side::Host => Elements::on_host(&self.buf),
+            Side::Device => Elements::on_device(&self.buf),
         }
     }
 
@@ -140,6 +139,7 @@ fn buffer_copy(user: User, src: Buffer, to: Endpoint) -> Result<bool> {
         );
     }
     let from = source(src, interface)?;
+    guard::catch(|| wait_for_background(from, to))?;
     let mut blank = dst.device() == 0;
     match interface.map(|_| dispatch::backend_for(dst, interface)).transpose()? {
         Some(_) if blank => dispatch::allocate(user, dst, interface)?,
@@ -185,24 +185,25 @@ fn buffer_copy(user: User, src: Buffer, to: Endpoint) -> Result<bool> {
     Ok(true)
 }
 
+fn wait_for_background(from: Endpoint, to: Endpoint) -> Result {
+    if from.side() == Side::Host {
+        copy::before_reading_host(from.buf)?;
+    }
+    if to.side() == Side::Host {
+        copy::before_writing_host(to.buf)?;
+    }
+    Ok(())
+}
+
 /// Between the host and our own device.
 fn within_reach(user: User, from: Endpoint, to: Endpoint) -> Result {
     guard::catch(|| {
-        let (src, src_layout) = from.place()?;
-        let (dst, dst_layout) = to.place()?;
-        if to.interface.is_some() && SETTINGS.check {
+        let src = from.elements()?;
+        let dst = to.elements()?;
+        if to.side() == Side::Device && SETTINGS.check {
             audit::record(view_of(to.buf), None);
         }
-        if let (buffer::Place::Host(src, src_origin), buffer::Place::Host(dst, dst_origin)) =
-            (src, dst)
-        {
-            // A program that only copies on the host needs no device.
-            let plan = Plan::between(&src_layout, &dst_layout)
-                .map(|plan| plan.shifted(src_origin, dst_origin));
-            return plan.map_or(Ok(()), |plan| transfer::on_host(src, dst, &plan));
-        }
-        buffer::copy_elements(&queue(user)?, (src, &src_layout), (dst, &dst_layout), Pace::Blocking)
-            .map(drop)
+        copy::elements(|| queue(user), &src, &dst, Pace::Blocking).map(drop)
     })
 }
 

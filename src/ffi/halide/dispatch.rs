@@ -3,9 +3,9 @@
 use super::backend;
 use crate::abi::{Buf, Buffer, Code, Interface, Side, User, halide_device_interface_impl_t};
 use crate::error::{Cause, Result, fail, failure};
-use crate::ffi::common::buffer::{self, Direction};
-use crate::ffi::common::guard;
 use crate::ffi::common::interface::{OwnInterface, is_foreign};
+use crate::ffi::common::{buffer, copy, guard, view};
+use crate::plan::copy::route::Direction;
 use std::ffi::c_int;
 
 #[derive(Clone, Copy)]
@@ -78,7 +78,7 @@ pub fn allocate(user: User, buf: Buffer, interface: Interface) -> Result {
     let code = Code::DeviceMallocFailed;
     match backend_for(buf, interface)? {
         Backend::Ours(own) => {
-            guard::catch(|| buffer::allocate(user, buf, own)).map_err(|error| error.coded(code))
+            guard::catch(|| view::allocate(user, buf, own)).map_err(|error| error.coded(code))
         }
         Backend::Other(other) => {
             reported(holding_module(other, || (other.device_malloc)(user, buf.into())), code)
@@ -94,7 +94,7 @@ pub fn to_device(user: User, buf: Buffer, interface: Interface) -> Result {
     }
     match backend {
         // This is the last look at the buffer's shape before a kernel indexes it.
-        Backend::Ours(_) if !buf.is_dirty(Side::Host) => buffer::on_device(&buf).map(drop)?,
+        Backend::Ours(_) if !buf.is_dirty(Side::Host) => view::check_holds(buf)?,
         Backend::Ours(_) => guard::catch(|| backend::copy(user, buf, Direction::Upload))?,
         Backend::Other(_) if !buf.is_dirty(Side::Host) => {}
         Backend::Other(other) => {
@@ -106,14 +106,16 @@ pub fn to_device(user: User, buf: Buffer, interface: Interface) -> Result {
 }
 
 pub fn to_host(user: User, buf: Buffer) -> Result {
-    if buf.is_dirty(Side::Device) {
-        match Backend::of(buf.interface())? {
-            Backend::Ours(_) => guard::catch(|| backend::copy(user, buf, Direction::Download))?,
-            Backend::Other(other) => {
-                reported((other.copy_to_host)(user, buf.into()), Code::CopyToHostFailed)?
-            }
-        }
-        buf.mark_clean(Side::Device);
+    if !buf.is_dirty(Side::Device) {
+        // A download in the background has cleared the flag when it began.
+        return guard::catch(|| copy::before_reading_host(buf));
     }
+    match Backend::of(buf.interface())? {
+        Backend::Ours(_) => guard::catch(|| backend::copy(user, buf, Direction::Download))?,
+        Backend::Other(other) => {
+            reported((other.copy_to_host)(user, buf.into()), Code::CopyToHostFailed)?
+        }
+    }
+    buf.mark_clean(Side::Device);
     Ok(())
 }

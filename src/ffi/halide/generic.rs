@@ -11,7 +11,7 @@ use crate::error::{Cause, Result, fail};
 use crate::ffi::common::buffer::{self, present};
 use crate::ffi::common::buffer_layout::{layout, vacant_layout};
 use crate::ffi::common::buffer_lock::BufferLock;
-use crate::ffi::common::imports;
+use crate::ffi::common::{imports, view};
 use std::ffi::c_int;
 
 /// Ends a buffer's device side, if it has one, through `ours` or the entry that `theirs` picks.
@@ -45,7 +45,7 @@ pub extern "C-unwind" fn device_malloc(user: User, buf: Buf, interface: Interfac
 pub extern "C-unwind" fn device_free(user: User, buf: Buf) -> c_int {
     let code = Code::DeviceFreeFailed;
     enter_on(user, "halide_device_free", code, buf, None, |buf| {
-        end(user, buf, code, || buffer::free(user, buf), |other| other.device_free)?;
+        end(user, buf, code, || view::free(user, buf), |other| other.device_free)?;
         buf.mark_clean(Side::Device);
         Ok(())
     })
@@ -127,7 +127,7 @@ pub extern "C-unwind" fn device_and_host_free(user: User, buf: Buf) -> c_int {
             user,
             buf,
             code,
-            || buffer::free_both_sides(user, buf),
+            || view::free_both_sides(user, buf),
             |other| other.device_and_host_free,
         )?;
         buf.mark_clean(Side::Device);
@@ -224,6 +224,6 @@ pub extern "C-unwind" fn device_wrap_native(
 pub extern "C-unwind" fn device_detach_native(user: User, buf: Buf) -> c_int {
     let code = Code::DeviceDetachNativeFailed;
     enter_on(user, "halide_device_detach_native", code, buf, None, |buf| {
-        end(user, buf, code, || buffer::detach(buf), |other| other.detach_native)
+        end(user, buf, code, || view::detach(buf), |other| other.detach_native)
     })
 }

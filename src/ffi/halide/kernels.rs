@@ -2,14 +2,14 @@
 
 use crate::abi::{Buf, Buffer, Code, Side, User};
 use crate::error::{Result, fail, failure};
-use crate::ffi::common::buffer::view_of;
-use crate::ffi::common::buffer::{self, Direction};
 use crate::ffi::common::buffer_layout::host_memory;
-use crate::ffi::common::guard;
 use crate::ffi::common::preferences::build_options;
 use crate::ffi::common::queue::queue;
 use crate::ffi::common::text::CText;
+use crate::ffi::common::view::view_of;
+use crate::ffi::common::{copy, guard};
 use crate::lock;
+use crate::plan::copy::route::Direction;
 use crate::plan::source::signature::Signature;
 use crate::runtime::buffer::ViewId;
 use crate::runtime::buffer::audit;
@@ -143,11 +143,11 @@ impl Arguments for RawArguments {
         build_options(self.user)
     }
 
-    fn restore(&self, queue: &Queue, at: usize) -> Result<bool> {
+    fn restore(&self, _: &Queue, at: usize) -> Result<bool> {
         let current =
             self.raw_buffer(at).filter(|buf| buf.host() != 0 && !buf.is_dirty(Side::Device));
         current.map_or(Ok(false), |buf| {
-            buffer::transfer(queue, buf, Direction::Upload, Pace::Blocking).map(|_| true)
+            copy::between_sides(self.user, buf, Direction::Upload, Pace::Blocking).map(|_| true)
         })
     }
 }

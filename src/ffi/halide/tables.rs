@@ -6,10 +6,11 @@ use crate::abi::{
     Buf, Buffer, Code, User, halide_device_interface_impl_t, halide_device_interface_t,
 };
 use crate::error::Result;
-use crate::ffi::common::buffer::{self, Direction, present};
+use crate::ffi::common::buffer::present;
 use crate::ffi::common::imports::*;
 use crate::ffi::common::interface::{OwnInterface, Storage, Tables};
-use crate::ffi::common::{guard, preferences};
+use crate::ffi::common::{guard, preferences, view};
+use crate::plan::copy::route::Direction;
 use crate::runtime::buffer::ViewId;
 use crate::runtime::lifecycle::select;
 use crate::runtime::state;
@@ -103,14 +104,14 @@ fn enter(
 #[inline(never)]
 pub extern "C-unwind" fn device_malloc<K: StorageKind>(user: User, buf: Buf) -> c_int {
     enter(user, "halide_opencl_device_malloc", Code::DeviceMallocFailed, buf, |buf| {
-        buffer::allocate(user, buf, interface::<K>())
+        view::allocate(user, buf, interface::<K>())
     })
 }
 
 #[inline(never)]
 pub extern "C-unwind" fn device_free(user: User, buf: Buf) -> c_int {
     enter(user, "halide_opencl_device_free", Code::DeviceFreeFailed, buf, |buf| {
-        buffer::free(user, buf)
+        view::free(user, buf)
     })
 }
 
@@ -152,7 +153,7 @@ pub extern "C-unwind" fn device_and_host_malloc<K: StorageKind>(user: User, buf:
 #[inline(never)]
 pub extern "C-unwind" fn device_and_host_free(user: User, buf: Buf) -> c_int {
     enter(user, "halide_opencl_device_and_host_free", Code::DeviceFreeFailed, buf, |buf| {
-        buffer::free_both_sides(user, buf)
+        view::free_both_sides(user, buf)
     })
 }
 
@@ -192,7 +193,7 @@ pub extern "C-unwind" fn wrap_native<K: StorageKind>(user: User, buf: Buf, nativ
 
 #[inline(never)]
 pub extern "C-unwind" fn detach_native(user: User, buf: Buf) -> c_int {
-    enter(user, "halide_opencl_detach_cl_mem", Code::DeviceDetachNativeFailed, buf, buffer::detach)
+    enter(user, "halide_opencl_detach_cl_mem", Code::DeviceDetachNativeFailed, buf, view::detach)
 }
 
 /// OpenCL C 1.2, which is what the compiler takes by default, or 0.0 when there is no device.
@@ -215,7 +216,7 @@ pub fn query(user: User, name: &str, buf: Buf, ask: impl FnOnce(ViewId) -> Resul
     enter(user, name, Code::GpuDeviceError, buf, |buf| {
         if buf.device() != 0 {
             state::check_running()?;
-            answer = ask(buffer::view_of(buf))?;
+            answer = ask(view::view_of(buf))?;
         }
         Ok(())
     });

@@ -337,6 +337,15 @@ pub fn bind(key: Key, binding: Option<Binding>) -> Result {
     Ok(())
 }
 
+/// Unbinds `key`, and waits for the work so far on the stream that it leaves.
+pub fn end_binding(key: Key) -> Result {
+    let mut locked = change()?;
+    let Some(Binding::Stream(id)) = locked.registry.bindings.remove(&key) else { return Ok(()) };
+    let queue = locked.queue_of(id);
+    drop(locked);
+    queue?.sync()
+}
+
 /// Reserves a stream in our own context, or in the application's.
 pub(super) fn create_stream(
     gpu: &'static Gpu,

@@ -7,8 +7,8 @@ use crate::runtime::buffer;
 use crate::runtime::device::{OwnedBlock, Queue};
 use crate::runtime::pinned;
 use crate::runtime::submit::{SharedList, Streams};
-use crate::ze::{Gpu, ListOrder};
-use ze_sys::Handle;
+use crate::ze::{Gpu, ListOrder, NOT_AN_IMMEDIATE_LIST};
+use ze_sys::{Handle, Status};
 
 pub fn create(gpu: &'static Gpu) -> Result<CreatedId> {
     registry::create_stream(gpu, None).map(|(id, _)| id)
@@ -27,11 +27,14 @@ pub fn adopt(device: Handle, context: Handle, list: Option<SharedList>) -> Resul
     if !gpu.has_in_order_lists() {
         list.order = ListOrder::Unordered;
     }
-    let checked = device.context().check_list(list.handle);
-    match checked.and_then(|()| device.scheduler.adopt(stream, list)) {
-        Ok(()) => Ok(id),
-        Err(error) => destroy(id).and(Err(error)),
-    }
+    let attached = device.context().check_list(list.handle).and_then(|()| {
+        // A driver that knows its own handles refuses the first command on one that is no list.
+        device.scheduler.adopt(stream, list).map_err(|error| match error.status() {
+            Some(Status::ERROR_INVALID_NULL_HANDLE) => error.during(NOT_AN_IMMEDIATE_LIST),
+            _ => error,
+        })
+    });
+    attached.map(|()| id).or_else(|error| destroy(id).and(Err(error)))
 }
 
 /// The queue's list, which becomes an immediate one if it was not.
