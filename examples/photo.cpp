@@ -1,7 +1,7 @@
 // photo [INPUT.png [OUTPUT.png]]
 //
-// An ordinary Halide program. It includes halide_ze.h only to print the device's name.
-#include <halide_ze.h>
+// An ordinary Halide program. It needs halide_ze.hpp only to spare its copies and to name the device.
+#include <halide_ze.hpp>
 #include <png.h>
 
 #include <chrono>
@@ -47,6 +47,7 @@ void save(const Picture &picture, const char *path) {
 int main(int argc, char **argv) {
     if (argc > 3 || (argc > 1 && argv[1][0] == '-')) stop("usage", "photo [INPUT.png [OUTPUT.png]]");
     halide_set_error_handler([](void *, const char *message) { std::fputs(message, stderr); });
+    halide_ze::use_allocator();
     Picture input = argc > 1 ? load(argv[1]) : make_picture(1920, 1080);
     Picture output = Picture::make_with_shape_of(input), reference = Picture::make_with_shape_of(input);
     const auto frame = [&] {
@@ -64,7 +65,7 @@ int main(int argc, char **argv) {
     if (!halide_ze_is_active() || halide_ze_get_device_info(nullptr, HALIDE_ZE_CURRENT_DEVICE, &device) != 0) {
         stop("photo", "another runtime has run the pipeline");
     }
-    std::printf("device: %s\n%dx%d: %.2f ms per frame, with upload and download\n", device.name, input.width(),
+    std::printf("device: %s\n%dx%d: %.2f ms per frame, from host memory to host memory\n", device.name, input.width(),
                 input.height(), time.count() / frames);
     if (enhance_cpu(input, reference) != 0 || !same_pixels(output, reference)) stop("photo", "the CPU gives other pixels");
     const char *path = argc > 2 ? argv[2] : "enhanced.png";

@@ -1,6 +1,5 @@
 // The same video loop twice: one frame at a time, then with three frames in flight.
-#include <HalideRuntimeOpenCL.h>
-#include <halide_ze.h>
+#include <halide_ze.hpp>
 
 #include <chrono>
 #include <cstdio>
@@ -12,23 +11,17 @@
 
 namespace {
 
-constexpr int width = 1280, height = 720, frames = 60, in_flight = 3;
+constexpr int width = 1280;
+constexpr int height = 720;
+constexpr int frames = 60;
+constexpr int in_flight = 3;
 
-// Halide's default error handler ends the program, so no call below needs its result checked.
+// One frame on its way through the device. Its memory and its transfers end with it.
 struct Slot {
-    Picture input = Picture::make_interleaved(nullptr, width, height, 3);
-    Picture output = Picture::make_interleaved(nullptr, width, height, 3);
-    halide_ze_transfer_t upload = 0, download = 0;
-
-    Slot() {
-        input.device_and_host_malloc(halide_opencl_device_interface());
-        output.device_and_host_malloc(halide_opencl_device_interface());
-    }
-
-    ~Slot() {
-        input.device_and_host_free(halide_opencl_device_interface());
-        output.device_and_host_free(halide_opencl_device_interface());
-    }
+    Picture input = halide_ze::make_frame(Picture::make_interleaved(nullptr, width, height, 3));
+    Picture output = halide_ze::make_frame(input);
+    halide_ze::Transfer<Picture> upload;
+    halide_ze::Transfer<Picture> download;
 };
 
 // Stands in for a camera and a display. Neighbouring frames differ, so a mix-up would show.
@@ -55,6 +48,7 @@ struct Video {
     }
 };
 
+// Halide's default error handler ends the program, so no call below needs its result checked.
 void blocking(Video &video, Slot *slots) {
     for (int frame = 0; frame < frames; frame++) {
         video.capture(frame, slots->input);
@@ -68,15 +62,15 @@ void overlapped(Video &video, Slot *slots) {
     for (int frame = 0; frame < frames + in_flight; frame++) {
         Slot &slot = slots[frame % in_flight];
         if (frame >= in_flight) {
-            halide_ze_transfer_wait(nullptr, slot.upload);
-            halide_ze_transfer_wait(nullptr, slot.download);
+            slot.upload.wait();
+            slot.output = slot.download.get();
             video.show(frame - in_flight, slot.output);
         }
         if (frame < frames) {
             video.capture(frame, slot.input);
-            halide_ze_copy_to_device_async(nullptr, slot.input, &slot.upload);
+            slot.upload = halide_ze::upload(slot.input);
             enhance(slot.input, slot.output);
-            halide_ze_copy_to_host_async(nullptr, slot.output, &slot.download);
+            slot.download = halide_ze::download(slot.output);
         }
     }
 }
@@ -92,7 +86,8 @@ int main() {
         loop(video, slots);
         return frames / std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     };
-    const double one_at_a_time = rate(blocking), three_in_flight = rate(overlapped);
+    const double one_at_a_time = rate(blocking);
+    const double three_in_flight = rate(overlapped);
     halide_ze_device_info_t device;
     halide_ze_get_device_info(nullptr, HALIDE_ZE_CURRENT_DEVICE, &device);
     std::printf("device: %s\nblocking:        %.1f frames per second\nthree in flight: %.1f frames per second\n%d wrong frames\n",

@@ -83,6 +83,13 @@ set_up_tests() {
     install_packages doctest-dev libze-dev ocl-icd-opencl-dev python3-dev clinfo shellcheck valgrind file git
 }
 
+# Debian 12's Intel GPU driver.
+set_up_intel_22() {
+    install_packages libllvm14 libclang-cpp14
+    once intel-22 unpack intel-22 apt_get download intel-opencl-icd libigc1 libigdfcl1 libigdgmm12 \
+        libopencl-clang14 libllvmspirvlib14
+}
+
 # Intel's OpenCL for CPUs, a recent loader and cargo-deny. It needs $conda.
 set_up_intel_cpu() {
     once conda "$conda" create --quiet --yes --prefix "$tools/conda" --override-channels \

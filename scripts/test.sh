@@ -21,9 +21,8 @@ set_up_stacks() {
         leave_out "Intel's stacks and Halide 14, which are packages of Debian 12."
         return
     fi
-    install_packages libhalide14-0-dev libllvm14 libclang-cpp14
-    once intel-22 unpack intel-22 apt_get download intel-opencl-icd libigc1 libigdfcl1 libigdgmm12 \
-        libopencl-clang14 libllvmspirvlib14
+    install_packages libhalide14-0-dev
+    set_up_intel_22
     once halide14-python unpack halide14-python apt_get download python3-halide
     stacks+=";intel-22" old_halides+=";14"
     if [ -n "$conda" ]; then

@@ -1,0 +1,307 @@
+// halide-ze for C++17: halide_ze.h over Halide::Runtime::Buffer, with objects that end themselves.
+//
+// A failure goes to halide_error first, as everywhere in Halide, and the default handler ends the
+// program. If the handler returns, the call throws halide_ze::Error. Destructors only report.
+#ifndef HALIDE_ZE_HPP
+#define HALIDE_ZE_HPP
+
+#include <HalideBuffer.h>
+#include <halide_ze.h>
+
+#include <cstdlib>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <utility>
+#include <vector>
+
+// What Level Zero's handles point to, so that this header needs none of Level Zero's.
+struct _ze_command_list_handle_t;
+struct _ze_context_handle_t;
+struct _ze_device_handle_t;
+
+namespace halide_ze {
+
+class Error : public std::runtime_error {
+public:
+    Error(const char *call, int code)
+        : std::runtime_error(std::string(call) + " failed with Halide error " + std::to_string(code)), code_(code) {}
+
+    // A halide_error_code_t.
+    int code() const { return code_; }
+
+private:
+    int code_;
+};
+
+namespace detail {
+
+inline void check([[maybe_unused]] const char *call, int code) {
+    if (code == 0) return;
+#ifdef __cpp_exceptions
+    throw Error(call, code);
+#else
+    std::abort();
+#endif
+}
+
+// A stream, bound to this object's address for as long as both live.
+struct BoundStream {
+    halide_ze_stream_t handle = 0;
+    bool bound = false;
+
+    BoundStream() = default;
+    BoundStream(const BoundStream &) = delete;
+    BoundStream &operator=(const BoundStream &) = delete;
+
+    ~BoundStream() {
+        if (bound) halide_ze_end_binding(this);
+        if (handle != 0) halide_ze_stream_destroy(nullptr, handle);
+    }
+
+    void bind() {
+        check("halide_ze_bind_stream", halide_ze_bind_stream(this, handle));
+        bound = true;
+    }
+};
+
+// A Buffer of the type and shape of `shape`, over the memory that `attach` gives it. The last copy
+// of the Buffer ends that memory in the way that `ownership` names.
+template<typename Buffer, typename Attach>
+Buffer attached(const Buffer &shape, Halide::Runtime::BufferDeviceOwnership ownership, Attach attach) {
+    const halide_buffer_t &model = *shape.raw_buffer();
+    std::vector<halide_dimension_t> dimensions(model.dim, model.dim + model.dimensions);
+    halide_buffer_t raw{};
+    raw.type = model.type;
+    raw.dimensions = model.dimensions;
+    raw.dim = dimensions.data();
+    attach(raw);
+    return Buffer(raw, ownership);
+}
+
+// Halide 14's Buffer has no default allocator, and takes the second of these.
+template<typename Buffer>
+auto install_allocator(int) -> decltype(Buffer::set_default_allocate_fn(nullptr), true) {
+    Buffer::set_default_deallocate_fn(halide_ze_host_free);
+    Buffer::set_default_allocate_fn(halide_ze_host_malloc);
+    return true;
+}
+
+template<typename Buffer>
+bool install_allocator(long) {
+    return false;
+}
+
+// A transfer's handle, which is waited for exactly once.
+class TransferHandle {
+public:
+    TransferHandle() = default;
+    TransferHandle(TransferHandle &&other) noexcept { swap(other); }
+    ~TransferHandle() { end(); }
+
+    TransferHandle &operator=(TransferHandle other) noexcept {
+        swap(other);
+        return *this;
+    }
+
+    template<typename Start>
+    TransferHandle(const char *call, Start start, halide_buffer_t *buffer, void *user_context) {
+        check(call, start(user_context, buffer, &handle_));
+    }
+
+    void wait() { check("halide_ze_transfer_wait", end()); }
+
+private:
+    void swap(TransferHandle &other) noexcept { std::swap(handle_, other.handle_); }
+
+    // With no user_context, since the one that started the transfer may have ended by now.
+    int end() { return halide_ze_transfer_wait(nullptr, std::exchange(handle_, 0)); }
+
+    halide_ze_transfer_t handle_ = 0;
+};
+
+}  // namespace detail
+
+// Whether pipelines would run on a GPU. It never fails.
+inline bool has_gpu() { return halide_ze_has_gpu(); }
+
+// Every Buffer made from now on needs no copies on an integrated GPU, and has pinned transfers on a
+// discrete one. Call it before other threads make Buffers. With Halide 14 it does nothing, and is false.
+inline bool use_allocator() { return detail::install_allocator<Halide::Runtime::Buffer<>>(0); }
+
+// A sequence of work on one device. Copies share it; the last copy, or Binding, waits for it and ends it.
+class Stream {
+public:
+    explicit Stream(int device = HALIDE_ZE_CURRENT_DEVICE) {
+        detail::check("halide_ze_stream_create", halide_ze_stream_create(nullptr, device, &stream_->handle));
+        stream_->bind();
+    }
+
+    // A stream with a list of its own, in the application's context, which must outlive it.
+    Stream(_ze_device_handle_t *device, _ze_context_handle_t *context)
+        : Stream(halide_ze_native_t{nullptr, device, context, nullptr, false}) {}
+
+    enum class ListOrder { InOrder, OutOfOrder };
+
+    // A stream on the application's immediate list. A command queue in its place does not compile.
+    Stream(_ze_device_handle_t *device, _ze_context_handle_t *context, _ze_command_list_handle_t *list, ListOrder order)
+        : Stream(halide_ze_native_t{nullptr, device, context, list, order == ListOrder::InOrder}) {}
+
+    // There is no move, so that no Stream is ever empty.
+    Stream(const Stream &) = default;
+    Stream &operator=(const Stream &) = default;
+
+    // Pass this to a pipeline that has the user_context feature, or to any call here, to run it on the stream.
+    void *user_context() const { return stream_.get(); }
+
+    halide_ze_stream_t handle() const { return stream_->handle; }
+
+    // Waits for all work on the stream.
+    void sync() const { detail::check("halide_ze_stream_sync", halide_ze_stream_sync(user_context(), handle())); }
+
+private:
+    friend class Binding;
+
+    explicit Stream(const halide_ze_native_t &native) {
+        detail::check("halide_ze_stream_adopt", halide_ze_stream_adopt(nullptr, &native, &stream_->handle));
+        stream_->bind();
+    }
+
+    std::shared_ptr<detail::BoundStream> stream_ = std::make_shared<detail::BoundStream>();
+};
+
+// While it lives, calls with the application's own `user_context` run on a stream or a device.
+// Bindings of one pointer do not nest: when either ends, the pointer is unbound.
+class [[nodiscard]] Binding {
+public:
+    Binding(void *user_context, const Stream &stream) : user_context_(user_context), stream_(stream.stream_) {
+        detail::check("halide_ze_bind_stream", halide_ze_bind_stream(user_context, stream.handle()));
+    }
+
+    Binding(void *user_context, int device) : user_context_(user_context) {
+        detail::check("halide_ze_bind_device", halide_ze_bind_device(user_context, device));
+    }
+
+    Binding(const Binding &) = delete;
+    Binding &operator=(const Binding &) = delete;
+
+    // Waits for a stream's work so far.
+    ~Binding() { halide_ze_end_binding(user_context_); }
+
+private:
+    void *user_context_;
+    std::shared_ptr<detail::BoundStream> stream_;
+};
+
+// Each function below returns an ordinary Buffer, which may be copied, cropped and dropped like any
+// other. It takes only the type and the shape from `shape`, so that may be a Buffer with no memory:
+// Buffer<uint8_t>(nullptr, 640, 480).
+
+// A frame: the same bytes on both sides on an integrated GPU, else pinned host memory and device
+// memory. A pipeline may still be using it when it returns, so call device_sync() before writing to an
+// input again, and copy_to_host() before reading an output.
+template<typename T, int Dims, int Storage>
+auto make_frame(const Halide::Runtime::Buffer<T, Dims, Storage> &shape, void *user_context = nullptr) {
+    using Halide::Runtime::BufferDeviceOwnership;
+    return detail::attached(shape, BufferDeviceOwnership::AllocatedDeviceAndHost, [&](halide_buffer_t &raw) {
+        detail::check("halide_ze_frame_malloc", halide_ze_frame_malloc(user_context, &raw));
+    });
+}
+
+// A dense frame: make_frame<uint8_t>({640, 480}).
+template<typename T>
+Halide::Runtime::Buffer<T> make_frame(const std::vector<int> &extents, void *user_context = nullptr) {
+    return make_frame(Halide::Runtime::Buffer<T>(static_cast<T *>(nullptr), extents), user_context);
+}
+
+// A Buffer whose device side is Level Zero memory of the application's, with no copy and no host side.
+// `pointer` is the minimum element. The wrap ends with the last copy, or with device_detach_native().
+template<typename T, int Dims, int Storage>
+auto wrap(const void *pointer, const Halide::Runtime::Buffer<T, Dims, Storage> &shape, void *user_context = nullptr) {
+    using Halide::Runtime::BufferDeviceOwnership;
+    return detail::attached(shape, BufferDeviceOwnership::WrappedNative, [&](halide_buffer_t &raw) {
+        detail::check("halide_ze_wrap_pointer", halide_ze_wrap_pointer(user_context, &raw, const_cast<void *>(pointer)));
+    });
+}
+
+// A dense wrap: wrap(pointer, {640, 480}).
+template<typename T>
+Halide::Runtime::Buffer<T> wrap(T *pointer, const std::vector<int> &extents, void *user_context = nullptr) {
+    return wrap(pointer, Halide::Runtime::Buffer<T>(static_cast<T *>(nullptr), extents), user_context);
+}
+
+// Like a frame, over the application's own memory, which starts on a page boundary and must outlive
+// the Buffer. It starts host-dirty.
+template<typename T, int Dims, int Storage>
+auto register_host(const void *pages, const Halide::Runtime::Buffer<T, Dims, Storage> &shape, void *user_context = nullptr) {
+    using Halide::Runtime::BufferDeviceOwnership;
+    return detail::attached(shape, BufferDeviceOwnership::Allocated, [&](halide_buffer_t &raw) {
+        raw.host = static_cast<uint8_t *>(const_cast<void *>(pages));
+        raw.set_host_dirty();
+        detail::check("halide_ze_register_host", halide_ze_register_host(user_context, &raw));
+    });
+}
+
+// A Buffer whose device side is a plane of a linear dma-buf. Its rows have the plane's pitch.
+template<typename T, int Dims, int Storage>
+auto import_dma_buf(const halide_ze_dma_buf_t &plane, const Halide::Runtime::Buffer<T, Dims, Storage> &shape,
+                    void *user_context = nullptr) {
+    using Halide::Runtime::BufferDeviceOwnership;
+    return detail::attached(shape, BufferDeviceOwnership::Allocated, [&](halide_buffer_t &raw) {
+        detail::check("halide_ze_import_dma_buf", halide_ze_import_dma_buf(user_context, &raw, &plane));
+    });
+}
+
+// A transfer in the background, as a future of its Buffer. It holds a copy of that Buffer, so the
+// memory outlives the transfer whatever becomes of the original. Dropping or replacing it waits.
+template<typename Buffer>
+class [[nodiscard]] Transfer {
+public:
+    // No transfer.
+    Transfer() = default;
+    Transfer(detail::TransferHandle handle, Buffer buffer) : buffer_(std::move(buffer)), handle_(std::move(handle)) {}
+    Transfer(Transfer &&) noexcept = default;
+
+    Transfer &operator=(Transfer &&other) noexcept {
+        // The old transfer ends before its Buffer does.
+        handle_ = std::move(other.handle_);
+        buffer_ = std::move(other.buffer_);
+        return *this;
+    }
+
+    // After this an upload's host memory may change. It may be called again, and then returns at once.
+    void wait() { handle_.wait(); }
+
+    // Waits, and gives up the Buffer. After a download, that one is clean and its host side holds the pixels.
+    Buffer get() {
+        wait();
+        return std::exchange(buffer_, Buffer());
+    }
+
+private:
+    // Members end in reverse order: the wait comes first.
+    Buffer buffer_;
+    detail::TransferHandle handle_;
+};
+
+// Starts copy_to_device(). A pipeline that takes `buffer` waits for the upload on the device.
+template<typename T, int Dims, int Storage>
+Transfer<Halide::Runtime::Buffer<T, Dims, Storage>> upload(Halide::Runtime::Buffer<T, Dims, Storage> &buffer,
+                                                           void *user_context = nullptr) {
+    detail::TransferHandle handle("halide_ze_copy_to_device_async", halide_ze_copy_to_device_async, buffer, user_context);
+    // Copied only now, so that the copy shares the device memory that the upload has allocated.
+    return {std::move(handle), buffer};
+}
+
+// Starts copy_to_host() on a copy of `buffer`, which get() returns. The original stays device-dirty, so
+// it cannot pass for finished: its own copy_to_host() waits, and then downloads once more.
+template<typename T, int Dims, int Storage>
+Transfer<Halide::Runtime::Buffer<T, Dims, Storage>> download(Halide::Runtime::Buffer<T, Dims, Storage> buffer,
+                                                             void *user_context = nullptr) {
+    detail::TransferHandle handle("halide_ze_copy_to_host_async", halide_ze_copy_to_host_async, buffer, user_context);
+    return {std::move(handle), std::move(buffer)};
+}
+
+}  // namespace halide_ze
+
+#endif
