@@ -1,4 +1,4 @@
-# One suite on every stack, with both ways to submit. Each test's label is its stack.
+# One suite on every stack, with each way to submit. Each test's label is its stack.
 # Cases are chosen by what they say that they need, so a new one runs with no edit here.
 
 set(one_device "--test-suite-exclude=*=*,*two_devices*")
@@ -25,10 +25,11 @@ function(stack_test name)
 endfunction()
 
 # The whole suite on one device, and the cases for two where TWO says how to get a second.
-# CL_FRONT adds the cases that also suit the cl* front.
+# CL_FRONT adds the cases that also suit the cl* front. WAYS are values of HL_ZE_SUBMIT; on a device
+# that has no use for immediate lists, `auto` is `batched`.
 function(run_suite name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "CL_FRONT" "FORBID" "WITH;TWO")
-  foreach(way immediate batched)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "CL_FRONT" "FORBID" "WAYS;WITH;TWO")
+  foreach(way IN LISTS arg_WAYS)
     set(with ${arg_WITH} HL_ZE_SUBMIT=${way})
     stack_test(${name}.${way} CASES ${one_device},*table* WITH ${with} FORBID ${arg_FORBID})
     if(arg_CL_FRONT)
@@ -50,12 +51,15 @@ foreach(stack IN LISTS HALIDE_ZE_STACKS)
   if(stack STREQUAL "pocl")
     set(on_bridge ${pocl_environment} ${bridge})
     set(on_strict ${pocl_environment} ${strict})
-    run_suite(bridge WITH ${on_bridge} TWO "POCL_DEVICES=pthread pthread")
-    run_suite(discrete CL_FRONT WITH ${on_strict} HL_ZE_BRIDGE_POSE=discrete HL_ZE_COPY_THREADS=3
+    run_suite(bridge WAYS auto immediate batched WITH ${on_bridge} TWO "POCL_DEVICES=pthread pthread")
+    run_suite(discrete CL_FRONT WAYS auto immediate batched
+              WITH ${on_strict} HL_ZE_BRIDGE_POSE=discrete HL_ZE_COPY_THREADS=3
               TWO HL_ZE_BRIDGE_POSE=discrete,integrated)
-    run_suite(old WITH ${on_strict} HL_ZE_BRIDGE_POSE=integrated+old)
+    run_suite(old WAYS immediate batched WITH ${on_strict} HL_ZE_BRIDGE_POSE=integrated+old)
     stack_test(under_halides_generic_layer PROGRAM conformance_under_halide WITH ${on_strict}
                CASES ${one_device},*our_generic_layer*)
+    stack_test(safe CASES ${one_device} WITH ${on_strict} HL_ZE_BRIDGE_POSE=discrete HL_ZE_SAFE=1)
+    stack_test(check CASES ${one_device} WITH ${on_strict} HL_ZE_CHECK=1)
     stack_test(no_staging CASES pipelines_may copies ${one_device} WITH ${on_strict} HL_ZE_STAGING_MB=0)
 
     set(each_case "${CMAKE_CURRENT_BINARY_DIR}/each_case.cmake")
@@ -65,7 +69,8 @@ foreach(stack IN LISTS HALIDE_ZE_STACKS)
     set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES "${each_case}")
   elseif(stack STREQUAL "intel-cpu")
     # The validation layer refuses source, so every module here is libocloc's SPIR-V for Skylake.
-    run_suite(spirv FORBID "LEAK =" WITH ${cached} ${validation} ZEL_ENABLE_BASIC_LEAK_CHECKER=1 TEST_KNOWS_CONTEXTS=1
+    run_suite(spirv WAYS immediate batched FORBID "LEAK ="
+      WITH ${cached} ${validation} ZEL_ENABLE_BASIC_LEAK_CHECKER=1 TEST_KNOWS_CONTEXTS=1
       "ZE_ENABLE_ALT_DRIVERS=${test_bridge}" HL_ZE_BRIDGE_POSE=integrated+nosource+pci=1912
       "LD_LIBRARY_PATH=${HALIDE_ZE_TOOLS}/conda/lib:${intel22}"
       "OCL_ICD_VENDORS=${HALIDE_ZE_TOOLS}/conda/etc/OpenCL/vendors")
@@ -73,8 +78,9 @@ foreach(stack IN LISTS HALIDE_ZE_STACKS)
     # Receiver 1 writes commands to a file. Never use 2 or 4, which open a socket to a simulator.
     set(simulated TEST_SIMULATED=1 ${cached} "LD_LIBRARY_PATH=${intel22}" ${validation}
         NEOReadDebugKeys=1 SetCommandStreamReceiver=1 AUBDumpCaptureFileName=/dev/null)
-    run_suite(tgllp CL_FRONT WITH ${simulated} ProductFamilyOverride=tgllp TWO CreateMultipleRootDevices=2)
-    run_suite(dg2 WITH ${simulated} ProductFamilyOverride=dg2 HardwareInfoOverride=1x4x16)
+    run_suite(tgllp CL_FRONT WAYS immediate batched WITH ${simulated} ProductFamilyOverride=tgllp
+              TWO CreateMultipleRootDevices=2)
+    run_suite(dg2 WAYS immediate batched WITH ${simulated} ProductFamilyOverride=dg2 HardwareInfoOverride=1x4x16)
     # Tiger Lake's driver hides the copy engine unless it is asked.
     check_encoding(tgllp ${simulated} ProductFamilyOverride=tgllp EnableBlitterOperationsSupport=1)
     check_encoding(dg2 ${simulated} ProductFamilyOverride=dg2 HardwareInfoOverride=1x4x16)
@@ -90,7 +96,8 @@ foreach(stack IN LISTS HALIDE_ZE_STACKS)
         NEOReadDebugKeys=1 SetCommandStreamReceiver=5 UseAubStream=0 HardwareInfoOverride=1x4x8
         UseExternalAllocatorForSshAndDsh=0 NEO_CACHE_PERSISTENT=0 EnableImmediateCmdListHeapSharing=0)
     foreach(product bmg lnl mtl)
-      run_suite(${product} CL_FRONT WITH ${simulated} ProductFamilyOverride=${product})
+      run_suite(${product} CL_FRONT WAYS auto immediate batched
+        WITH ${simulated} ProductFamilyOverride=${product})
     endforeach()
     foreach(product dg2 bmg lnl mtl)
       check_encoding(${product} ${simulated} ProductFamilyOverride=${product})
@@ -98,8 +105,8 @@ foreach(stack IN LISTS HALIDE_ZE_STACKS)
     stack_script(headers scripts/test_abi.py::test_level_zeros_layouts
                  "LEVEL_ZERO_HEADERS=${HALIDE_ZE_TOOLS}/intel-current/usr/include")
   elseif(stack STREQUAL "hardware")
-    run_suite(gpu CL_FRONT)
-    stack_test(stress CASES stress)
+    run_suite(gpu CL_FRONT WAYS auto immediate batched)
+    stack_test(stress CASES stress soak)
   else()
     message(FATAL_ERROR "HALIDE_ZE_STACKS names the unknown stack '${stack}'")
   endif()

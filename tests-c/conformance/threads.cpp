@@ -1,12 +1,46 @@
 // Many threads at once, and queues that nobody waits for.
+#include "bridge.h"
 #include "check.h"
+#include "futures.h"
 #include "pipelines.h"
 
 #include <atomic>
 #include <fcntl.h>
-#include <future>
 #include <sys/stat.h>
 #include <unistd.h>
+
+namespace {
+
+// A header that holds up any compiler which reads it, from `hold` until `let_go`.
+class SlowHeader {
+public:
+    SlowHeader() { close(creat(path.c_str(), 0600)); }
+    ~SlowHeader() { unlink(path.c_str()); }
+
+    std::string source() const { return "#include \"" + path + "\"\n" + add_source; }
+
+    // Starts `compile` on another thread, and returns once its compiler is reading the header.
+    std::future<int> hold(std::function<int()> compile) {
+        OK(unlink(path.c_str()));
+        OK(mkfifo(path.c_str(), 0600));
+        auto compiled = std::async(std::launch::async, compile);
+        writer = open(path.c_str(), O_WRONLY);
+        return compiled;
+    }
+
+    void let_go() {
+        // A compiler may read the file again, so an empty one takes the pipe's place.
+        OK(unlink(path.c_str()));
+        close(creat(path.c_str(), 0600));
+        close(writer);
+    }
+
+private:
+    std::string path = "/tmp/halide-ze-test-" + std::to_string(getpid()) + ".h";
+    int writer = -1;
+};
+
+}  // namespace
 
 TEST(threads_make_the_first_call_together, "both_fronts") {
     release();
@@ -56,24 +90,42 @@ TEST(threads_never_sync_and_stay_bounded, "both_fronts") {
     CHECK_VALUES(counter(0) == launches % 256);
 }
 
-// The compiler cannot finish before the frames have, since it is reading from a pipe.
 TEST(a_long_compile_stops_no_other_thread, "HL_ZE_CACHE_MB=0") {
     Buffer<uint8_t> input = noise<uint8_t>(1, 64, 64), output(64, 64);
     OK(brighten(input, 0, output));
     OK(output.copy_to_host());
-    const std::string pipe = "/tmp/halide-ze-test-" + std::to_string(getpid()) + ".h";
-    OK(mkfifo(pipe.c_str(), 0600));
-    auto compiled = std::async(std::launch::async, [&] { return Kernel("#include \"" + pipe + "\"\n" + add_source).compile(); });
-    const int writer = open(pipe.c_str(), O_WRONLY);
+    SlowHeader header;
+    auto compiled = header.hold([&] { return Kernel(header.source()).compile(); });
     for (int frame = 1; frame < 20; frame++) {
         input.set_host_dirty();
         OK(brighten(input, frame, output));
         CHECK(brightened(output, input, frame));
     }
-    // A compiler may read the file again, so an empty one takes the pipe's place.
-    OK(unlink(pipe.c_str()));
-    close(creat(pipe.c_str(), 0600));
-    close(writer);
+    header.let_go();
     OK(compiled.get());
-    OK(unlink(pipe.c_str()));
+}
+
+// PoCL compiles one program at a time, so the second compile is made to fail as it enters the driver.
+TEST(a_long_compile_stops_no_other_device_of_its_program, "HL_ZE_BRIDGE_POSE=discrete,integrated") {
+    int contexts[2];
+    for (int i : {0, 1}) OK(halide_ze_bind_device(&contexts[i], i));
+    SlowHeader header;
+    const std::string source = header.source();
+    void *state = nullptr;
+    const auto compile_on = [&](int device) {
+        return halide_opencl_initialize_kernels(&contexts[device], &state, source.c_str(), source.size() + 1);
+    };
+    OK(compile_on(1));
+    release();
+    OK(Buffer<uint8_t>(64).device_malloc(gpu(), &contexts[1]));
+
+    auto slow = header.hold([&] { return compile_on(0); });
+    fail_from(0, ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY);
+    auto quick = std::async(std::launch::async, compile_on, 1);
+    const bool ended = ends(quick);
+    stop_failing();
+    header.let_go();
+    CHECK(ended);
+    FAILS(quick.get(), -29, "OUT_OF_HOST_MEMORY");
+    OK(slow.get());
 }
