@@ -97,16 +97,20 @@ fn from_source(context: &Arc<Context>, job: &Job, flags: &CStr) -> Result<Arc<Mo
         S::ERROR_UNSUPPORTED_ENUMERATION,
         S::ERROR_UNSUPPORTED_FEATURE,
     ];
+    let spirv_of = |compiled: ocloc::Spirv| {
+        STATS.modules_through_ocloc.add(1);
+        compiled.map_err(|log| rejected(job, &log))
+    };
     let created = if job.emulates_doubles {
         // The driver's own front end refuses a double before the emulation could see it.
-        let spirv = ocloc::compile_with_doubles(job.source, job.options, gpu)?;
-        create(ZE_MODULE_FORMAT_IL_SPIRV, &spirv.map_err(|log| rejected(job, &log))?)
+        let spirv = spirv_of(ocloc::compile_with_doubles(job.source, job.options, gpu)?)?;
+        create(ZE_MODULE_FORMAT_IL_SPIRV, &spirv)
     } else {
         match create(ZE_MODULE_FORMAT_OCLC, job.source.to_bytes_with_nul()) {
             Err(error) if error.status().is_some_and(|status| refusals.contains(&status)) => {
                 log::info!("the driver takes no OpenCL C; compiling to SPIR-V with libocloc");
-                let spirv = ocloc::compile(job.source, job.options, gpu)?;
-                create(ZE_MODULE_FORMAT_IL_SPIRV, &spirv.map_err(|log| rejected(job, &log))?)
+                let spirv = spirv_of(ocloc::compile(job.source, job.options, gpu)?)?;
+                create(ZE_MODULE_FORMAT_IL_SPIRV, &spirv)
             }
             created => created,
         }

@@ -61,7 +61,7 @@ pub fn describe(gpu: &Gpu) -> Option<String> {
 }
 
 /// The SPIR-V, or else the compiler's log.
-type Spirv = std::result::Result<Vec<u8>, String>;
+pub type Spirv = std::result::Result<Vec<u8>, String>;
 
 pub fn compile(source: &CStr, options: &CStr, gpu: &Gpu) -> Result<Spirv> {
     let library = require(gpu)?;
