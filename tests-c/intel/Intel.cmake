@@ -14,8 +14,9 @@ endfunction()
 # The blits of seeded transfers and of the README's example, on the device that ARGN sets up.
 function(check_encoding product)
   foreach(way immediate batched)
+    # A list that is executed again prints nothing.
     stack_test(${product}.${way}.blits CASES --test-case=routes_cover*,routes_reach*
-               WITH ${ARGN} HL_ZE_SUBMIT=${way} PrintBlitDispatchDetails=1)
+               WITH ${ARGN} HL_ZE_SUBMIT=${way} HL_ZE_REPLAY=0 PrintBlitDispatchDetails=1)
   endforeach()
   stack_script(${product}.example intel/test_example.py ${ARGN})
 endfunction()

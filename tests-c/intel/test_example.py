@@ -34,8 +34,8 @@ def copies(output):
     return found
 
 
-@pytest.mark.parametrize("way", ["immediate", "batched"])
-def test_the_example(way, tmp_path):
+@pytest.mark.parametrize("way, replay", [("auto", 1), ("immediate", 0), ("batched", 0)])
+def test_the_example(way, replay, tmp_path):
     launcher = [word for word in os.environ["LAUNCHER"].split("|") if word]
     result = run(
         *launcher,
@@ -47,21 +47,23 @@ def test_the_example(way, tmp_path):
         ZE_ENABLE_PARAMETER_VALIDATION=1,
         HL_ZE_CACHE_MB=256,
         HL_ZE_SUBMIT=way,
+        HL_ZE_REPLAY=replay,
         PrintBlitDispatchDetails=1,
     )
     # The simulation executes nothing, so the pixels are wrong. Nothing else may be.
     complaints = [line for line in result.stderr.splitlines() if "launches=" not in line]
     assert complaints == ["photo: the CPU gives other pixels"]
-    assert "device: Intel(R) " in result.stdout
+    while_running, _ = result.stdout.split("device: Intel(R) ")
     counters = stats(result)
     assert counters["launches"] == 9 * FRAMES
 
-    frames = [copy for copy in copies(result.stdout) if copy.size > LARGEST_KERNEL]
+    frames = [copy for copy in copies(while_running) if copy.size > LARGEST_KERNEL]
     if os.environ["ProductFamilyOverride"] not in ("dg2", "bmg"):
         assert frames == [] and counters["copy_engine_commands"] == 0
         return
-    assert [copy.size for copy in frames] == [FRAME_BYTES] * 2 * FRAMES
+    assert {copy.size for copy in frames} == {FRAME_BYTES}
     upload, download = frames[:2]
-    assert frames == [upload, download] * FRAMES
+    # A list that is executed again is not encoded again.
+    assert frames == [upload, download] * (len(frames) // 2 if replay else FRAMES)
     starts = sorted([upload.src, upload.dst, download.src, download.dst])
     assert all(low + FRAME_BYTES <= high for low, high in zip(starts, starts[1:], strict=False))
