@@ -220,6 +220,22 @@ int halide_ze_trace_stop(void);
 int halide_ze_describe_settings(char **json);
 
 /**
+ * What halide_ze_device_info_t leaves out about the current device, as a JSON object to release
+ * with free(): whether it has `textures`, and the `libocloc` that would compile for it, or null.
+ */
+int halide_ze_describe_device(void *user_context, char **json);
+
+/**
+ * What would be repaired, split, folded or refused in a pipeline's OpenCL C on the current device,
+ * as a JSON array to release with free(). Each entry has a `kind`, a `kernel` or null, and a `text`.
+ * It compiles nothing.
+ */
+int halide_ze_describe_source(void *user_context,
+                              const char *source,
+                              size_t size,
+                              char **json);
+
+/**
  * The library's version, as "major.minor.patch".
  */
 const char *halide_ze_version(void);

@@ -24,6 +24,18 @@ if "intel-cpu" in os.environ.get("STACKS", "").split():
         "LD_LIBRARY_PATH": CONDA / "lib",
         "OCL_ICD_VENDORS": CONDA / "etc/OpenCL/vendors",
     }
+# Intel's own driver, which accepts and encodes every call but executes nothing.
+SIMULATED_STACKS = {}
+if "intel-22" in os.environ.get("STACKS", "").split():
+    SIMULATED_STACKS["tgllp"] = {
+        "ZE_ENABLE_ALT_DRIVERS": None,
+        "LD_LIBRARY_PATH": Path(os.environ["TOOLS_DIR"]) / "intel-22/usr/lib/x86_64-linux-gnu",
+        "NEOReadDebugKeys": 1,
+        # Receiver 1 writes commands to a file. Never use 2 or 4, which open a socket.
+        "SetCommandStreamReceiver": 1,
+        "AUBDumpCaptureFileName": os.devnull,
+        "ProductFamilyOverride": "tgllp",
+    }
 
 
 def environment(**changes):

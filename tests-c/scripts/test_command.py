@@ -1,6 +1,8 @@
 """halide-ze devices and doctor, the examples and the benchmark."""
 
 import json
+import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -12,6 +14,7 @@ from harness import (
     NO_DRIVER,
     PROGRAMS,
     ROOT,
+    SIMULATED_STACKS,
     posing,
     run,
     stats,
@@ -45,6 +48,58 @@ def test_doctor(tmp_path):
     (tmp_path / "libze_loader.so.1").write_text("")
     found = checks(1, LD_LIBRARY_PATH=tmp_path)
     assert (found["loader"], found["kernel"]) == ("failed", "skipped")
+
+
+def test_doctor_gives_what_a_report_needs():
+    report = json.loads(
+        run(COMMAND, "doctor", "--json", HL_ZE_CACHE_MB="1G", HL_GPU_DEVICE=0).stdout
+    )
+    versions, settings = report["versions"], report["settings"]
+    assert f"halide-ze {versions['library']}" == run(COMMAND, "--version").stdout.strip()
+    assert re.fullmatch(r"1\.\d+\.\d+", versions["loader"]) and versions["driver"].startswith("1.")
+    assert versions["compiler"].startswith("libpocl.so.") and report["compile_route"] == "driver"
+    assert versions["kernel"] == os.uname().release
+    assert (settings["HL_ZE_CACHE_MB"], settings["HL_GPU_DEVICE"]) == (1024, "0")
+    lost = run(COMMAND, "doctor", "--json", status=1, **NO_DRIVER | {"HL_ZE_FALLBACK": 0})
+    report = json.loads(lost.stdout)
+    assert report["versions"]["driver"] is report["compile_route"] is report["device"] is None
+
+
+@pytest.mark.parametrize("simulated", SIMULATED_STACKS.values(), ids=SIMULATED_STACKS)
+def test_doctor_knows_intels_versions(simulated):
+    report = json.loads(run(COMMAND, "doctor", "--json", status=1, **simulated).stdout)
+    assert (report["versions"]["driver"], report["compile_route"]) == ("1.3.24595", "libocloc")
+    assert report["versions"]["compiler"].startswith("libocloc.so ")
+
+
+def test_the_bridge_can_be_picked():
+    def is_bridged(choice):
+        report = json.loads(run(COMMAND, "devices", "--json", HL_ZE_DRIVER=choice).stdout)
+        return report["devices"][0]["fallback"]
+
+    assert is_bridged("bridge") and not is_bridged("level-zero")
+    assert "HL_ZE_DRIVER=bridge" in run(COMMAND, "devices").stdout
+
+
+def test_doctor_lists_what_would_be_changed(tmp_path):
+    source = tmp_path / "pipeline.c"
+    source.write_text(
+        'const char text[] = "/*OpenCL C */\\n__kernel void _kernel_f_s0_x(__global float *_f)\\n'
+        '{\\n float _0 = _f[0];\\n float _1 = fmod(_0, _0);\\n _f[0] = _1;\\n}\\n";'
+    )
+    run("cc", "-c", source, cwd=tmp_path)
+
+    def findings(path, **changes):
+        report = json.loads(run(COMMAND, "doctor", "--json", path, **changes).stdout)
+        return {(finding["pipeline"], finding["kind"]) for finding in report["findings"]}
+
+    assert findings(tmp_path / "pipeline.o") == {("pipeline 1", "repair")}
+    assert (
+        findings(tmp_path / "pipeline.o", HL_ZE_REPAIR=0) == findings(PROGRAMS / "stock") == set()
+    )
+    assert ("chain", "split") in findings(PROGRAMS / "stock", **posing("integrated+group=256"))
+    nothing = NO_DRIVER | {"HL_ZE_FALLBACK": 0}
+    assert "depends on the device" in run(COMMAND, "doctor", PROGRAMS / "stock", **nothing).stdout
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import COMMAND, NO_DRIVER, environment, posing, run
+from harness import COMMAND, NO_DRIVER, SIMULATED_STACKS, environment, posing, run
 
 STRICT = {"HL_ZE_BRIDGE_STRICT": 1}
 
@@ -70,19 +70,10 @@ def test_the_other_checks_outlive_a_crash_or_a_hang(number, word):
     assert any("HL_ZE_SAFE=1" in line and "passed a second time" in line for line in lines)
 
 
-@pytest.mark.parametrize("product", ["tgllp"] if "intel-22" in os.environ["STACKS"] else [])
-def test_it_fails_on_a_driver_that_executes_nothing(product, tmp_path):
-    simulated = {
-        "ZE_ENABLE_ALT_DRIVERS": None,
-        "LD_LIBRARY_PATH": Path(os.environ["TOOLS_DIR"]) / "intel-22/usr/lib/x86_64-linux-gnu",
-        "NEOReadDebugKeys": 1,
-        "SetCommandStreamReceiver": 1,
-        "AUBDumpCaptureFileName": os.devnull,
-        "ProductFamilyOverride": product,
-        "OCL_ICD_VENDORS": tmp_path,
-    }
+@pytest.mark.parametrize("simulated", SIMULATED_STACKS.values(), ids=SIMULATED_STACKS)
+def test_it_fails_on_a_driver_that_executes_nothing(simulated, tmp_path):
     names = ["kernels/first", "latency/pipeline", "upload/4KiB", "download/4KiB", "frames/zero"]
-    checks = selftest(*names, status=1, **simulated)
+    checks = selftest(*names, status=1, OCL_ICD_VENDORS=tmp_path, **simulated)
     assert [check["status"] for check in checks.values()] == ["wrong"] * 5 + ["ok"]
     assert "No setting" in checks["kernels/first"]["advice"]
 

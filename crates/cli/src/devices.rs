@@ -19,7 +19,7 @@ pub fn summary(device: &Device) -> String {
     format!("{}, {}", text(&device.name), driver(device))
 }
 
-fn as_json(device: &Device, chosen: bool) -> Value {
+pub fn as_json(device: &Device, chosen: bool) -> Value {
     json!({
         "index": device.index, "chosen": chosen, "name": text(&device.name), "type": text(&device.kind),
         "vendor_id": device.vendor_id, "device_id": device.device_id, "driver": driver(device),
@@ -70,8 +70,12 @@ pub fn report() -> Result<Report> {
     library::print_warnings();
     let chosen = chosen.inspect_err(|error| say(error)).ok();
     let each = || devices.iter().map(|device| (device, Some(device.index) == chosen));
+    let mut text: String = each().map(|(device, chosen)| as_text(device, chosen)).collect();
+    if devices.iter().any(|device| !device.fallback) {
+        text += "With HL_ZE_DRIVER=bridge, the same index picks the same GPU through its OpenCL driver.\n";
+    }
     Ok(Report {
-        text: each().map(|(device, chosen)| as_text(device, chosen)).collect(),
+        text,
         json: json!({"chosen": chosen, "devices": each().map(|(d, chosen)| as_json(d, chosen)).collect::<Vec<_>>()}),
         success: chosen.is_some(),
     })

@@ -10,6 +10,7 @@ mod report;
 mod run;
 mod scratch;
 mod selftest;
+mod settings;
 mod signals;
 mod units;
 
@@ -37,6 +38,8 @@ struct Arguments {
 enum Command {
     /// List the devices, their drivers and limits, and the one that would be chosen
     Devices,
+    /// Print the value in force of each setting; an empty one is left to the library
+    Settings,
     /// Check the loader, driver, permissions and compiler; or say how a program reaches the library
     Doctor {
         /// An executable, a library, an object file or an archive
@@ -71,6 +74,7 @@ enum Command {
 fn execute(command: Command, format: Format) -> Result<ExitCode> {
     let report = match command {
         Command::Devices => devices::report(),
+        Command::Settings => settings::report(),
         Command::Doctor { binary: None } => doctor::machine::report(),
         Command::Doctor { binary: Some(path) } => doctor::file::report(&path),
         Command::Selftest(options) => selftest::report(&options, format),

@@ -4,12 +4,14 @@ use super::out::out;
 use crate::abi::Code;
 use crate::error::{Result, fail, failure};
 use crate::ffi::common::guard;
+use crate::ffi::common::queue::queue;
 use crate::runtime::diagnostics::trace;
 use crate::runtime::lifecycle::registry;
-use crate::runtime::state;
+use crate::runtime::{kernel, state};
 use crate::settings::SETTINGS;
-use serde_json::Value;
-use std::ffi::{CStr, CString, OsStr, c_char, c_int};
+use crate::ze::ocloc;
+use serde_json::{Value, json};
+use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::ptr::null_mut;
 
@@ -59,5 +61,50 @@ pub unsafe extern "C-unwind" fn halide_ze_describe_settings(json: *mut *mut c_ch
     guard::enter(null_mut(), "halide_ze_describe_settings", Code::GpuDeviceError, || {
         // SAFETY: null or valid.
         unsafe { give_json(json, || Ok(SETTINGS.describe())) }
+    })
+}
+
+/// What halide_ze_device_info_t leaves out about the current device, as a JSON object to release
+/// with free(): whether it has `textures`, and the `libocloc` that would compile for it, or null.
+#[unsafe(no_mangle)]
+pub unsafe extern "C-unwind" fn halide_ze_describe_device(
+    user_context: *mut c_void,
+    json: *mut *mut c_char,
+) -> c_int {
+    let describe = || {
+        let gpu = queue(user_context)?.device.gpu();
+        Ok(json!({"textures": gpu.max_image[1] > 0, "libocloc": ocloc::describe(gpu)}))
+    };
+    guard::enter(user_context, "halide_ze_describe_device", Code::GpuDeviceError, || {
+        // SAFETY: null or valid.
+        unsafe { give_json(json, describe) }
+    })
+}
+
+/// What would be repaired, split, folded or refused in a pipeline's OpenCL C on the current device,
+/// as a JSON array to release with free(). Each entry has a `kind`, a `kernel` or null, and a `text`.
+/// It compiles nothing.
+#[unsafe(no_mangle)]
+pub unsafe extern "C-unwind" fn halide_ze_describe_source(
+    user_context: *mut c_void,
+    source: *const c_char,
+    size: usize,
+    json: *mut *mut c_char,
+) -> c_int {
+    let describe = || {
+        if source.is_null() {
+            fail!("the source is null");
+        }
+        // SAFETY: not null, so valid for its size.
+        let source = unsafe { std::slice::from_raw_parts(source.cast(), size) };
+        let findings = kernel::survey(queue(user_context)?.device.gpu(), source);
+        let entries = findings.into_iter().map(|finding| {
+            json!({"kind": finding.kind.name(), "kernel": finding.kernel, "text": finding.text})
+        });
+        Ok(entries.collect())
+    };
+    guard::enter(user_context, "halide_ze_describe_source", Code::GpuDeviceError, || {
+        // SAFETY: null or valid.
+        unsafe { give_json(json, describe) }
     })
 }

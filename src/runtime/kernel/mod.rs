@@ -11,12 +11,10 @@ mod modules;
 mod once;
 mod program;
 mod support;
-#[allow(dead_code)]
 mod survey;
 
 pub use fit::Launchable;
 pub use form::Form;
 pub use modules::Modules;
 pub use program::{Author, MAX_CONSTANT_ARGS, MAX_CONSTANT_BYTES, Program, options_with};
-#[allow(unused_imports)]
-pub use survey::{Finding, survey};
+pub use survey::survey;

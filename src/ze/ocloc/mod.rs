@@ -54,7 +54,6 @@ pub fn check_compiler(gpu: &Gpu) -> Result {
 }
 
 /// The name and the release of the library that would compile for this GPU.
-#[allow(dead_code)]
 pub fn describe(gpu: &Gpu) -> Option<String> {
     let library = library_for(gpu).as_ref().ok()?;
     Some(format!("{} {}", library.name, library.release.as_deref().unwrap_or("(unknown release)")))

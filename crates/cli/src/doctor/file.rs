@@ -1,9 +1,10 @@
 //! `halide-ze doctor BINARY`: how a file's pipelines reach the library.
 
-use crate::binary::{Binary, Kind};
+use crate::binary::{Binary, Kind, Pipeline};
+use crate::library;
 use crate::report::Report;
 use anyhow::Result;
-use serde_json::json;
+use serde_json::{Value, json};
 use std::path::Path;
 
 struct Verdict {
@@ -37,15 +38,66 @@ fn verdict(binary: &Binary, has_pipelines: bool) -> Verdict {
     Verdict { status, advice }
 }
 
+/// What the library would do to the kernels on the chosen device.
+struct Survey {
+    device: String,
+    /// Each has a `pipeline`, a `kind`, a `kernel` and a `text`.
+    findings: Vec<Value>,
+}
+
+impl Survey {
+    fn of(pipelines: &[Pipeline]) -> Result<Survey> {
+        let device = library::text(&library::chosen_device()?.name);
+        let mut findings = Vec::new();
+        for (pipeline, number) in pipelines.iter().zip(1..) {
+            let name = pipeline.name.clone().unwrap_or_else(|| format!("pipeline {number}"));
+            let mut found: Vec<Value> =
+                serde_json::from_value(library::describe_source(pipeline.source)?)?;
+            found.iter_mut().for_each(|finding| finding["pipeline"] = name.as_str().into());
+            findings.append(&mut found);
+        }
+        library::print_warnings();
+        Ok(Survey { device, findings })
+    }
+
+    fn text(&self) -> String {
+        if self.findings.is_empty() {
+            return format!("On {}, its kernels run as they are.\n", self.device);
+        }
+        let line = |finding: &Value| {
+            let field = |key: &str| finding[key].as_str().unwrap_or_default();
+            format!("  {}: {}\n", field("pipeline"), field("text"))
+        };
+        format!("On {}:\n{}", self.device, self.findings.iter().map(line).collect::<String>())
+    }
+}
+
 pub fn report(path: &Path) -> Result<Report> {
     let binary = Binary::open(path)?;
     let pipelines = binary.pipelines();
     let Verdict { status, advice } = verdict(&binary, !pipelines.is_empty());
     let count = pipelines.len();
-    let names: Vec<_> = pipelines.iter().map(|pipeline| &pipeline.name).collect();
-    Ok(Report {
-        text: format!("{} {advice} (embedded pipelines: {count})\n", path.display()),
-        json: json!({"binary": path.to_string_lossy(), "status": status, "pipelines": count, "names": names}),
-        success: true,
-    })
+    let mut text = format!("{} {advice} (embedded pipelines: {count})\n", path.display());
+    let mut json = json!({
+        "binary": path.to_string_lossy(),
+        "status": status,
+        "pipelines": count,
+        "names": pipelines.iter().map(|pipeline| pipeline.name.as_deref()).collect::<Value>(),
+        "device": null,
+        "findings": [],
+    });
+    // The verdict holds on any machine, so one without a device is no failure.
+    match (count > 0).then(|| Survey::of(&pipelines)) {
+        Some(Ok(survey)) => {
+            text += &survey.text();
+            json["device"] = survey.device.into();
+            json["findings"] = survey.findings.into();
+        }
+        Some(Err(error)) => {
+            text += &format!("What would be repaired depends on the device, but {error}\n");
+            json["findings"] = Value::Null;
+        }
+        None => {}
+    }
+    Ok(Report { text, json, success: true })
 }

@@ -2,10 +2,13 @@
 //!
 //! The library words each cause and its cure. This sorts its message under the right check.
 
-use crate::library::{self, Argument, Buffer, Call, Grid, Memory, Program};
+use super::versions::{self, CompileRoute};
+use crate::devices;
+use crate::library::{self, Argument, Buffer, Call, Device, Grid, Memory, Program};
 use crate::report::Report;
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
+use std::process::Command;
 
 static PROGRAM: Program =
     Program::new("__kernel void doctor(__global uint *v) { v[get_global_id(0)] *= 3; }");
@@ -92,12 +95,11 @@ fn run_kernel(call: Call) -> Result<String> {
     Ok("a small kernel gives the right values".into())
 }
 
-fn checks() -> Vec<Check> {
-    let device = library::chosen_device();
+fn checks(device: &Result<Device>) -> Vec<Check> {
     let mut warnings = library::take_warnings();
     let fallback = warnings.extract_if(.., |warning| warning.starts_with(FALLBACK)).next();
     // With the bridge at work pipelines run, so what Level Zero lacks is only a warning.
-    let mut checks = level_zero_checks(match &device {
+    let mut checks = level_zero_checks(match device {
         Ok(_) => fallback.map(|warning| Finding::Warning(warning[FALLBACK.len()..].into())),
         Err(error) => Some(Finding::Failed(error.to_string())),
     });
@@ -121,14 +123,24 @@ fn checks() -> Vec<Check> {
     checks
 }
 
+/// From a process of their own, since the library reads them once and the checks change two.
+fn users_settings() -> Result<Value> {
+    let output = Command::new(std::env::current_exe()?).args(["settings", "--json"]).output()?;
+    Ok(serde_json::from_slice(&output.stdout)?)
+}
+
 pub fn report() -> Result<Report> {
+    let settings = users_settings()?;
     // SAFETY: there is no other thread yet. A cached module would hide a missing compiler, and a
     // quiet log the reason for a fallback.
     unsafe {
         std::env::set_var("HL_ZE_CACHE_MB", "0");
         std::env::set_var("HL_ZE_LOG", "warn");
     }
-    let checks = checks();
+    let device = library::chosen_device();
+    let checks = checks(&device);
+    let device = device.ok();
+    let route = CompileRoute::taken().unwrap_or(None);
     let success = !checks.iter().any(|check| matches!(check.finding, Finding::Failed(_)));
     let line = |Check { name, finding }: &Check| {
         format!("{name:<12} {:<8} {}", finding.status(), finding.detail()).trim_end().to_owned()
@@ -137,7 +149,15 @@ pub fn report() -> Result<Report> {
     let entry = |Check { name, finding }: &Check| json!({"check": name, "status": finding.status(), "detail": finding.detail()});
     Ok(Report {
         text: checks.iter().map(line).collect(),
-        json: json!({"ok": success, "checks": checks.iter().map(entry).collect::<Value>()}),
+        json: json!({
+            "ok": success,
+            "checks": checks.iter().map(entry).collect::<Value>(),
+            "versions": versions::of(device.as_ref(), route)?,
+            "compile_route": route.map(CompileRoute::name),
+            "device": device.map(|device| devices::as_json(&device, true)),
+            "libraries": versions::libraries(),
+            "settings": settings,
+        }),
         success,
     })
 }

@@ -6,6 +6,7 @@ use std::ffi::{c_char, c_int, c_void};
 pub type User = *mut c_void;
 pub type Interface = *const c_void;
 pub type LogCallback = extern "C" fn(*mut c_void, c_int, *const c_char);
+pub type Json = *mut *mut c_char;
 type Buffer = *mut halide_buffer_t;
 
 macro_rules! functions {
@@ -28,6 +29,12 @@ functions! {
     fn halide_ze_get_device_count(User, *mut c_int) -> c_int;
     fn halide_ze_get_device_info(User, c_int, *mut halide_ze_device_info_t) -> c_int;
     fn halide_ze_precompile(User, *const u8, usize) -> c_int;
+    fn halide_ze_version() -> *const c_char;
+    fn halide_ze_describe_settings(Json) -> c_int;
+    fn halide_ze_describe_device(User, Json) -> c_int;
+    fn halide_ze_describe_source(User, *const u8, usize, Json) -> c_int;
+    fn halide_ze_trace_start(*const c_char) -> c_int;
+    fn halide_ze_trace_stop() -> c_int;
     fn halide_ze_get_counter(*const c_char, *mut u64) -> c_int;
 
     fn halide_opencl_initialize_kernels(User, *mut usize, *const u8, c_int) -> c_int;
@@ -50,6 +57,8 @@ functions! {
     fn halide_copy_to_host(User, Buffer) -> c_int;
     fn halide_buffer_copy(User, Buffer, Interface, Buffer) -> c_int;
 
+    fn halide_ze_host_malloc(usize) -> *mut c_void;
+    fn halide_ze_host_free(*mut c_void);
     fn halide_ze_frame_malloc(User, Buffer) -> c_int;
     fn halide_ze_frame_free(User, Buffer) -> c_int;
     fn halide_ze_register_host(User, Buffer) -> c_int;

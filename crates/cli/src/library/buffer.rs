@@ -40,6 +40,8 @@ pub enum Memory {
     Frame,
     /// `halide_ze_register_host`.
     Registered,
+    /// Like `Ordinary`, but from `halide_ze_host_malloc`.
+    Allocator,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -175,11 +177,19 @@ impl Buffer {
             let pages = buffer.pages.insert(MmapMut::map_anon(bytes)?);
             buffer.descriptor.raw.get_mut().host = pages.as_mut_ptr();
         }
+        if memory == Memory::Allocator {
+            // SAFETY: it takes no pointer.
+            let host = unsafe { (api.halide_ze_host_malloc)(bytes) };
+            ensure!(!host.is_null(), "halide_ze_host_malloc has no memory");
+            // SAFETY: just allocated with this size.
+            unsafe { host.cast::<u8>().write_bytes(0, bytes) };
+            buffer.descriptor.raw.get_mut().host = host.cast();
+        }
         let raw = buffer.raw();
         // SAFETY: the structure is valid, and its pages last until its device side has been freed.
         unsafe {
             match memory {
-                Memory::Ordinary => Ok(()),
+                Memory::Ordinary | Memory::Allocator => Ok(()),
                 Memory::DeviceOnly | Memory::Texture => buffer.allocate_on_device(),
                 Memory::Pinned => call!(halide_device_and_host_malloc(raw, interface)),
                 Memory::Frame => call!(halide_ze_frame_malloc(raw)),
@@ -240,6 +250,11 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
+        if let (Memory::Allocator, Ok(api)) = (self.memory, api()) {
+            let host = std::mem::replace(&mut self.descriptor.raw.get_mut().host, null_mut());
+            // SAFETY: it is null or from the allocator. `Runtime::Buffer` frees this side first too.
+            unsafe { (api.halide_ze_host_free)(host.cast()) };
+        }
         let raw = self.raw();
         // SAFETY: the structure is valid, and each kind of memory has its own function.
         let _ = unsafe {

@@ -10,10 +10,13 @@ pub use calls::{path, print_warnings, take_warnings};
 pub use program::{Argument, Call, Grid, Program};
 
 use anyhow::Result;
-use calls::{api, call};
+use calls::{api, call, check};
 use halide_ze_abi::{HALIDE_ZE_CURRENT_DEVICE, halide_ze_device_info_t};
-use std::ffi::{c_char, c_int};
+use serde_json::Value;
+use std::ffi::{CStr, CString, c_char, c_int};
 use std::mem::MaybeUninit;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 pub type Device = halide_ze_device_info_t;
 
@@ -49,9 +52,54 @@ pub fn precompile(source: &[u8]) -> Result<()> {
     unsafe { call!(halide_ze_precompile(source.as_ptr(), source.len())) }
 }
 
-pub fn counter(name: &std::ffi::CStr) -> Result<u64> {
+pub fn counter(name: &CStr) -> Result<u64> {
     let mut value = 0;
     // SAFETY: the name is a string, and the value is writable.
-    calls::check(unsafe { (api()?.halide_ze_get_counter)(name.as_ptr(), &raw mut value) })?;
+    check(unsafe { (api()?.halide_ze_get_counter)(name.as_ptr(), &raw mut value) })?;
     Ok(value)
+}
+
+pub fn version() -> Result<String> {
+    // SAFETY: it returns a string that lasts.
+    Ok(unsafe { CStr::from_ptr((api()?.halide_ze_version)()) }.to_string_lossy().into())
+}
+
+/// # Safety
+/// If `describe` succeeds, it has stored a string from `malloc`.
+unsafe fn json_from(describe: impl FnOnce(api::Json) -> Result<()>) -> Result<Value> {
+    let mut text = std::ptr::null_mut();
+    describe(&raw mut text)?;
+    // SAFETY: the caller vouches for it.
+    unsafe {
+        let value = serde_json::from_slice(CStr::from_ptr(text).to_bytes());
+        libc::free(text.cast());
+        Ok(value?)
+    }
+}
+
+pub fn describe_settings() -> Result<Value> {
+    // SAFETY: the header says so.
+    unsafe { json_from(|json| check((api()?.halide_ze_describe_settings)(json))) }
+}
+
+pub fn describe_device() -> Result<Value> {
+    // SAFETY: the header says so.
+    unsafe { json_from(|json| call!(halide_ze_describe_device(json))) }
+}
+
+pub fn describe_source(source: &[u8]) -> Result<Value> {
+    // SAFETY: the header says so, and the source has the size given with it.
+    unsafe {
+        json_from(|json| call!(halide_ze_describe_source(source.as_ptr(), source.len(), json)))
+    }
+}
+
+/// Runs `work` under a trace.
+pub fn traced(path: &Path, work: impl FnOnce() -> Result<()>) -> Result<()> {
+    let path = CString::new(path.as_os_str().as_bytes())?;
+    // SAFETY: the path is a string.
+    check(unsafe { (api()?.halide_ze_trace_start)(path.as_ptr()) })?;
+    let outcome = work();
+    // SAFETY: it takes no argument.
+    outcome.and(check(unsafe { (api()?.halide_ze_trace_stop)() }))
 }

@@ -148,9 +148,7 @@ fn route_of(copy: impl FnOnce() -> Result<()>) -> Result<String> {
         (c"copy_engine_commands", "copy engine"),
         (c"helper_launches", "kernel"),
     ];
-    let read = || {
-        SIGNS.iter().map(|(name, _)| library::counter(name).or(Ok(0))).collect::<Result<Vec<_>>>()
-    };
+    let read = || SIGNS.iter().map(|(name, _)| library::counter(name)).collect::<Result<Vec<_>>>();
     let before = read()?;
     let commands_before = library::counter(c"copy_commands")?;
     copy()?;

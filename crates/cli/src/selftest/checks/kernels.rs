@@ -1,9 +1,8 @@
 //! Single kernels: on whole buffers, on crops, with local memory, and against the clock.
 
 use crate::library::Argument::{self, Word};
-use crate::library::Axis;
-use crate::library::{Buffer, Call, Descriptor, Element, Grid, Memory, Program, Side};
-use crate::selftest::outcome::{Outcome, WrongBytes};
+use crate::library::{self, Axis, Buffer, Call, Descriptor, Element, Grid, Memory, Program, Side};
+use crate::selftest::outcome::{Outcome, Status, WrongBytes};
 use anyhow::{Context, Result, bail};
 use std::fmt::Display;
 use std::time::Instant;
@@ -65,6 +64,16 @@ pub fn first() -> Result<Outcome> {
 
 pub fn local_memory() -> Result<Outcome> {
     reverse_in_groups(128)
+}
+
+/// Many schedules ask for this much. The library folds such a group on a device that takes less.
+pub fn large_group() -> Result<Outcome> {
+    const ITEMS: usize = 1024;
+    let fits = library::chosen_device()?.max_work_group_size as usize >= ITEMS;
+    if !fits && library::describe_settings()?["HL_ZE_REPAIR"] == false {
+        return Ok(Outcome::new(Status::Skipped, "the settings allow no group to be folded"));
+    }
+    reverse_in_groups(ITEMS)
 }
 
 fn reverse_in_groups(group: usize) -> Result<Outcome> {

@@ -6,6 +6,7 @@ mod kernels;
 mod pattern;
 mod shapes;
 mod textures;
+mod timestamps;
 
 use super::outcome::Outcome;
 use crate::library::Memory;
@@ -90,6 +91,7 @@ pub fn all() -> Vec<Check> {
         check("kernels/first", kernels::first),
         check("kernels/dependent", || frames::check(Memory::Ordinary)),
         check("kernels/local-memory", kernels::local_memory),
+        check("kernels/large-group", kernels::large_group),
         check("crops/bytes", kernels::byte_crops),
         check("crops/vectors", kernels::vector_crops),
         check("latency/queued-launch", kernels::queued_launch),
@@ -112,9 +114,11 @@ pub fn all() -> Vec<Check> {
         check("frames/pinned", || frames::check(Memory::Pinned)),
         check("frames/zero-copy", || frames::check(Memory::Frame)),
         check("frames/registered", || frames::check(Memory::Registered)),
+        check("frames/allocator", || frames::check(Memory::Allocator)),
         check("frames/background", frames::in_background),
         check("threads/own-buffers", frames::on_threads),
         check("threads/passed-along", frames::passed_between_threads),
+        check("trace", timestamps::check),
     ]);
     let mut large = in_all_directions(&shapes::large());
     large.extend(in_all_directions(&[shapes::whole_of_large()]).into_iter().take(2));

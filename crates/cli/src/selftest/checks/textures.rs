@@ -2,8 +2,8 @@
 
 use super::kernels::expect;
 use crate::library::Argument::{self, Word};
-use crate::library::{Axis, Buffer, Element, Grid, Memory, Program};
-use crate::selftest::outcome::Outcome;
+use crate::library::{self, Axis, Buffer, Element, Grid, Memory, Program};
+use crate::selftest::outcome::{Outcome, Status};
 use anyhow::{Context, Result};
 
 const EXTENTS: [[i32; 3]; 3] = [[1024, 1, 1], [128, 48, 1], [32, 12, 6]];
@@ -11,6 +11,9 @@ const COORDINATES: [&str; 3] = ["_x", "(int2)(_x, _y)", "(int4)(_x, _y, _z, 0)"]
 const ROUNDS: u32 = 6;
 
 pub fn check(rank: usize) -> Result<Outcome> {
+    if library::describe_device()?["textures"] == false {
+        return Ok(Outcome::new(Status::Skipped, "the device has no textures"));
+    }
     let source = include_str!("textures.cl")
         .replace("IMAGE", &format!("image{rank}d_t"))
         .replace("COORDINATES", COORDINATES[rank - 1]);
