@@ -89,10 +89,11 @@ REPAIRS = {
     "reserved_name": reserved_name,
     "reused_zero": case("zeros_after_a_barrier", "copy", "int32", 4),
 }
-if VERSION > 14:  # which cannot write the lanes of a vector one by one
+if VERSION > 14:  # 14 cannot write the lanes of a vector one by one
     REPAIRS["sixteen_lanes"] = sixteen_lanes_with_a_tail
-    REPAIRS["reused_constant"] = case("constant_at_two_widths", "copy", "float32", 8)
     REPAIRS["trailing_zeros"] = case("dense", "trailing_zeros", "int8", 4)
+if VERSION > 19:  # 19 crashes on a shuffle of vectors
+    REPAIRS["reused_constant"] = case("constant_at_two_widths", "copy", "float32", 8)
 
 PIPELINES = REPAIRS | {
     "plain": case("dense", "add", "float32", 4),

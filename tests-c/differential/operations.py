@@ -261,7 +261,7 @@ for name in INTEGERS:
     )
 define(INTEGERS, to_bool=lambda a, b, c: hl.cast(hl.Bool(), a))
 
-if VERSION > 14:
+if VERSION > 19:  # earlier bindings lack these
     for (
         name
     ) in "saturating_add saturating_sub halving_add halving_sub rounding_halving_add".split():
@@ -284,7 +284,6 @@ if VERSION > 14:
         rounding_mul_shift_right=lambda a, b, c: hl.rounding_mul_shift_right(a, b, 5),
         concat_bits=lambda a, b, c: hl.concat_bits([a, b]),
     )
-if hasattr(hl, "fast_sin"):
     define(
         ("float32",),
         32,

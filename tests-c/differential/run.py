@@ -181,7 +181,10 @@ def verdicts(action, cases):
         (case, "refused by Halide", "as known") for case in cases if limits.is_refused(case)
     )
     cases = [case for case in cases if not limits.is_refused(case)]
-    faults = isolated(action, cases) if cases else {}
+    if not cases:
+        return
+    pipeline(cases)  # a mistake in the test itself must not pass for Halide's refusal
+    faults = isolated(action, cases)
     if isinstance(faults, str):
         refusals = {case: why for case, why in bisect(lower, cases).items() if why}
         yield from ((case, "refused by Halide", why) for case, why in refusals.items())
