@@ -28,16 +28,23 @@ impl Plan {
 
     /// Copies the coordinates that two layouts of one rank and element size share, if there are any.
     pub fn between(src: &Layout, dst: &Layout) -> Option<Plan> {
-        let shared = src.overlap(dst);
-        if shared.is_empty() {
-            return None;
+        let mut plan = Plan::plain(0, 0, src.element);
+        for (from, to) in src.axes().iter().zip(dst.axes()) {
+            let min = from.min.max(to.min);
+            let extent = (from.min + from.extent).min(to.min + to.extent) - min;
+            if extent <= 0 {
+                return None;
+            }
+            plan.src += (min - from.min) * from.stride;
+            plan.dst += (min - to.min) * to.stride;
+            // Merging here spares a dense buffer, the usual kind, any list of loops.
+            if from.stride == plan.run as i64 && to.stride == plan.run as i64 {
+                plan.run *= extent as u64;
+            } else if extent > 1 {
+                plan.dims.push(Dim { extent: extent as u64, src: from.stride, dst: to.stride });
+            }
         }
-        let corner = || shared.axes().iter().map(|axis| axis.min);
-        let axes = shared.axes().iter().zip(src.axes()).zip(dst.axes());
-        let dims =
-            axes.map(|((n, s), d)| Dim { extent: n.extent as u64, src: s.stride, dst: d.stride });
-        let (from, to) = (src.offset_of(corner())?, dst.offset_of(corner())?);
-        Some(Plan { run: src.element, src: from, dst: to, dims: dims.collect() }.simplified())
+        Some(plan.simplified())
     }
 
     /// The same result in the fewest dimensions, ordered by the destination's addresses.
@@ -51,6 +58,9 @@ impl Plan {
     }
 
     fn merged(mut self) -> Plan {
+        if self.dims.is_empty() {
+            return self;
+        }
         self.dims.retain(|dim| dim.extent > 1);
         for dim in self.dims.iter_mut().filter(|dim| dim.dst < 0) {
             self.src += (dim.extent as i64 - 1) * dim.src;
@@ -116,7 +126,8 @@ impl Plan {
 
     /// Whether the two spans share addresses, given where the two sides start.
     pub fn overlaps(&self, src_base: usize, dst_base: usize) -> bool {
-        let ([src, dst], gap) = (self.spans(), dst_base as i128 - src_base as i128);
+        let [src, dst] = self.spans();
+        let gap = dst_base as i128 - src_base as i128;
         i128::from(src.start - dst.end) < gap && gap < i128::from(src.end - dst.start)
     }
 
@@ -128,8 +139,8 @@ impl Plan {
 
     /// Two copies with the same effect: into [`Plan::bytes`] of dense memory, and out of it.
     pub fn through_dense(&self) -> (Plan, Plan) {
-        let (mut pack, mut unpack) = (self.clone(), self.clone());
-        (pack.dst, unpack.src) = (0, 0);
+        let mut pack = Plan { dst: 0, ..self.clone() };
+        let mut unpack = Plan { src: 0, ..self.clone() };
         let mut stride = self.run as i64;
         for (packed, unpacked) in pack.dims.iter_mut().zip(&mut unpack.dims) {
             (packed.dst, unpacked.src) = (stride, stride);
