@@ -2,10 +2,13 @@
 // Each argument is NAME, NAME:N or NAME:N:WIDTH. It knows nothing of the library.
 #include <HalideBuffer.h>
 
+#include <array>
 #include <cstdio>
 #include <map>
+#include <memory>
 #include <random>
 #include <string>
+#include <vector>
 
 using Halide::Runtime::Buffer;
 using Pipeline = int(halide_buffer_t *input, int n, halide_buffer_t *output);
@@ -51,5 +54,12 @@ void run(const char *argument) {
 
 int main(int argc, char **argv) {
     halide_set_error_handler([](void *, const char *text) { std::fprintf(stderr, "handler: %s\n", text); });
-    for (int at = 1; at < argc; at++) run(argv[at]);
+    std::setvbuf(stdout, nullptr, _IOLBF, 0);
+    // Takes the small blocks that each pipeline has freed. The handle that a memoized stage leaves
+    // dangling is then always junk, and never another buffer's.
+    std::vector<std::unique_ptr<std::array<uint64_t, 2>>> junk;
+    for (int at = 1; at < argc; at++) {
+        run(argv[at]);
+        for (int block = 0; block < 1000; block++) junk.emplace_back(new std::array<uint64_t, 2>{0, 0xbad});
+    }
 }

@@ -12,10 +12,12 @@ LARGE = ["tiles", "odd_sides", "apron", "product", "histogram", "whole_rows:5:10
 SKYLAKE = "integrated+group=256"
 
 
-def fitting(*cases, pose=SKYLAKE, version="21", front="linked", **changes):
+def fitting(*cases, pose=SKYLAKE, version="21", front="linked", status=0, **changes):
     program = f"fitting_linked{version}" if front == "linked" else f"fitting_stock{version}"
     preload = {} if front == "linked" else PRELOAD
-    result = run(program, *cases, HL_ZE_BRIDGE_STRICT=1, **posing(pose), **preload, **changes)
+    result = run(
+        program, *cases, status=status, HL_ZE_BRIDGE_STRICT=1, **posing(pose), **preload, **changes
+    )
     assert "violation" not in result.stderr
     return result
 
@@ -122,6 +124,7 @@ def test_precompile_covers_every_group_up_to_1024(tmp_path):
 
 @pytest.mark.parametrize("front", FRONTS)
 def test_a_memoized_stage_is_named_as_the_cause(front):
-    result = fitting("memoized", "memoized", front=front)
+    # Halide's own runtime goes on to use the freed handle, and may abort.
+    result = fitting("memoized", "memoized", front=front, status=0 if front == "linked" else None)
     assert result.stdout == "memoized: 0 wrong\nmemoized: failed\n"
     assert "memoize()" in result.stderr
