@@ -84,6 +84,8 @@ foreach(stack IN LISTS HALIDE_ZE_STACKS)
     # Tiger Lake's driver hides the copy engine unless it is asked.
     check_encoding(tgllp ${simulated} ProductFamilyOverride=tgllp EnableBlitterOperationsSupport=1)
     check_encoding(dg2 ${simulated} ProductFamilyOverride=dg2 HardwareInfoOverride=1x4x16)
+    stack_script(groups intel/test_kernels.py::test_groups_of_1024_are_accepted ${simulated})
+    stack_script(doubles intel/test_kernels.py::test_only_the_double_kernel_fails_on_tiger_lake ${simulated})
     stack_script(compiler intel/test_compiler.py ${simulated} ${pocl_environment})
     stack_test(bridge_knows_the_gpu PROGRAM rule_keeper CASES identity FORBID "UUID 0000"
                WITH ${simulated} ProductFamilyOverride=tgllp ${bridge} "OCL_ICD_VENDORS=${intel22}/intel-opencl/libigdrcl.so")
@@ -102,6 +104,7 @@ foreach(stack IN LISTS HALIDE_ZE_STACKS)
     foreach(product dg2 bmg lnl mtl)
       check_encoding(${product} ${simulated} ProductFamilyOverride=${product})
     endforeach()
+    stack_script(doubles intel/test_kernels.py::test_doubles_are_emulated_on_arc ${simulated})
     stack_script(headers scripts/test_abi.py::test_level_zeros_layouts
                  "LEVEL_ZERO_HEADERS=${HALIDE_ZE_TOOLS}/intel-current/usr/include")
   elseif(stack STREQUAL "hardware")

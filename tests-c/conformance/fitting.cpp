@@ -67,6 +67,17 @@ TEST(fitting_runs_groups_over_the_devices_limit, "HL_ZE_BRIDGE_POSE=discrete+gro
     CHECK_EQ(std::as_const(values)(100003), 0);
 }
 
+TEST(fitting_folds_a_kernel_on_a_misaligned_crop, "HL_ZE_BRIDGE_POSE=discrete+group=64") {
+    const std::string vector_sum = "int4 sum = ((__global int4 *)v)[x] + (int)n; barrier(0); ((__global int4 *)v)[x] = sum;";
+    const Buffer<int> before = noise<int>(1, 401);
+    Buffer<int> whole = before.copy();
+    OK(whole.copy_to_device(gpu()));
+    Buffer<int> crop = whole.cropped(0, 1, 400);
+    OK(Kernel(head + vector_sum + "}").run(crop, 9, 100));
+    CHECK(matches(crop, before, [](int value) { return value + 9; }));
+    FAILS(Kernel(head + vector_sum + "return; }").run(crop, 9), -29, "less aligned", "not understood");
+}
+
 TEST(fitting_builds_a_form_once_for_all_threads, "HL_ZE_BRIDGE_POSE=discrete+group=64") {
     Kernel mix(mixing);
     OK(mix.compile());

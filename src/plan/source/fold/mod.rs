@@ -15,6 +15,6 @@ mod split;
 mod tests;
 mod uses;
 
-pub use rewrite::rewrite;
+pub use rewrite::{remedies, rewrite};
 pub use shape::{Line, MAX_ROLES, Method};
-pub use uses::{Obstacle, Remedy, remedies};
+pub use uses::{Obstacle, Remedy};

@@ -54,6 +54,7 @@ fn only_items_that_share_nothing_are_split() {
         ("v[get_global_id(0)] = 1;", foreign("get_global_id")),
         ("v[get_local_id(n)] = 1;", foreign("get_local_id")),
         ("v[0] = sub_group_reduce_add(n);", foreign("sub_group_reduce_add")),
+        ("n++; barrier(0);", Err(Obstacle::Variable("n".into()))),
         ("if (n) { return; }", Err(Obstacle::NotUnderstood)),
     ];
     for (body, expected) in cases {

@@ -1,7 +1,6 @@
 //! What a kernel takes from its work-group, and so what it needs when the group is too large.
 
 use crate::plan::source::edit::Span;
-use crate::plan::source::parser;
 use crate::plan::source::syntax::{Block, Expr, ExprKind, Function, Module};
 use crate::plan::source::token::is_word_char;
 
@@ -82,21 +81,11 @@ impl GroupUses {
         foreign.map_or(Ok(uses), |name| Err(Obstacle::ForeignCall(name.into())))
     }
 
-    fn remedy(&self) -> Remedy {
+    pub(super) fn remedy(&self) -> Remedy {
         if self.barriers.is_empty() && !self.uses_local_memory {
             Remedy::Split
         } else {
             Remedy::Fold
         }
     }
-}
-
-/// What each of the module's kernels needs, in order.
-pub fn remedies(source: &str) -> Vec<Result<Remedy, Obstacle>> {
-    let module = parser::parse(source);
-    let remedy = |kernel: &Function| {
-        let body = kernel.body.as_ref().ok_or(Obstacle::NotUnderstood)?;
-        Ok(GroupUses::of(&module, kernel, body)?.remedy())
-    };
-    module.kernels().map(remedy).collect()
 }
