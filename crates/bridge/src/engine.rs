@@ -4,7 +4,7 @@ use crate::cl::{self, *};
 use crate::command::{Command, Pitched, Work};
 use crate::completion::Completion;
 use crate::device::{Context, Device, QueueGroup};
-use crate::event::Event;
+use crate::event::{Event, Signal};
 use crate::image::Image;
 use crate::kernel::{Arguments, Kernel, Shape};
 use crate::memory::{Address, Allocation};
@@ -74,6 +74,16 @@ impl Engine {
         Ok(())
     }
 
+    fn wait_for(&mut self, signal: &Signal) -> Result {
+        let (completion, clock) = signal.awaited()?;
+        self.timeline.learn(&clock);
+        if !completion.event.is_complete()? {
+            self.tail = None;
+            self.queue.wait_for(&completion.event)?;
+        }
+        Ok(())
+    }
+
     pub fn submit(&mut self, command: &Command) -> Result {
         let signal = Some(command.signal).filter(|&signal| signal != Handle::NULL);
         let signal = signal.map(handles::get::<Event>).transpose()?;
@@ -82,8 +92,7 @@ impl Engine {
             self.start_profiling()?;
         }
         for &wait in &command.waits {
-            self.tail = None;
-            self.timeline.learn(&handles::get::<Event>(wait)?.signal.hold_back(&self.queue)?);
+            self.wait_for(&handles::get::<Event>(wait)?.signal)?;
         }
         if let Some(event) = &signal {
             strict::check_unsignalled(|| event.signal.has_source())?;
@@ -99,8 +108,10 @@ impl Engine {
                 unsafe { std::ptr::copy(src.value as *const u8, dst.value as *mut u8, size) };
             }
             ref work => {
-                // The host mostly waits after a copy, and the copy's own event then spares a marker.
-                let wants_event = signal.is_some() || !matches!(work, Work::Launch { .. });
+                // A command's own event spares a marker. The host mostly waits after a copy. And
+                // Intel's driver for CPUs lends a waiting thread to the work, but not past a marker.
+                let wants_event =
+                    signal.is_some() || self.device.is_cpu || !matches!(work, Work::Launch { .. });
                 let mut event = null_mut();
                 self.tail = None;
                 self.enqueue(work, if wants_event { &raw mut event } else { null_mut() })?;

@@ -6,6 +6,7 @@ use crate::completion::{Completion, Waiting};
 use crate::device::{Context, Device};
 use crate::testing::strict;
 use crate::{Result, handles};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 use ze_sys::*;
@@ -15,7 +16,7 @@ struct State {
     /// Absent until a command that signals has been submitted, or the host has signalled.
     source: Option<Arc<Completion>>,
     /// A user event that stands in for `source` in the waits that came before it.
-    gate: Option<Arc<cl::Event>>,
+    gate: Option<Arc<Completion>>,
     clock: strict::Clock,
 }
 
@@ -23,19 +24,29 @@ pub struct Signal {
     device: &'static Device,
     state: Mutex<State>,
     submitted: Condvar,
+    /// Threads that may be asleep on `submitted`.
+    early_waiters: AtomicUsize,
 }
 
 impl Signal {
     pub fn new(device: &'static Device) -> Signal {
-        Signal { device, state: Mutex::default(), submitted: Condvar::new() }
+        Signal {
+            device,
+            state: Mutex::default(),
+            submitted: Condvar::new(),
+            early_waiters: AtomicUsize::new(0),
+        }
     }
 
     pub fn attach(&self, source: Arc<Completion>, clock: strict::Clock) -> Result {
         let fresh = State { source: Some(source.clone()), gate: None, clock };
         let earlier = std::mem::replace(&mut *self.state.lock().expect(POISONED), fresh);
-        self.submitted.notify_all();
+        // That is a system call even if nobody waits.
+        if self.early_waiters.load(SeqCst) > 0 {
+            self.submitted.notify_all();
+        }
         let Some(gate) = earlier.gate else { return Ok(()) };
-        let open = move || _ = cl3::event::set_user_event_status(gate.raw(), CL_COMPLETE);
+        let open = move || _ = cl3::event::set_user_event_status(gate.event.raw(), CL_COMPLETE);
         source.then(Box::new(open))
     }
 
@@ -44,19 +55,14 @@ impl Signal {
         self.state.lock().expect(POISONED).source.is_some()
     }
 
-    /// Makes `queue` wait for this signal, and returns what it then knows to be complete.
-    pub fn hold_back(&self, queue: &Queue) -> Result<strict::Clock> {
+    /// What a queue has to wait for, and what it then knows to be complete.
+    pub fn awaited(&self) -> Result<(Arc<Completion>, strict::Clock)> {
         let mut state = self.state.lock().expect(POISONED);
-        if let Some(source) = &state.source {
-            queue.wait_for(&source.event)?;
-        } else {
-            let gate = match &state.gate {
-                Some(gate) => gate,
-                None => state.gate.insert(Arc::new(self.user_event()?)),
-            };
-            queue.wait_for(gate)?;
-        }
-        Ok(state.clock.clone())
+        let awaited = match state.source.as_ref().or(state.gate.as_ref()) {
+            Some(known) => known.clone(),
+            None => state.gate.insert(Completion::new(self.user_event()?)).clone(),
+        };
+        Ok((awaited, state.clock.clone()))
     }
 
     fn user_event(&self) -> Result<cl::Event> {
@@ -66,7 +72,9 @@ impl Signal {
     pub fn wait(&self, timeout: u64) -> Result {
         let state = self.state.lock().expect(POISONED);
         let limit = Duration::from_nanos(timeout);
+        self.early_waiters.fetch_add(1, SeqCst);
         let waited = self.submitted.wait_timeout_while(state, limit, |s| s.source.is_none());
+        self.early_waiters.fetch_sub(1, SeqCst);
         let state = waited.expect(POISONED).0;
         let source = state.source.clone().ok_or(Status::NOT_READY)?;
         let clock = state.clock.clone();
