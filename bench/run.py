@@ -29,7 +29,7 @@ def make_parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--family", action="append", choices=counted.FAMILIES, help="only these; may be repeated"
     )
-    parser.add_argument("--seconds", type=float, default=6, help="of rounds for each timed row")
+    parser.add_argument("--seconds", type=float, default=5, help="of rounds for each timed row")
     parser.add_argument(
         "--rounds", type=int, default=timed.FEWEST_ROUNDS, help="the fewest for each timed row"
     )
@@ -61,6 +61,8 @@ def main() -> None:
         return
     if arguments.intel_cpu:
         timed.use_intel_cpu(arguments.tools / "conda")
+        if not arguments.workloads:
+            workloads = [name for name in workloads if name not in timed.TOO_SLOW_ON_INTEL_CPU]
     timed.main(build, chosen, known["CUDA"], workloads, arguments.seconds, arguments.rounds)
 
 

@@ -54,6 +54,8 @@ GROWTH = {
     "buffers uploaded and released": ("buffers_4800", "buffers_48000"),
     "textures uploaded and released": ("textures_4800", "textures_48000"),
 }
+# That driver takes half a millisecond for each texture, whichever runtime asks.
+TOO_SLOW_ON_INTEL_CPU = ["textures_4800", "textures_48000"]
 # Enough to use each output once.
 FIRST_CALLS = {"live_1000": 1000, "live_10000": 10000}
 BATCH_MICROSECONDS = 20_000
