@@ -119,7 +119,7 @@ impl Buffer {
     }
 
     /// None if their number is negative, or their array is missing.
-    pub fn dimensions(self) -> Option<impl ExactSizeIterator<Item = halide_dimension_t>> {
+    pub fn dimensions(self) -> Option<impl ExactSizeIterator<Item = halide_dimension_t> + Clone> {
         let rank = usize::try_from(self.rank()).ok()?;
         let first = self.dim();
         // SAFETY: the array holds `rank` dimensions.

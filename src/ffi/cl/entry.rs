@@ -78,10 +78,12 @@ pub fn create(
     handle
 }
 
+#[cold]
 pub fn invalid(what: &str, handle: u64) -> Error {
     failure!("{handle:#x} is not a live {what} of halide-ze's OpenCL front")
 }
 
+#[cold]
 pub fn unsupported<T>() -> Result<T> {
     Err(failure!("halide-ze's OpenCL front has only the calls that Halide makes"))
 }

@@ -1,64 +1,56 @@
-//! Programs and kernels. Halide creates a kernel for every launch, so one is only a list of arguments.
+//! Kernels. Halide creates one for every launch, so one is only a list of arguments.
 
-use super::entry::{create, enqueue, enter, invalid, leave, unsupported};
-use super::platform::{queue_of, queue_of_context};
-use super::reply::Reply;
-use super::status::{
-    BUILD_PROGRAM_FAILURE, INVALID_ARG_VALUE, INVALID_KERNEL_NAME, INVALID_VALUE, OUT_OF_RESOURCES,
-};
+use super::entry::{Events, create, enqueue, enter, invalid, leave, unsupported};
+use super::platform::queue_of;
+use super::programs::{Source, source};
+use super::status::{INVALID_ARG_VALUE, INVALID_KERNEL_NAME, INVALID_VALUE, OUT_OF_RESOURCES};
 use super::{copies, memory};
-use crate::error::{Cause, KernelFault, Result, fail};
+use crate::error::{Cause, Error, KernelFault, Result, fail, failure};
 use crate::ffi::common::text::CText;
 use crate::lock;
-use crate::plan::source::signature::Kind;
+use crate::plan::source::signature::{Kind, Signature};
 use crate::runtime::buffer::ViewId;
 use crate::runtime::device::Queue;
 use crate::runtime::handles::{Handle, Table};
-use crate::runtime::kernel::{Author, Program};
-use crate::runtime::pipeline::{Arguments, Request, Rhythm};
-use crate::runtime::state;
+use crate::runtime::pipeline::{Arguments, Request};
 use crate::runtime::submit::Grid;
 use std::ffi::c_int;
-use std::sync::{Arc, Mutex};
-
-struct Source {
-    program: Arc<Program>,
-    rhythm: Arc<Rhythm>,
-    context: u64,
-    options: Mutex<String>,
-    log: Mutex<String>,
-}
+use std::sync::Arc;
 
 #[derive(Clone, Copy)]
 enum Argument {
-    Unset,
-    Scalar { bytes: [u8; 8], size: usize },
-    View(ViewId),
+    /// The kernel takes a scalar here. Until that is set, its size is 0.
+    Scalar { bytes: [u8; 8], size: u8 },
+    /// The kernel takes a buffer or an image here.
+    Memory(Option<ViewId>),
 }
 
 struct Kernel {
     source: Arc<Source>,
     index: usize,
-    arguments: Vec<Argument>,
+    arguments: Box<[Argument]>,
     local_bytes: u32,
 }
 
-static PROGRAMS: Table<Arc<Source>, 0x5a65> = Table::new();
-static KERNELS: Table<Arc<Mutex<Kernel>>, 0x5a66> = Table::new();
+/// A launch is too long for the table's lock, so it takes its kernel out and leaves `None` meanwhile.
+static KERNELS: Table<Option<Kernel>, 0x5a66> = Table::new();
 
-fn source(program: u64) -> Result<Arc<Source>> {
-    PROGRAMS.get(Handle(program)).ok_or_else(|| invalid("program", program))
+impl Kernel {
+    fn signature(&self) -> &Signature {
+        &self.source.program.kernels[self.index]
+    }
 }
 
-fn with_kernel(kernel: u64, call: impl FnOnce(&mut Kernel) -> Result) -> Result {
-    let found = KERNELS.get(Handle(kernel)).ok_or_else(|| invalid("kernel", kernel))?;
-    call(&mut lock(&found))
+/// `visit` runs under the table's spin lock.
+fn with_kernel<T>(kernel: u64, visit: impl FnOnce(&mut Kernel) -> T) -> Result<T> {
+    let visited = KERNELS.with(Handle(kernel), |slot| slot.as_mut().map(visit));
+    visited.flatten().ok_or_else(|| invalid("kernel", kernel))
 }
 
 impl Arguments for Kernel {
     fn scalar(&self, at: usize) -> &[u8] {
         if let Argument::Scalar { bytes, size } = &self.arguments[at] {
-            &bytes[..*size]
+            &bytes[..usize::from(*size)]
         } else {
             &[]
         }
@@ -73,79 +65,13 @@ impl Arguments for Kernel {
     }
 
     fn buffer(&self, at: usize) -> Option<ViewId> {
-        if let Argument::View(view) = self.arguments[at] { Some(view) } else { None }
+        if let Argument::Memory(view) = self.arguments[at] { view } else { None }
     }
 
     /// A memory object does not know its buffer's host memory.
     fn restore(&self, _: &Queue, _: usize) -> Result<bool> {
         Ok(false)
     }
-}
-
-#[unsafe(export_name = "halide_ze_front_clCreateProgramWithSource")]
-extern "C" fn clCreateProgramWithSource(
-    context: u64,
-    count: u32,
-    text: Option<&Option<CText>>,
-    lengths: usize,
-    status: Option<&mut c_int>,
-) -> u64 {
-    create("clCreateProgramWithSource", INVALID_VALUE, status, || {
-        let (1, Some(Some(text)), 0) = (count, text, lengths) else { return unsupported() };
-        let program = Program::new(text.get().to_bytes(), Author::Application);
-        let source = Source {
-            rhythm: Rhythm::new(&program),
-            program,
-            context,
-            options: Mutex::default(),
-            log: Mutex::default(),
-        };
-        Ok(PROGRAMS.insert(Arc::new(source))?.0)
-    })
-}
-
-#[unsafe(export_name = "halide_ze_front_clBuildProgram")]
-extern "C" fn clBuildProgram(
-    program: u64,
-    _count: u32,
-    _devices: usize,
-    options: Option<CText>,
-    _notify: usize,
-    _data: usize,
-) -> c_int {
-    enter("clBuildProgram", BUILD_PROGRAM_FAILURE, || {
-        state::check_running()?;
-        let source = source(program)?;
-        let options: String =
-            options.map(|text| text.get().to_string_lossy().into()).unwrap_or_default();
-        lock(&source.options).clone_from(&options);
-        let device = queue_of_context(source.context)?.device;
-        let built = device.modules.prepare(&source.program, || options);
-        built.inspect_err(|error| *lock(&source.log) = error.to_string())
-    })
-}
-
-#[unsafe(export_name = "halide_ze_front_clGetProgramBuildInfo")]
-unsafe extern "C" fn clGetProgramBuildInfo(
-    program: u64,
-    _device: u64,
-    name: u32,
-    room: usize,
-    value: *mut u8,
-    size: Option<&mut usize>,
-) -> c_int {
-    const CL_PROGRAM_BUILD_LOG: u32 = 0x1183;
-    enter("clGetProgramBuildInfo", INVALID_VALUE, || match name {
-        CL_PROGRAM_BUILD_LOG => Reply { room, value, size }.text(&lock(&source(program)?.log)),
-        _ => unsupported(),
-    })
-}
-
-#[unsafe(export_name = "halide_ze_front_clReleaseProgram")]
-extern "C" fn clReleaseProgram(program: u64) -> c_int {
-    leave("clReleaseProgram", INVALID_VALUE, || {
-        PROGRAMS.remove(Handle(program)).map(drop).ok_or_else(|| invalid("program", program))
-    })
 }
 
 #[unsafe(export_name = "halide_ze_front_clCreateKernel")]
@@ -157,9 +83,14 @@ extern "C" fn clCreateKernel(program: u64, name: Option<CText>, status: Option<&
         let Some(index) = program.find(name.address(), |known| name.equals(known)) else {
             fail!("the program has no kernel {:?}", name.get());
         };
-        let arguments = vec![Argument::Unset; program.kernels[index].parameters.len()];
+        let unset = |kind: &Kind| match kind {
+            Kind::Scalar(_) => Argument::Scalar { bytes: [0; 8], size: 0 },
+            _ => Argument::Memory(None),
+        };
+        let arguments =
+            program.kernels[index].parameters.iter().map(|it| unset(&it.kind)).collect();
         let kernel = Kernel { source, index, arguments, local_bytes: 0 };
-        Ok(KERNELS.insert(Arc::new(Mutex::new(kernel)))?.0)
+        Ok(KERNELS.insert(Some(kernel))?.0)
     })
 }
 
@@ -170,6 +101,79 @@ extern "C" fn clReleaseKernel(kernel: u64) -> c_int {
     })
 }
 
+/// The bytes of a scalar or of a `cl_mem`, padded with zeros.
+///
+/// # Safety
+/// `value` holds `size` bytes.
+unsafe fn read_value(value: *const u8, size: usize) -> Option<u64> {
+    // SAFETY: the caller vouches for it.
+    Some(unsafe {
+        match size {
+            4 => value.cast::<u32>().read_unaligned().into(),
+            8 => value.cast::<u64>().read_unaligned(),
+            2 => value.cast::<u16>().read_unaligned().into(),
+            1 => value.read().into(),
+            _ => return None,
+        }
+    })
+}
+
+#[cold]
+fn no_such_argument(kernel: u64, at: usize, size: usize) -> Error {
+    let found = with_kernel(kernel, |kernel| (kernel.source.clone(), kernel.index));
+    found.map_or_else(
+        |error| error,
+        |(source, index)| {
+            let name = &source.program.kernels[index].name;
+            failure!("kernel {name:?} takes no argument {at} of {size} bytes")
+        },
+    )
+}
+
+/// What became of a value that was given as an argument.
+enum Offer {
+    Stored,
+    /// It is a `cl_mem`, which has to be looked up first.
+    IsMemory,
+    Unwanted,
+}
+
+fn set_argument(kernel: u64, at: usize, value: u64, size: usize) -> Result {
+    let store_scalar = |kernel: &mut Kernel| match kernel.arguments.get_mut(at) {
+        Some(argument @ Argument::Scalar { .. }) => {
+            *argument = Argument::Scalar { bytes: value.to_le_bytes(), size: size as u8 };
+            Offer::Stored
+        }
+        Some(Argument::Memory(_)) => Offer::IsMemory,
+        None => Offer::Unwanted,
+    };
+    match with_kernel(kernel, store_scalar)? {
+        Offer::Stored => Ok(()),
+        Offer::IsMemory => set_memory(kernel, at, value),
+        Offer::Unwanted => Err(no_such_argument(kernel, at, size)),
+    }
+}
+
+/// Kept out of line, so that scalars do not pay for its registers.
+#[inline(never)]
+fn set_memory(kernel: u64, at: usize, mem: u64) -> Result {
+    let view = memory::find(mem)?.view;
+    with_kernel(kernel, |kernel| kernel.arguments[at] = Argument::Memory(Some(view)))
+}
+
+/// Local memory is the argument after all others, with a size and no value.
+#[inline(never)]
+fn set_local_memory(kernel: u64, at: usize, size: usize) -> Result {
+    let set = |kernel: &mut Kernel| {
+        let is_local = kernel.signature().has_local && at == kernel.arguments.len();
+        if is_local {
+            kernel.local_bytes = (size as isize).max(0).try_into().unwrap_or(u32::MAX);
+        }
+        is_local
+    };
+    if with_kernel(kernel, set)? { Ok(()) } else { Err(no_such_argument(kernel, at, size)) }
+}
+
 #[unsafe(export_name = "halide_ze_front_clSetKernelArg")]
 unsafe extern "C" fn clSetKernelArg(
     kernel: u64,
@@ -177,27 +181,17 @@ unsafe extern "C" fn clSetKernelArg(
     size: usize,
     value: *const u8,
 ) -> c_int {
-    let set = |kernel: &mut Kernel| {
-        let signature = &kernel.source.program.kernels[kernel.index];
+    enter("clSetKernelArg", INVALID_ARG_VALUE, || {
         let at = index as usize;
-        if value.is_null() && signature.has_local && at == signature.parameters.len() {
-            kernel.local_bytes = (size as isize).max(0).try_into().unwrap_or(u32::MAX);
-            return Ok(());
+        if value.is_null() {
+            return set_local_memory(kernel, at, size);
         }
-        let (Some(parameter), false, 1..=8) = (signature.parameters.get(at), value.is_null(), size)
-        else {
-            fail!("kernel {:?} takes no argument {index} of {size} bytes", signature.name);
-        };
-        let mut bytes = [0; 8];
         // SAFETY: the value has the size given with it.
-        unsafe { bytes.as_mut_ptr().copy_from_nonoverlapping(value, size) };
-        kernel.arguments[at] = match parameter.kind {
-            Kind::Scalar(_) => Argument::Scalar { bytes, size },
-            _ => Argument::View(memory::find(u64::from_ne_bytes(bytes))?.view),
-        };
-        Ok(())
-    };
-    enter("clSetKernelArg", INVALID_ARG_VALUE, || with_kernel(kernel, set))
+        match unsafe { read_value(value, size) } {
+            Some(value) => set_argument(kernel, at, value, size),
+            None => Err(no_such_argument(kernel, at, size)),
+        }
+    })
 }
 
 /// Halide widens the signed extents of its loops, and a loop whose extent is negative does not run.
@@ -216,24 +210,31 @@ fn grid(global: [isize; 3], local: [isize; 3], local_bytes: u32) -> Result<Grid>
     Ok(grid)
 }
 
+fn launch(queue: u64, kernel: &Kernel, global: [isize; 3], local: [isize; 3]) -> Result {
+    let grid = grid(global, local, kernel.local_bytes)?;
+    copies::flush()?;
+    let Source { program, rhythm, .. } = &*kernel.source;
+    let request = Request { program, index: kernel.index, grid, arguments: kernel };
+    // The end of a pipeline cannot be seen from here, and Halide never calls `clFlush`.
+    rhythm.launch(&queue_of(queue)?, &request)
+}
+
 #[unsafe(export_name = "halide_ze_front_clEnqueueNDRangeKernel")]
 #[rustfmt::skip]
 extern "C" fn clEnqueueNDRangeKernel(
     queue: u64, kernel: u64, rank: u32, offset: usize, global: *const [isize; 3],
     local: *const [isize; 3], waits: u32, _wait_list: usize, event: usize,
 ) -> c_int {
-    let run = |kernel: &mut Kernel| {
-        if (rank, offset, waits, event) != (3, 0, 0, 0) || global.is_null() || local.is_null() {
+    enqueue("clEnqueueNDRangeKernel", OUT_OF_RESOURCES, || {
+        Events { waits, event }.refuse()?;
+        if rank != 3 || offset != 0 || global.is_null() || local.is_null() {
             return unsupported();
         }
+        let taken = KERNELS.with(Handle(kernel), Option::take).flatten();
+        let Some(found) = &taken else { return Err(invalid("kernel", kernel)) };
         // SAFETY: both have as many entries as the rank says.
-        let (global, local) = unsafe { (*global, *local) };
-        let grid = grid(global, local, kernel.local_bytes)?;
-        copies::flush()?;
-        let queue = queue_of(queue)?;
-        let Source { program, rhythm, .. } = &*kernel.source;
-        // The end of a pipeline cannot be seen from here, and Halide never calls `clFlush`.
-        rhythm.launch(&queue, &Request { program, index: kernel.index, grid, arguments: &*kernel })
-    };
-    enqueue("clEnqueueNDRangeKernel", OUT_OF_RESOURCES, || with_kernel(kernel, run))
+        let outcome = launch(queue, found, unsafe { *global }, unsafe { *local });
+        KERNELS.with(Handle(kernel), |slot| *slot = taken);
+        outcome
+    })
 }

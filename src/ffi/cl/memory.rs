@@ -53,6 +53,7 @@ fn unknown(mem: u64) -> Error {
     }
 }
 
+#[inline]
 pub(super) fn find(mem: u64) -> Result<Mem> {
     MEMS.get(Handle(mem)).ok_or_else(|| unknown(mem))
 }

@@ -7,10 +7,12 @@
 #![allow(non_snake_case)]
 
 mod copies;
+mod device_info;
 mod entry;
 mod kernels;
 mod memory;
 mod platform;
+mod programs;
 mod reply;
 mod status;
 mod unused;

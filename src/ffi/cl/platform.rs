@@ -1,21 +1,20 @@
 //! One platform, its devices, and contexts and queues, which hold nothing but their device.
 
+use super::device_info;
 use super::entry::{create, enter, invalid, leave, unsupported};
 use super::reply::Reply;
 use super::status::{DEVICE_NOT_FOUND, INVALID_CONTEXT, INVALID_VALUE, OUT_OF_RESOURCES, SUCCESS};
 use crate::error::{Result, fail, failure};
 use crate::ffi::common::queue::{CL_CONTEXT_TAG, FOREIGN_CONTEXT};
 use crate::ffi::common::{pools, preferences, sharing};
-use crate::lock;
 use crate::runtime::device::Queue;
-use crate::runtime::kernel::{MAX_CONSTANT_ARGS, MAX_CONSTANT_BYTES};
 use crate::runtime::lifecycle::registry;
 use crate::runtime::lifecycle::select;
 use crate::runtime::state;
 use crate::settings::SETTINGS;
 use crate::ze::Gpu;
 use std::ffi::c_int;
-use std::sync::{Mutex, Once};
+use std::sync::{Once, OnceLock};
 
 const PLATFORM: u64 = 0x5a60 << 48;
 /// Each of these three handles is its tag plus a position in `DEVICES`.
@@ -23,11 +22,17 @@ const DEVICE: u64 = 0x5a61 << 48;
 const CONTEXT: u64 = CL_CONTEXT_TAG << 48;
 const QUEUE: u64 = 0x5a63 << 48;
 
-static DEVICES: Mutex<Vec<&'static Gpu>> = Mutex::new(Vec::new());
+/// Every device that has been listed, in a place that it keeps. Halide asks for 128 at most.
+static DEVICES: [OnceLock<&'static Gpu>; 128] = [const { OnceLock::new() }; 128];
+
+fn handle_of(gpu: &'static Gpu) -> Option<u64> {
+    let place = DEVICES.iter().position(|place| *place.get_or_init(|| gpu) == gpu)?;
+    Some(DEVICE + place as u64)
+}
 
 fn gpu_of(tag: u64, handle: u64) -> Result<&'static Gpu> {
-    let found = lock(&DEVICES).get(handle.wrapping_sub(tag) as usize).copied();
-    found.ok_or_else(|| {
+    let found = DEVICES.get(handle.wrapping_sub(tag) as usize).and_then(OnceLock::get);
+    found.copied().ok_or_else(|| {
         if tag == DEVICE { invalid("device", handle) } else { failure!("{FOREIGN_CONTEXT}") }
     })
 }
@@ -45,7 +50,9 @@ fn candidates(device_type: Option<String>) -> Result<Vec<&'static Gpu>> {
     wanted.device_type = device_type.unwrap_or(wanted.device_type);
     match select::choose(&wanted).and_then(|_| select::candidates(&wanted)) {
         // After a release, Halide needs a new context even to free a buffer.
-        Err(_) if state::is_exiting() => Ok(lock(&DEVICES).clone()),
+        Err(_) if state::is_exiting() => {
+            Ok(DEVICES.iter().filter_map(OnceLock::get).copied().collect())
+        }
         found => found,
     }
 }
@@ -105,15 +112,9 @@ unsafe extern "C" fn clGetDeviceIDs(
         let gpus = candidates(
             (types != CL_DEVICE_TYPE_ALL).then(|| named.map(|(_, name)| name).collect()),
         )?;
-        let mut known = lock(&DEVICES);
-        let handle = |gpu| {
-            if !known.contains(&gpu) {
-                known.push(gpu);
-            }
-            DEVICE + known.iter().take_while(|&&other| other != gpu).count() as u64
-        };
+        let handles: Vec<_> = gpus.into_iter().filter_map(handle_of).collect();
         // SAFETY: OpenCL's rule for this call.
-        unsafe { reply_list(&gpus.into_iter().map(handle).collect::<Vec<_>>(), room, list, count) };
+        unsafe { reply_list(&handles, room, list, count) };
         Ok(())
     })
 }
@@ -127,34 +128,12 @@ unsafe extern "C" fn clGetDeviceInfo(
     size: Option<&mut usize>,
 ) -> c_int {
     enter("clGetDeviceInfo", INVALID_VALUE, || {
-        let (gpu, reply) = (gpu_of(DEVICE, device)?, Reply { room, value, size });
-        let narrow = |number: u32| number.to_ne_bytes().to_vec();
-        let wide = |number: u64| number.to_ne_bytes().to_vec();
-        let bytes = match name {
-            // MAX_COMPUTE_UNITS. Halide takes the device with the most, so this is our ranking.
-            0x1002 => narrow(
-                2 * u32::from(select::type_of(gpu) == "gpu") * 1000
-                    + 1000 * u32::from(!gpu.integrated)
-                    + 999
-                    - (device - DEVICE) as u32,
-            ),
-            0x1003 => narrow(3),                  // MAX_WORK_ITEM_DIMENSIONS
-            0x1004 => wide(gpu.max_group.into()), // MAX_WORK_GROUP_SIZE
-            0x1005 => gpu.max_group_size.map(|n| wide(n.into())).concat(), // MAX_WORK_ITEM_SIZES
-            0x1010 => wide(gpu.max_allocation),   // MAX_MEM_ALLOC_SIZE
-            0x1019 => narrow(8),                  // MEM_BASE_ADDR_ALIGN, in bits
-            0x101f => wide(gpu.memory),           // GLOBAL_MEM_SIZE
-            0x1020 => wide(MAX_CONSTANT_BYTES),   // MAX_CONSTANT_BUFFER_SIZE
-            0x1021 => narrow(MAX_CONSTANT_ARGS),  // MAX_CONSTANT_ARGS
-            0x1023 => wide(gpu.local_memory.into()), // LOCAL_MEM_SIZE
-            0x102b => return reply.text(&gpu.name), // NAME
-            0x102c => return reply.text(&format!("{:#06x}", gpu.vendor)), // VENDOR
-            0x102d => return reply.text(&gpu.driver_build().to_string()), // DRIVER_VERSION
-            0x102e => return reply.text("FULL_PROFILE"), // PROFILE
-            0x102f => return reply.text("OpenCL 1.2 halide-ze"), // VERSION
-            _ => return unsupported(),
-        };
-        reply.bytes(&bytes)
+        device_info::answer(
+            gpu_of(DEVICE, device)?,
+            (device - DEVICE) as u32,
+            name,
+            Reply { room, value, size },
+        )
     })
 }
 

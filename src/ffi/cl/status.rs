@@ -13,6 +13,7 @@ pub const BUILD_PROGRAM_FAILURE: c_int = -11;
 pub const INVALID_VALUE: c_int = -30;
 pub const INVALID_CONTEXT: c_int = -34;
 pub const INVALID_MEM_OBJECT: c_int = -38;
+pub const INVALID_PROGRAM: c_int = -44;
 const INVALID_PROGRAM_EXECUTABLE: c_int = -45;
 pub const INVALID_KERNEL_NAME: c_int = -46;
 pub const INVALID_ARG_VALUE: c_int = -50;

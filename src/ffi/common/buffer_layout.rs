@@ -3,15 +3,28 @@
 use crate::abi::Buffer;
 use crate::error::{Result, fail};
 use crate::host_memory::HostMemory;
-use crate::plan::layout::Layout;
+use crate::plan::layout::{Layout, checked_span};
 use std::ops::Range;
 
-pub fn layout(buf: Buffer) -> Result<Layout> {
+fn element_bytes(buf: Buffer) -> u64 {
+    buf.element_type().bits.div_ceil(8).into()
+}
+
+fn dimensions(buf: Buffer) -> Result<impl ExactSizeIterator<Item = [i32; 3]> + Clone> {
     let Some(dimensions) = buf.dimensions() else {
         fail!(BadDimensions => "the buffer has {} dimensions, at {:?}", buf.rank(), buf.dim());
     };
-    let element = buf.element_type().bits.div_ceil(8).into();
-    Layout::new(element, dimensions.map(|it| [it.min, it.extent, it.stride]))
+    Ok(dimensions.map(|it| [it.min, it.extent, it.stride]))
+}
+
+pub fn layout(buf: Buffer) -> Result<Layout> {
+    Layout::new(element_bytes(buf), dimensions(buf)?)
+}
+
+/// The bytes that the buffer spans, counted from its minimum element. It makes the same checks as
+/// [`layout`], and is much quicker.
+pub fn span(buf: Buffer) -> Result<Range<i64>> {
+    checked_span(element_bytes(buf), dimensions(buf)?)
 }
 
 /// The layout of a buffer that has no device memory yet.
@@ -35,7 +48,7 @@ pub fn host_memory(buf: &Buffer) -> Result<(HostMemory<'_>, Layout)> {
 
 /// The addresses that the buffer spans on the host: none if it has no memory there, or a bad shape.
 pub fn host_addresses(buf: Buffer) -> Range<usize> {
-    let Some(layout) = layout(buf).ok().filter(|_| buf.host() != 0) else { return 0..0 };
+    let Some(span) = span(buf).ok().filter(|_| buf.host() != 0) else { return 0..0 };
     let address = |offset: i64| buf.host().wrapping_add_signed(offset as isize);
-    address(layout.span().start)..address(layout.span().end)
+    address(span.start)..address(span.end)
 }

@@ -28,10 +28,7 @@ pub struct OwnInterface {
 impl OwnInterface {
     /// Calls `build` the first time only.
     pub fn new(storage: Storage, build: fn() -> Tables) -> OwnInterface {
-        OwnInterface::within(TABLES.get_or_init(build), storage)
-    }
-
-    fn within(tables: &'static Tables, storage: Storage) -> OwnInterface {
+        let tables = TABLES.get_or_init(build);
         let table = match storage {
             Storage::Plain => &tables.plain,
             Storage::Texture => &tables.texture,
@@ -43,8 +40,16 @@ impl OwnInterface {
     pub fn of(interface: Interface) -> Option<OwnInterface> {
         let table = interface?;
         let tables = TABLES.get()?;
-        let both = [Storage::Plain, Storage::Texture].map(|it| OwnInterface::within(tables, it));
-        both.into_iter().find(|own| std::ptr::eq(own.table, table))
+        let storage = match table {
+            _ if std::ptr::eq(table, &tables.plain) => Storage::Plain,
+            _ if std::ptr::eq(table, &tables.texture) => Storage::Texture,
+            _ => return None,
+        };
+        Some(OwnInterface { storage, table })
+    }
+
+    pub fn is(self, interface: Interface) -> bool {
+        interface.is_some_and(|table| std::ptr::eq(table, self.table))
     }
 
     pub fn table(self) -> Interface {

@@ -1,6 +1,6 @@
 //! A buffer's device side, from its allocation to its end.
 
-use super::buffer_layout::{host_addresses, host_memory, layout};
+use super::buffer_layout::{host_addresses, host_memory, layout, span};
 use super::interface::{OwnInterface, Storage, is_foreign};
 use super::queue::queue;
 use super::{background, imports, pools};
@@ -30,11 +30,18 @@ pub fn check_is_ours(buf: Buffer) -> Result {
 /// Checks that the buffer has device memory, and that its shape stays inside that.
 pub fn check_holds(buf: Buffer) -> Result {
     state::check_not_forked()?;
-    let layout = layout(buf)?;
+    let span = span(buf)?;
     if buf.device() == 0 {
         fail!(DeviceInterfaceNoDevice => "the buffer has no device memory");
     }
-    buffer::check_holds(view_of(buf), &layout)
+    let is_plain = buffer::check_span(view_of(buf), span)?;
+    if is_plain { Ok(()) } else { check_texture(buf) }
+}
+
+/// Kept out of line, so that plain buffers do not pay for its stack.
+#[inline(never)]
+fn check_texture(buf: Buffer) -> Result {
+    buffer::check_holds(view_of(buf), &layout(buf)?)
 }
 
 /// Gives the buffer device memory, or checks that what it has is large enough.
@@ -42,30 +49,31 @@ pub fn allocate(user: User, buf: Buffer, interface: OwnInterface) -> Result {
     if buf.device() != 0 {
         return check_holds(buf);
     }
-    let layout = layout(buf)?;
+    let span = span(buf)?;
     let queue = queue(user)?;
-    let lifespan = if buf.host() == 0 { Lifespan::Call } else { Lifespan::Longer };
-    let handle = match interface.storage {
-        Storage::Plain => match view_in_place(&queue, buf)? {
-            Some(view) => view,
-            None => buffer::allocate(&queue, layout.span(), lifespan)?,
-        },
-        Storage::Texture => {
-            buffer::allocate_image(&queue, &layout, buf.element_type().code, lifespan)?
-        }
+    let handle = if interface.storage == Storage::Plain && buf.host() == 0 {
+        buffer::allocate(&queue, span, Lifespan::Call)?
+    } else {
+        allocate_by_layout(&queue, buf, interface.storage)?
     };
     buf.set_device(handle.0, interface.table());
     Ok(())
 }
 
-/// The buffer's host memory as its device side, where that is from the allocator and can serve.
-fn view_in_place(queue: &Queue, buf: Buffer) -> Result<Option<ViewId>> {
-    if buf.host() == 0 {
-        return Ok(None);
+/// For a texture, or for a buffer with host memory, which is its device side too if it is from the
+/// allocator and can serve.
+#[inline(never)]
+fn allocate_by_layout(queue: &Queue, buf: Buffer, storage: Storage) -> Result<ViewId> {
+    let lifespan = if buf.host() == 0 { Lifespan::Call } else { Lifespan::Longer };
+    if storage == Storage::Texture {
+        return buffer::allocate_image(queue, &layout(buf)?, buf.element_type().code, lifespan);
     }
     let (memory, layout) = host_memory(&buf)?;
     let purpose = if buf.is_dirty(Side::Host) { Purpose::Input } else { Purpose::OutputOrUnknown };
-    host_allocator::view_in_place(queue, memory, &layout, purpose)
+    match host_allocator::view_in_place(queue, memory, &layout, purpose)? {
+        Some(view) => Ok(view),
+        None => buffer::allocate(queue, layout.span(), lifespan),
+    }
 }
 
 /// Ends the buffer's handle with `end`, unless the driver may no longer be touched.

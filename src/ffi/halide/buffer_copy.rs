@@ -50,10 +50,7 @@ impl Endpoint {
     }
 
     fn other_runtime(self) -> Option<&'static halide_device_interface_impl_t> {
-        match Backend::of(Some(self.interface?)) {
-            Ok(Backend::Other(other)) => Some(other),
-            _ => None,
-        }
+        dispatch::other_runtime(self.interface)
     }
 }
 

@@ -24,6 +24,11 @@ impl Backend {
     }
 }
 
+/// The back end behind an interface that is not ours.
+pub fn other_runtime(interface: Interface) -> Option<&'static halide_device_interface_impl_t> {
+    if is_foreign(interface) { interface?.r#impl } else { None }
+}
+
 /// Another runtime's result, as the operation's own code.
 pub fn reported(result: c_int, code: Code) -> Result {
     if result == 0 { Ok(()) } else { Err(Cause::Silent(code as i32).into()) }
@@ -65,6 +70,7 @@ pub fn enter_on(
 }
 
 /// The back end of `wanted`, which must be the buffer's if it has one.
+#[inline]
 pub fn backend_for(buf: Buffer, wanted: Interface) -> Result<Backend> {
     if let (Some(current), Some(wanted)) = (buf.interface(), wanted)
         && !std::ptr::eq(current, wanted)
@@ -74,6 +80,7 @@ pub fn backend_for(buf: Buffer, wanted: Interface) -> Result<Backend> {
     Backend::of(wanted)
 }
 
+#[inline]
 pub fn allocate(user: User, buf: Buffer, interface: Interface) -> Result {
     let code = Code::DeviceMallocFailed;
     match backend_for(buf, interface)? {

@@ -2,7 +2,8 @@
 
 use super::backend::{self, FreedBy, Part};
 use super::dispatch::{
-    Backend, allocate, backend_for, enter, enter_on, holding_module, reported, to_device, to_host,
+    Backend, allocate, backend_for, enter, enter_on, holding_module, other_runtime, reported,
+    to_device, to_host,
 };
 use crate::abi::{
     Buf, Buffer, Code, Interface, OnBuffer, Side, User, halide_device_interface_impl_t,
@@ -11,7 +12,8 @@ use crate::error::{Cause, Result, fail};
 use crate::ffi::common::buffer::{self, present};
 use crate::ffi::common::buffer_layout::{layout, vacant_layout};
 use crate::ffi::common::buffer_lock::BufferLock;
-use crate::ffi::common::{imports, view};
+use crate::ffi::common::interface::OwnInterface;
+use crate::ffi::common::{guard, imports, view};
 use std::ffi::c_int;
 
 /// Ends a buffer's device side, if it has one, through `ours` or the entry that `theirs` picks.
@@ -22,12 +24,23 @@ fn end(
     ours: impl FnOnce() -> Result,
     theirs: fn(&halide_device_interface_impl_t) -> OnBuffer,
 ) -> Result {
-    match Backend::of(buf.interface()) {
-        Ok(Backend::Other(other)) => {
-            reported(holding_module(other, || theirs(other)(user, buf.into())), code)
-        }
-        _ => ours(),
+    match other_runtime(buf.interface()) {
+        Some(other) => reported(holding_module(other, || theirs(other)(user, buf.into())), code),
+        None => ours(),
     }
+}
+
+/// Whether the buffer is on our device as `wanted`, and has nothing newer on the host. Generated code
+/// asks for that before every kernel, and then only the shape is left to check, which needs no lock.
+fn is_ready(buf: Buffer, wanted: Interface) -> bool {
+    buf.device() != 0
+        && !buf.is_dirty(Side::Host)
+        && OwnInterface::of(wanted).is_some_and(|own| own.is(buf.interface()))
+}
+
+/// Generated code frees each of its buffers a second time as it returns.
+fn has_no_device_side(buf: Buffer) -> bool {
+    buf.device() == 0 && buf.interface().is_none() && !buf.is_dirty(Side::Device)
 }
 
 // The entries below are never inlined into their exports. If they were, the compiler could merge the
@@ -36,13 +49,20 @@ fn end(
 #[inline(never)]
 pub extern "C-unwind" fn device_malloc(user: User, buf: Buf, interface: Interface) -> c_int {
     let code = Code::DeviceMallocFailed;
-    enter_on(user, "halide_device_malloc", code, buf, interface, |buf| {
-        allocate(user, buf, interface)
-    })
+    let name = "halide_device_malloc";
+    match buf {
+        Some(buf) if is_ready(buf, interface) => {
+            guard::enter(user, name, code, || view::check_holds(buf))
+        }
+        _ => enter_on(user, name, code, buf, interface, |buf| allocate(user, buf, interface)),
+    }
 }
 
 #[inline(never)]
 pub extern "C-unwind" fn device_free(user: User, buf: Buf) -> c_int {
+    if buf.is_some_and(has_no_device_side) {
+        return 0;
+    }
     let code = Code::DeviceFreeFailed;
     enter_on(user, "halide_device_free", code, buf, None, |buf| {
         end(user, buf, code, || view::free(user, buf), |other| other.device_free)?;
@@ -93,9 +113,13 @@ pub extern "C-unwind" fn copy_to_host(user: User, buf: Buf) -> c_int {
 #[inline(never)]
 pub extern "C-unwind" fn copy_to_device(user: User, buf: Buf, interface: Interface) -> c_int {
     let code = Code::CopyToDeviceFailed;
-    enter_on(user, "halide_copy_to_device", code, buf, interface, |buf| {
-        to_device(user, buf, interface)
-    })
+    let name = "halide_copy_to_device";
+    match buf {
+        Some(buf) if is_ready(buf, interface) => {
+            guard::enter(user, name, code, || view::check_holds(buf))
+        }
+        _ => enter_on(user, name, code, buf, interface, |buf| to_device(user, buf, interface)),
+    }
 }
 
 #[inline(never)]

@@ -25,30 +25,17 @@ pub struct Layout {
 
 impl Layout {
     /// Takes each dimension as `[min, extent, stride]`, with the stride in elements.
-    pub fn new(element: u64, dims: impl ExactSizeIterator<Item = [i32; 3]>) -> Result<Layout> {
-        let rank = dims.len();
-        if rank > MAX_DIMENSIONS {
-            fail!(BadDimensions => "the buffer has {rank} dimensions; the limit is {MAX_DIMENSIONS}");
-        }
-        if element == 0 {
-            fail!(BadType => "the buffer's element type has 0 bits");
-        }
-        let mut axes = [Axis::default(); MAX_DIMENSIONS];
-        let (mut span, mut bytes) = (element, element);
-        for (at, dim) in dims.enumerate() {
+    pub fn new(
+        element: u64,
+        dims: impl ExactSizeIterator<Item = [i32; 3]> + Clone,
+    ) -> Result<Layout> {
+        checked_span(element, dims.clone())?;
+        let mut layout = Layout { element, rank: dims.len(), axes: Default::default() };
+        for (axis, dim) in layout.axes.iter_mut().zip(dims) {
             let [min, extent, stride] = dim.map(i64::from);
-            if extent < 0 {
-                fail!(BufferExtentsNegative => "dimension {at} has the negative extent {extent}");
-            }
-            axes[at] = Axis { min, extent, stride: stride * element as i64 };
-            let reach = axes[at].stride.unsigned_abs().saturating_mul(extent.max(1) as u64 - 1);
-            span = span.saturating_add(reach);
-            bytes = bytes.saturating_mul(extent as u64);
+            *axis = Axis { min, extent, stride: stride * element as i64 };
         }
-        if span.max(bytes) > MAX_BYTES {
-            fail!(BufferAllocationTooLarge => "the buffer's size overflows the limit of {MAX_BYTES} bytes");
-        }
-        Ok(Layout { element, rank, axes })
+        Ok(layout)
     }
 
     pub fn axes(&self) -> &[Axis] {
@@ -100,6 +87,41 @@ impl Layout {
         let offset: i128 = self.axes().iter().zip(coordinates).map(term).sum();
         (offset.unsigned_abs() <= MAX_BYTES.into()).then_some(offset as i64)
     }
+}
+
+/// The [`Layout::span`] of a shape, with all of [`Layout::new`]'s checks, at a fraction of its cost.
+#[inline]
+pub fn checked_span(
+    element: u64,
+    dims: impl ExactSizeIterator<Item = [i32; 3]>,
+) -> Result<Range<i64>> {
+    let rank = dims.len();
+    if rank > MAX_DIMENSIONS {
+        fail!(BadDimensions => "the buffer has {rank} dimensions; the limit is {MAX_DIMENSIONS}");
+    }
+    if element == 0 {
+        fail!(BadType => "the buffer's element type has 0 bits");
+    }
+    // These three count elements.
+    let mut before_minimum = 0u64;
+    let mut spanned = 1u64;
+    let mut held = 1u64;
+    for (at, [_, extent, stride]) in dims.enumerate() {
+        if extent < 0 {
+            fail!(BufferExtentsNegative => "dimension {at} has the negative extent {extent}");
+        }
+        let reach = u64::from(stride.unsigned_abs()) * (extent as u64).saturating_sub(1);
+        spanned = spanned.saturating_add(reach);
+        held = held.saturating_mul(extent as u64);
+        if stride < 0 {
+            before_minimum = before_minimum.saturating_add(reach);
+        }
+    }
+    if spanned.max(held).saturating_mul(element) > MAX_BYTES {
+        fail!(BufferAllocationTooLarge => "the buffer's size overflows the limit of {MAX_BYTES} bytes");
+    }
+    let start = -((before_minimum * element) as i64);
+    Ok(if held == 0 { 0..0 } else { start..start + (spanned * element) as i64 })
 }
 
 /// The bytes that runs of `run` bytes cover when repeated by each `(extent, stride)`.

@@ -162,7 +162,6 @@ pub fn check_holds(id: ViewId, layout: &Layout) -> Result {
 
 /// Like [`check_holds`] for a plain buffer, of which only the span matters. Gives false for a
 /// texture, and checks nothing then.
-#[allow(dead_code)]
 pub fn check_span(id: ViewId, span: Range<i64>) -> Result<bool> {
     let room = VIEWS.with(id, |view| match view.allocation.shape {
         Shape::Device(size) | Shape::Pinned(size) => Some((view.offset, size)),
