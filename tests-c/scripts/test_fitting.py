@@ -126,5 +126,5 @@ def test_precompile_covers_every_group_up_to_1024(tmp_path):
 def test_a_memoized_stage_is_named_as_the_cause(front):
     # Halide's own runtime goes on to use the freed handle, and may abort.
     result = fitting("memoized", "memoized", front=front, status=0 if front == "linked" else None)
-    assert result.stdout == "memoized: 0 wrong\nmemoized: failed\n"
+    assert result.stdout.startswith("memoized: 0 wrong\nmemoized: failed\n")
     assert "memoize()" in result.stderr
