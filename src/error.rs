@@ -28,7 +28,6 @@ pub enum Cause {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[allow(dead_code)]
 pub enum KernelFault {
     /// The work-group has too many items, and can be neither split nor folded.
     GroupTooLarge,
@@ -40,7 +39,6 @@ pub enum KernelFault {
     NotBuilt,
 }
 
-#[allow(dead_code)]
 impl KernelFault {
     #[cold]
     pub fn error(self, message: String) -> Error {

@@ -1,5 +1,6 @@
 """Halide's pipelines on devices that take small groups or lack doubles: fitting/generate.cpp."""
 
+import json
 import re
 
 import pytest
@@ -109,6 +110,19 @@ def test_the_dump_and_the_log_show_each_change_once(tmp_path):
 
     unwritable = right("tiles", HL_ZE_DUMP=folder / next(folder.iterdir()).name)
     assert unwritable.stderr.count("HL_ZE_DUMP") == 1
+
+
+def test_doctor_lists_what_this_device_would_need():
+    def findings(pose, **changes):
+        program = PROGRAMS / "fitting_stock21"
+        result = run(COMMAND, "doctor", "--json", program, **posing(pose), **changes)
+        return {(each["pipeline"], each["kind"]) for each in json.loads(result.stdout)["findings"]}
+
+    repair = {("float_mod", "repair")}
+    assert findings("integrated+group=1024") == repair
+    small = findings(SKYLAKE + "+nofp64")
+    assert small > repair | {("tiles", "split"), ("apron", "fold"), ("precision", "cannot_run")}
+    assert {kind for _, kind in findings(SKYLAKE, HL_ZE_REPAIR=0)} == {"cannot_fit"}
 
 
 def test_precompile_covers_every_group_up_to_1024(tmp_path):
