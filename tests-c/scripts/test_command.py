@@ -98,6 +98,8 @@ def test_doctor_lists_what_would_be_changed(tmp_path):
         findings(tmp_path / "pipeline.o", HL_ZE_REPAIR=0) == findings(PROGRAMS / "stock") == set()
     )
     assert ("chain", "split") in findings(PROGRAMS / "stock", **posing("integrated+group=256"))
+    text = run(COMMAND, "doctor", PROGRAMS / "stock", **posing("integrated+group=256")).stdout
+    assert re.search(r"^  lookup: .*would be split\n    in f0, output$", text, re.MULTILINE)
     nothing = NO_DRIVER | {"HL_ZE_FALLBACK": 0}
     assert "depends on the device" in run(COMMAND, "doctor", PROGRAMS / "stock", **nothing).stdout
 

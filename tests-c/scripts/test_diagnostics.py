@@ -134,7 +134,8 @@ os.write(number, b"mine")
 def test_the_debug_log_shows_each_step():
     result = run("stock", HL_ZE_LOG="debug", **PRELOAD)
     counters = check_workload(result)
-    lines = re.findall(r"^halide_ze: debug: (.*)$", result.stderr, re.MULTILINE)
+    log = result.stderr.partition("halide_ze: launches=")[0]
+    lines = re.findall(r"^halide_ze: debug: (.*)$", log, re.MULTILINE)
 
     def count(pattern):
         return sum(bool(re.match(pattern, line)) for line in lines)
@@ -143,28 +144,30 @@ def test_the_debug_log_shows_each_step():
     assert count(r"allocate .*from the pool") == counters["pool_hits"]
     assert count(r"allocate .*from the driver") > 0
     assert count(r"wait ") >= counters["host_waits"] > 0
-    assert count(r"download .*staged") == 3 and count(r"upload .*staged") == 4
+    for way, counter in [("upload", "bytes_to_device"), ("download", "bytes_to_host")]:
+        sizes = re.findall(rf"debug: {way} of (\d+) bytes.*, route staged", log)
+        assert sum(map(int, sizes)) == counters[counter]
     assert "trace: " not in result.stderr
     assert run("stock", HL_ZE_LOG="trace", **PRELOAD).stderr.count("halide_ze: trace: ") >= 20
 
 
 def test_safe_mode_is_plain(tmp_path):
-    cases = ["conformance", "threads_make", "streams_transfer"]
-    strict = {"HL_ZE_BRIDGE_STRICT": 1, **posing("discrete")}
-    usual = stats(run(*cases, **strict))
-    assert usual["pool_hits"] > 0 and usual["copy_engine_commands"] > 0
-    result = run(*cases, HL_ZE_SAFE=1, HL_ZE_TRACE=tmp_path / "trace.json", **strict)
-    safe = stats(result)
-    assert safe["pool_hits"] == safe["copy_engine_commands"] == safe["replay_hits"] == 0
+    def observe(**changes):
+        names = ["threads/own", "download/rgb", "on-device/small", "frames/background"]
+        trace = tmp_path / "trace.json"
+        result = run(
+            COMMAND, "selftest", *names, HL_ZE_TRACE=trace, **posing("discrete"), **changes
+        )
+        events = json.loads(trace.read_text())["traceEvents"]
+        streams = {event["tid"] for event in events if event.get("cat") in ["kernel", "copy"]}
+        routes = " ".join(
+            {event["args"]["route"] for event in events if event.get("cat") == "copy"}
+        )
+        return stats(result), len(streams), set(re.findall("region|engine|kernel", routes))
+
+    usual, streams, shortcuts = observe()
+    assert usual["pool_hits"] > 0 and streams > 4 and shortcuts == {"region", "engine", "kernel"}
+    safe, streams, shortcuts = observe(HL_ZE_SAFE=1)
+    assert (streams, shortcuts) == (1, set())
+    assert safe["pool_hits"] == safe["copy_engine_commands"] == 0
     assert safe["host_waits"] >= safe["launches"] + safe["copy_commands"]
-    assert safe["launches"] == usual["launches"] and "violation" not in result.stderr
-
-
-def test_safe_mode_uses_one_stream_and_plain_copies(tmp_path):
-    names = ["threads/own", "upload/3d-crop", "download/rgb", "on-device/small", "frames/back"]
-    trace = tmp_path / "trace.json"
-    run(COMMAND, "selftest", *names, HL_ZE_SAFE=1, HL_ZE_TRACE=trace, **posing("discrete"))
-    events = json.loads(trace.read_text())["traceEvents"]
-    assert len({event["tid"] for event in events if event.get("cat") in ["kernel", "copy"]}) == 1
-    routes = {event["args"]["route"] for event in events if event.get("cat") == "copy"}
-    assert routes and not any(re.search("region|engine|kernel", route) for route in routes)

@@ -123,6 +123,7 @@ def test_the_profile_is_in_the_users_words(tmp_path):
         blur = stages["blur_y"]
         assert blur["name"].startswith("_kernel_blur_y_s0_")
         assert (blur["grid"], blur["group"], blur["spill_bytes"]) == ([4, 16, 1], [2, 1, 1], 96)
+        assert blur["local_memory_bytes"] == 0
         [idle] = [advice["text"] for advice in profile["advice"] if advice["kind"] == "idle_lanes"]
         assert idle.startswith("blur_y") and f"of {blur['simd_width']} SIMD lanes" in idle
     [upload] = uploading["copies"]

@@ -12,6 +12,7 @@ mod scratch;
 mod selftest;
 mod settings;
 mod signals;
+mod stage;
 mod units;
 
 use anyhow::{Context, Result};

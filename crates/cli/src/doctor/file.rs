@@ -3,8 +3,10 @@
 use crate::binary::{Binary, Kind, Pipeline};
 use crate::library;
 use crate::report::Report;
+use crate::stage::stage_of;
 use anyhow::Result;
 use serde_json::{Value, json};
+use std::collections::BTreeMap;
 use std::path::Path;
 
 struct Verdict {
@@ -64,11 +66,20 @@ impl Survey {
         if self.findings.is_empty() {
             return format!("On {}, its kernels run as they are.\n", self.device);
         }
-        let line = |finding: &Value| {
+        let mut stages_by_finding = BTreeMap::<_, Vec<_>>::new();
+        for finding in &self.findings {
             let field = |key: &str| finding[key].as_str().unwrap_or_default();
-            format!("  {}: {}\n", field("pipeline"), field("text"))
-        };
-        format!("On {}:\n{}", self.device, self.findings.iter().map(line).collect::<String>())
+            let stages = stages_by_finding.entry((field("pipeline"), field("text"))).or_default();
+            stages.extend(finding["kernel"].as_str().map(stage_of));
+        }
+        let mut text = format!("On {}:\n", self.device);
+        for ((pipeline, finding), stages) in stages_by_finding {
+            text += &format!("  {pipeline}: {finding}\n");
+            if !stages.is_empty() {
+                text += &format!("    in {}\n", stages.join(", "));
+            }
+        }
+        text
     }
 }
 

@@ -140,7 +140,7 @@ pub fn report() -> Result<Report> {
     let device = library::chosen_device();
     let checks = checks(&device);
     let device = device.ok();
-    let route = CompileRoute::taken().unwrap_or(None);
+    let route = CompileRoute::taken()?;
     let success = !checks.iter().any(|check| matches!(check.finding, Finding::Failed(_)));
     let line = |Check { name, finding }: &Check| {
         format!("{name:<12} {:<8} {}", finding.status(), finding.detail()).trim_end().to_owned()

@@ -2,7 +2,6 @@
 
 mod advice;
 mod json;
-mod names;
 mod table;
 mod totals;
 

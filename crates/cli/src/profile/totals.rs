@@ -1,7 +1,7 @@
 //! Adds up the events of traces. `docs/profile.md` describes them.
 
-use super::names::stage_of;
 use crate::binary;
+use crate::stage::stage_of;
 use anyhow::{Result, ensure};
 use serde_json::Value;
 use std::collections::BTreeMap;

@@ -85,11 +85,13 @@ impl Label<'_> {
         match self {
             Label::Kernel(kernel) => {
                 let if_known = |value: u32| (kernel.simd_width > 0).then_some(value);
+                // Halide asks for one byte where a kernel uses none.
+                let local_bytes = if kernel.local_bytes > 1 { kernel.local_bytes } else { 0 };
                 let args = json!({
                     "pipeline": kernel.program.id(),
                     "grid": kernel.groups,
                     "group": kernel.group,
-                    "local_memory_bytes": kernel.local_bytes,
+                    "local_memory_bytes": local_bytes,
                     "simd_width": if_known(kernel.simd_width),
                     "spill_bytes": if_known(kernel.spill_bytes),
                 });

@@ -11,6 +11,8 @@ use std::time::{Duration, Instant};
 /// The best time counts, of this many copies or of those that fit in this time.
 const TIMED_COPIES: usize = 8;
 const TIMING_BUDGET: Duration = Duration::from_millis(30);
+/// Under `HL_ZE_SAFE`, each contiguous run takes a command and a wait.
+const MOST_RUNS_WHEN_SAFE: u64 = 2000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Pace {
@@ -169,6 +171,8 @@ pub fn check(direction: Direction, shape: &Shape) -> Result<Outcome> {
         let reason = format!("the device has no room for {}", units::size(needed));
         return Ok(Outcome::new(Status::Skipped, reason));
     }
+    let is_safe = library::describe_settings()?["HL_ZE_SAFE"] == true;
+    let shape = &shape.with_few_runs(if is_safe { MOST_RUNS_WHEN_SAFE } else { u64::MAX });
     let source = Pattern::fresh();
     let background = Pattern::fresh();
     let mut ends = Ends::new(direction, shape)?;

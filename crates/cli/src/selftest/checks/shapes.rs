@@ -52,6 +52,28 @@ impl Shape {
         Shape { name: name.into(), extent, host: place, device: place, is_upside_down: false }
     }
 
+    /// The same shape, cut down until it has at most `most` contiguous runs.
+    pub fn with_few_runs(&self, most: u64) -> Shape {
+        let mut shape = self.clone();
+        while shape.runs() > most {
+            let longer = if shape.extent[1] >= shape.extent[2] { 1 } else { 2 };
+            shape.extent[longer] = (shape.extent[longer] + 1) / 2;
+        }
+        shape
+    }
+
+    fn runs(&self) -> u64 {
+        let mut run = 1;
+        for (at, extent) in self.extent.into_iter().enumerate() {
+            let continues = |place: &Place| place.buffer[at].stride as u64 == run;
+            if !(continues(&self.host) && continues(&self.device)) {
+                break;
+            }
+            run *= extent as u64;
+        }
+        self.bytes() / run
+    }
+
     pub fn bytes(&self) -> u64 {
         self.extent.iter().map(|&extent| extent as u64).product()
     }
