@@ -217,6 +217,7 @@ fn push_any_scalar(size: Option<usize>, bytes: &[u8], values: &mut Vec<Argument>
     Ok(())
 }
 
+#[inline]
 fn memory_argument(parameter: &Parameter, pin: &Pin, form: &mut Form) -> Result<Argument> {
     let address = pin.address();
     match (parameter.kind, pin.block.shape) {

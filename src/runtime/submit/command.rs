@@ -19,7 +19,7 @@ impl PartialEq for Launch<'_> {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.kernel, &other.kernel)
             && self.grid == other.grid
-            && self.arguments == other.arguments
+            && Argument::all_equal(&self.arguments, &other.arguments)
     }
 }
 
@@ -112,9 +112,8 @@ impl Command<'_> {
 
     pub(super) fn accesses_image(&self, how: Access) -> bool {
         match self {
-            Command::Launch(launch) => {
-                (launch.arguments.iter()).any(|argument| argument.kind == ArgumentKind::image(how))
-            }
+            Command::Launch(launch) => (launch.arguments.iter())
+                .any(|argument| argument.kind() == ArgumentKind::image(how)),
             Command::CopyToImage(_) => how == Access::Write,
             Command::CopyFromImage(_) => how == Access::Read,
             _ => false,

@@ -78,13 +78,13 @@ fn bind(kernel: &mut BoundKernel, launch: &Launch) -> Result {
         let is_held = held.get(at) == Some(argument);
         // SAFETY: see the module's documentation.
         unsafe {
-            match argument.kind {
+            match argument.kind() {
                 ArgumentKind::ScalarPart => {
                     parts.extend(bytes);
                     continue;
                 }
                 ArgumentKind::Scalar if !parts.is_empty() => {
-                    parts.extend(&bytes[..argument.detail as usize]);
+                    parts.extend(&bytes[..argument.size()]);
                     native.set_argument(index, &std::mem::take(&mut parts))?;
                 }
                 ArgumentKind::Local if local_has_changed || !is_held => {
@@ -92,7 +92,7 @@ fn bind(kernel: &mut BoundKernel, launch: &Launch) -> Result {
                 }
                 _ if is_held => {}
                 ArgumentKind::Scalar => {
-                    native.set_argument(index, &bytes[..argument.detail as usize])?;
+                    native.set_argument(index, &bytes[..argument.size()])?;
                 }
                 _ => native.set_argument(index, &bytes)?,
             }

@@ -14,7 +14,6 @@ pub struct Grid {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[repr(u8)]
 pub(super) enum ArgumentKind {
     Buffer,
     ImageToRead,
@@ -26,30 +25,50 @@ pub(super) enum ArgumentKind {
     Local,
 }
 
-/// A value for a kernel. Every launch builds and compares a dozen, so it is plain numbers.
+impl ArgumentKind {
+    const ALL: [ArgumentKind; 6] = {
+        use ArgumentKind::*;
+        [Buffer, ImageToRead, ImageToWrite, Scalar, ScalarPart, Local]
+    };
+
+    pub fn image(access: Access) -> ArgumentKind {
+        match access {
+            Access::Read => ArgumentKind::ImageToRead,
+            Access::Write => ArgumentKind::ImageToWrite,
+        }
+    }
+}
+
+/// A value for a kernel. Every launch builds and compares a dozen, so it is two plain numbers.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Argument {
     /// An address, an image's handle or a scalar's bytes.
     pub(super) bits: u64,
-    /// The serial of the memory, or the size of the scalar.
-    pub(super) detail: u64,
-    pub(super) kind: ArgumentKind,
+    /// The kind in the low byte, and above it the serial of the memory or the size of the scalar.
+    meaning: u64,
 }
 
 impl Argument {
-    pub const LOCAL: Argument = Argument { bits: 0, detail: 0, kind: ArgumentKind::Local };
+    pub const LOCAL: Argument = Argument::new(ArgumentKind::Local, 0, 0);
+
+    const fn new(kind: ArgumentKind, bits: u64, detail: u64) -> Argument {
+        Argument { bits, meaning: detail << 8 | kind as u64 }
+    }
+
+    fn memory(kind: ArgumentKind, address: Address) -> Argument {
+        Argument::new(kind, address.value as u64, address.allocation.map_or(0, Serial::number))
+    }
 
     pub fn buffer(address: Address) -> Argument {
-        let detail = address.allocation.map_or(0, Serial::number);
-        Argument { bits: address.value as u64, detail, kind: ArgumentKind::Buffer }
+        Argument::memory(ArgumentKind::Buffer, address)
     }
 
     pub fn image(image: Address, access: Access) -> Argument {
-        Argument { kind: ArgumentKind::image(access), ..Argument::buffer(image) }
+        Argument::memory(ArgumentKind::image(access), image)
     }
 
     pub fn word(value: u32) -> Argument {
-        Argument { bits: value.into(), detail: 4, kind: ArgumentKind::Scalar }
+        Argument::new(ArgumentKind::Scalar, value.into(), 4)
     }
 
     /// A scalar takes one argument for each eight bytes.
@@ -60,27 +79,32 @@ impl Argument {
             let mut bytes = [0; 8];
             bytes[..part.len()].copy_from_slice(part);
             let is_last = index + 1 == count;
-            Argument {
-                bits: u64::from_le_bytes(bytes),
-                detail: part.len() as u64,
-                kind: if is_last { ArgumentKind::Scalar } else { ArgumentKind::ScalarPart },
-            }
+            let kind = if is_last { ArgumentKind::Scalar } else { ArgumentKind::ScalarPart };
+            Argument::new(kind, u64::from_le_bytes(bytes), part.len() as u64)
         })
     }
 
-    pub(super) fn names(&self, allocation: Serial) -> bool {
-        use ArgumentKind::*;
-        matches!(self.kind, Buffer | ImageToRead | ImageToWrite)
-            && self.detail == allocation.number()
+    pub(super) fn kind(self) -> ArgumentKind {
+        ArgumentKind::ALL[usize::from(self.meaning as u8)]
     }
-}
 
-impl ArgumentKind {
-    pub fn image(access: Access) -> ArgumentKind {
-        match access {
-            Access::Read => ArgumentKind::ImageToRead,
-            Access::Write => ArgumentKind::ImageToWrite,
-        }
+    /// Of a scalar.
+    pub(super) fn size(self) -> usize {
+        (self.meaning >> 8) as usize
+    }
+
+    pub(super) fn names(self, allocation: Serial) -> bool {
+        use ArgumentKind::*;
+        matches!(self.kind(), Buffer | ImageToRead | ImageToWrite)
+            && self.meaning >> 8 == allocation.number()
+    }
+
+    /// Like `==` on the slices, with no branch for each argument.
+    pub(super) fn all_equal(these: &[Argument], those: &[Argument]) -> bool {
+        let difference =
+            |(a, b): (&Argument, &Argument)| (a.bits ^ b.bits) | (a.meaning ^ b.meaning);
+        these.len() == those.len()
+            && these.iter().zip(those).map(difference).fold(0, |any, bits| any | bits) == 0
     }
 }
 

@@ -49,6 +49,7 @@ pub enum Streams {
 
 pub struct Scheduler {
     equipment: Equipment,
+    has_stale_texture_cache: bool,
     /// Each is made at its first use.
     streams: Box<[OnceLock<Box<Stream>>]>,
     /// Those that have been made.
@@ -67,6 +68,7 @@ impl Scheduler {
             context,
         };
         Scheduler {
+            has_stale_texture_cache: equipment.context.gpu.has_stale_texture_cache(),
             equipment,
             streams: StreamId::all().map(|_| OnceLock::new()).collect(),
             started: Mutex::default(),
@@ -142,8 +144,7 @@ impl Scheduler {
     ) -> Result<Point> {
         self.context().check_alive()?;
         let mut guard = self.lock(stream);
-        if self.context().gpu.has_stale_texture_cache() && work.command.accesses_image(Access::Read)
-        {
+        if self.has_stale_texture_cache && work.command.accesses_image(Access::Read) {
             guard.prefer_batches();
             if guard.way() == Way::Immediate {
                 drop(guard);
