@@ -6,7 +6,7 @@ use super::queue::queue;
 use super::{background, imports, pools};
 use crate::abi::{Buffer, Side, User};
 use crate::error::{Result, fail};
-use crate::runtime::buffer::host_allocator::{self, Purpose};
+use crate::runtime::buffer::host_allocator;
 use crate::runtime::buffer::{self, ViewId};
 use crate::runtime::device::Queue;
 use crate::runtime::handles::Handle;
@@ -69,8 +69,7 @@ fn allocate_by_layout(queue: &Queue, buf: Buffer, storage: Storage) -> Result<Vi
         return buffer::allocate_image(queue, &layout(buf)?, buf.element_type().code, lifespan);
     }
     let (memory, layout) = host_memory(&buf)?;
-    let purpose = if buf.is_dirty(Side::Host) { Purpose::Input } else { Purpose::OutputOrUnknown };
-    match host_allocator::view_in_place(queue, memory, &layout, purpose)? {
+    match host_allocator::view_in_place(queue, memory, &layout)? {
         Some(view) => Ok(view),
         None => buffer::allocate(queue, layout.span(), lifespan),
     }

@@ -24,19 +24,11 @@ const MIN_BYTES: usize = 16 << 10;
 /// The most buffers over one allocation, crops of them aside, that use it in place at one time.
 const MAX_TENANTS: usize = 256;
 
-/// What a buffer is first seen to be used for.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Purpose {
-    Input,
-    OutputOrUnknown,
-}
-
 /// A buffer whose device side is part of the memory.
 struct Tenant {
     allocation: Weak<Allocation>,
     offset: i64,
     layout: Layout,
-    purpose: Purpose,
 }
 
 enum Source {
@@ -108,12 +100,7 @@ impl Area {
 
 /// A view of the buffer's own host memory, which spans `layout`, if the device can use that in place
 /// and give the answers of separate memories.
-pub fn view_in_place(
-    queue: &Queue,
-    host: HostMemory,
-    layout: &Layout,
-    purpose: Purpose,
-) -> Result<Option<ViewId>> {
+pub fn view_in_place(queue: &Queue, host: HostMemory, layout: &Layout) -> Result<Option<ViewId>> {
     let wanted = host.addresses();
     let area = {
         let areas = lock(&AREAS);
@@ -131,16 +118,14 @@ pub fn view_in_place(
     let mut tenants = lock(&area.tenants);
     tenants.retain(|tenant| tenant.allocation.strong_count() > 0);
     // A kernel that writes one of two such buffers must not change what the device reads of the other.
-    let conflicts = |tenant: &Tenant| {
-        (purpose, tenant.purpose) != (Purpose::Input, Purpose::Input)
-            && sharing::may_share_bytes(&tenant.layout, layout, offset - tenant.offset)
-    };
+    let conflicts =
+        |tenant: &Tenant| sharing::may_share_bytes(&tenant.layout, layout, offset - tenant.offset);
     if tenants.len() == MAX_TENANTS || tenants.iter().any(conflicts) {
         return Ok(None);
     }
     let shape = Shape::Device(area.size as u64);
     let allocation = Allocation::new(shape, offset, block, Visibility::HostMemory);
     let unowned = Arc::downgrade(&allocation);
-    tenants.push(Tenant { allocation: unowned, offset, layout: layout.clone(), purpose });
+    tenants.push(Tenant { allocation: unowned, offset, layout: layout.clone() });
     open_checked(allocation, offset, layout).map(Some)
 }

@@ -172,7 +172,8 @@ impl Pool {
         if block.shared_on().is_some() {
             self.end_sharing(&block);
         }
-        if block.shape.bytes() > self.cap || self.scheduler.context().is_lost() {
+        let is_too_large = block.shape.bytes() > self.cap && !self.scheduler.is_gated();
+        if is_too_large || self.scheduler.context().is_lost() {
             return self.destroy(block);
         }
         let mut state = lock(&self.state);
@@ -180,7 +181,7 @@ impl Pool {
         state.shelves.put(block);
         if state.shelves.bytes() > self.cap {
             drop(state);
-            self.trim_before(arrival);
+            self.trim(arrival);
         } else if arrival.is_multiple_of(TEND_INTERVAL) {
             drop(state);
             self.tend();
@@ -188,12 +189,17 @@ impl Pool {
     }
 
     /// Frees the oldest blocks. Finding them walks the whole pool, so it makes some room for the
-    /// next frees too.
+    /// next frees too. The `newest` stays if it fits.
     #[cold]
-    fn trim_before(&self, newest: Arrival) {
+    fn trim(&self, newest: Arrival) {
+        let may_wait = !self.scheduler.is_gated();
         let mut state = lock(&self.state);
-        let oldest_to_stay = state.shelves.arrival_to_leave(self.cap / 8 * 7).min(newest);
-        let surplus = state.shelves.take_before(oldest_to_stay, |_| true);
+        let mut oldest_to_stay = state.shelves.arrival_to_leave(self.cap / 8 * 7);
+        if state.shelves.arrival_to_leave(self.cap) <= newest {
+            oldest_to_stay = oldest_to_stay.min(newest);
+        }
+        let may_go = |block: &Block| may_wait || self.is_idle(block);
+        let surplus = state.shelves.take_before(oldest_to_stay, may_go);
         drop(state);
         surplus.into_iter().for_each(|block| self.destroy(block));
     }
@@ -232,12 +238,13 @@ impl Pool {
             return;
         }
         let Some(oldest_to_stay) = state.periods.pop_front() else { return };
-        let is_idle = |block: &Block| {
-            block.uses.before(Access::Write).into_iter().all(|point| self.scheduler.poll(point))
-        };
-        let unused = state.shelves.take_before(oldest_to_stay, is_idle);
+        let unused = state.shelves.take_before(oldest_to_stay, |block| self.is_idle(block));
         drop(state);
         unused.into_iter().for_each(|block| self.destroy(block));
+    }
+
+    fn is_idle(&self, block: &Block) -> bool {
+        block.uses.before(Access::Write).into_iter().all(|point| self.scheduler.poll(point))
     }
 
     /// Gives every freed block back to the driver.

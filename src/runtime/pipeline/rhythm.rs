@@ -10,6 +10,7 @@ use crate::runtime::device::Queue;
 use crate::runtime::kernel::Program;
 use crate::runtime::submit::Point;
 use std::cell::Cell;
+use std::cmp::Ordering::{Equal, Less};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -36,13 +37,16 @@ impl Rhythm {
     pub fn launch(self: &Arc<Self>, queue: &Queue, request: &Request<impl Arguments>) -> Result {
         let scheduler = &queue.device.scheduler;
         if let Some(last) = LAST.try_with(Cell::take).ok().flatten() {
+            let is_followed = &last.rhythm.is_followed[last.index];
             // A launch that is known to be complete has been waited for since.
-            let goes_on = Arc::ptr_eq(&last.rhythm, self)
-                && last.index < request.index
-                && !scheduler.has_completed(last.point);
-            let was_held_back = last.rhythm.is_followed[last.index].swap(goes_on, Relaxed);
-            if was_held_back && !goes_on {
-                scheduler.flush(queue.stream)?;
+            let is_same_call =
+                Arc::ptr_eq(&last.rhythm, self) && !scheduler.has_completed(last.point);
+            match last.index.cmp(&request.index) {
+                Less if is_same_call => is_followed.store(true, Relaxed),
+                // A loop on the host or the next call, and only what follows can tell which.
+                Equal if is_same_call => {}
+                _ if is_followed.swap(false, Relaxed) => scheduler.flush(queue.stream)?,
+                _ => {}
             }
         }
         if let Some(queued) = launch(queue, request)? {

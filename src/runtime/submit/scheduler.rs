@@ -56,7 +56,8 @@ pub struct Scheduler {
     started: Mutex<Vec<StreamId>>,
     /// Only its holder takes two streams' locks at once, which rules out a deadlock.
     crossing: Mutex<()>,
-    /// Our waits for the application's events that may still be holding a stream.
+    abandoning: Mutex<()>,
+    /// Each stream's last wait for an event of the application's, while that may be holding it.
     gates: Mutex<Vec<Point>>,
 }
 
@@ -73,6 +74,7 @@ impl Scheduler {
             streams: StreamId::all().map(|_| OnceLock::new()).collect(),
             started: Mutex::default(),
             crossing: Mutex::default(),
+            abandoning: Mutex::default(),
             gates: Mutex::default(),
         }
     }
@@ -166,7 +168,9 @@ impl Scheduler {
 
     fn append(&self, mut guard: StreamGuard, point: Point, work: Work) -> Result<Point> {
         if matches!(work.command, Command::Wait(_)) {
-            lock(&self.gates).push(point);
+            let mut gates = lock(&self.gates);
+            gates.retain(|earlier| earlier.stream != point.stream);
+            gates.push(point);
         }
         guard.append(work.command, work.label, work.completion)?;
         let max_batches = || if self.is_gated() { usize::MAX } else { MAX_BATCHES_AHEAD };
@@ -267,6 +271,8 @@ impl Scheduler {
         STATS.host_waits.add(1);
         log::debug!("wait for {} to reach command {}", point.stream, point.ticket);
         let reached = trace::on_host("wait", || self.stream(point.stream).wait(&mark, limit));
+        // A list can be reset only once nobody holds its fence.
+        drop(mark);
         self.retire(point.stream);
         reached
     }
@@ -291,6 +297,8 @@ impl Scheduler {
     /// as well as a failing driver allows.
     pub fn abandon(&self) {
         self.context().lose();
+        // A second caller finds no lists left to wait for, so it waits for the first.
+        let _turn = lock(&self.abandoning);
         self.started().into_iter().for_each(|stream| self.give_up_lists(stream));
     }
 
@@ -300,8 +308,13 @@ impl Scheduler {
             Streams::AllFrom(main) => (self.started(), Some(main)),
             Streams::All => (self.started(), None),
         };
-        let end =
-            |id| if Some(id) == caller { self.end_with_application(id) } else { self.end(id) };
+        let end = |id| {
+            if Some(id) == caller {
+                self.end_with_application(id)
+            } else {
+                self.lock(id).end_without_append()
+            }
+        };
         ids.into_iter().map(end).collect()
     }
 

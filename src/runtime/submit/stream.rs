@@ -170,6 +170,16 @@ impl StreamGuard<'_> {
         Point { stream: self.stream.id, ticket: self.state.last }
     }
 
+    /// The same, as far as a wait for it appends nothing to a list that the application may be using.
+    /// There, every command of ours that does any work has a mark.
+    pub fn end_without_append(&self) -> Point {
+        let mut end = self.end();
+        if self.stream.is_shared() {
+            end.ticket = self.state.marks.back().map_or(0, |mark| mark.ticket);
+        }
+        end
+    }
+
     /// A ticket goes unused if its command fails, or if it stands for the application's commands.
     pub fn next_ticket(&mut self) -> Point {
         if self.state.way != self.state.choice.way() && self.poll(self.state.last) {
