@@ -1,5 +1,7 @@
 """The cases that no runtime can repair, and why the text cannot tell. docs/kernels.md has each."""
 
+from operations import VERSION
+
 
 def reason(case):
     """Why this case may differ from the CPU, or None."""
@@ -7,6 +9,8 @@ def reason(case):
         return "the text holds only the nearest float to a double constant"
     if case.operation == "to_bool" and (case.width > 1 or case.type == "uint8"):
         return "the text is that of a comparison with zero, or of a load of a bool"
+    if case.operation == "remainder_of_2_to_40" and VERSION == 14:
+        return "the text holds only a mask that Halide computed in 32 bits"
     return None
 
 

@@ -216,7 +216,7 @@ def main():
     chosen = [wanted for module in modules() if (wanted := list(filter(is_wanted, module)))]
     if arguments.sample:
         seeded = random.Random(arguments.seed)
-        chosen = seeded.sample(chosen, arguments.sample)
+        chosen = seeded.sample(chosen, min(arguments.sample, len(chosen)))
         chosen = [seeded.choice(grouped(module, lambda case: case.width)) for module in chosen]
 
     launches()
