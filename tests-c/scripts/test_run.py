@@ -146,3 +146,10 @@ def test_a_bad_tmpdir_stops_nothing():
     result = run(COMMAND, "run", "--profile", PROGRAMS / "stock", TMPDIR="/absent")
     check_workload(result)
     assert "allocations reused" in result.stderr
+
+
+def test_the_status_of_a_program_that_handles_an_interrupt_is_kept():
+    script = 'trap "exit 5" INT; echo ready; while :; do sleep 0.05; done'
+    with started("sh", "-c", script) as process:
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.wait() == 5

@@ -82,3 +82,8 @@ def test_it_says_why_it_cannot_start():
     nothing = NO_DRIVER | {"HL_ZE_FALLBACK": 0}
     assert "libze-intel-gpu1" in run(COMMAND, "selftest", status=1, **nothing).stderr
     assert "--large" in run(COMMAND, "selftest", "large", status=1).stderr
+
+
+def test_it_runs_through_a_dynamic_linker():
+    linker = ["/lib64/ld-linux-x86-64.so.2", "--library-path", "/absent"]
+    assert "2 passed, 0 failed" in run(*linker, COMMAND, "selftest", "kernels/first").stdout

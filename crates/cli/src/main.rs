@@ -3,6 +3,7 @@
 mod binary;
 mod devices;
 mod doctor;
+mod itself;
 mod library;
 mod precompile;
 mod profile;

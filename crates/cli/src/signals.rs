@@ -56,6 +56,14 @@ impl SignalSet {
     }
 }
 
+/// Lets Ctrl-C and `kill` end this process again, but not by a signal that has already come.
+pub fn allow_interruption() {
+    for signal in [libc::SIGINT, libc::SIGTERM] {
+        SignalSet::of(signal).take(Some(Duration::ZERO));
+        SignalSet::of(signal).change_mask(libc::SIG_UNBLOCK);
+    }
+}
+
 pub fn is_ignored(signal: c_int) -> bool {
     // SAFETY: an action is plain integers, and this only reads the current one.
     unsafe {

@@ -3,12 +3,11 @@
 //! The library words each cause and its cure. This sorts its message under the right check.
 
 use super::versions::{self, CompileRoute};
-use crate::devices;
 use crate::library::{self, Argument, Buffer, Call, Device, Grid, Memory, Program};
 use crate::report::Report;
+use crate::{devices, itself};
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
-use std::process::Command;
 
 static PROGRAM: Program =
     Program::new("__kernel void doctor(__global uint *v) { v[get_global_id(0)] *= 3; }");
@@ -125,7 +124,7 @@ fn checks(device: &Result<Device>) -> Vec<Check> {
 
 /// From a process of their own, since the library reads them once and the checks change two.
 fn users_settings() -> Result<Value> {
-    let output = Command::new(std::env::current_exe()?).args(["settings", "--json"]).output()?;
+    let output = itself::command()?.args(["settings", "--json"]).output()?;
     Ok(serde_json::from_slice(&output.stdout)?)
 }
 

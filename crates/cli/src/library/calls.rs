@@ -1,6 +1,7 @@
 //! Finds and loads the library, and turns its codes and its log into errors and warnings.
 
 use super::api::Api;
+use crate::itself;
 use crate::report::say;
 use anyhow::{Context, Result, bail};
 use std::cell::Cell;
@@ -40,7 +41,7 @@ pub fn print_warnings() {
 
 /// Beside this program, as cargo leaves it, or where it is installed.
 pub fn path() -> Result<PathBuf> {
-    let own = std::env::current_exe()?;
+    let own = itself::path()?;
     let installed = option_env!("HALIDE_ZE_BIN_TO_LIB").unwrap_or("../lib");
     let places = [
         "libhalide_ze.so".into(),

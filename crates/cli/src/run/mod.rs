@@ -49,6 +49,7 @@ pub fn run(program: &OsStr, arguments: &[OsString], profile: Option<Format>) -> 
     };
     inherited::close_descriptors_except(libc::STDERR_FILENO);
     let status = wait_forwarding_signals(child, witness)?;
+    signals::allow_interruption();
     if let Some(folder) = folder {
         report(program, folder, profile);
     }

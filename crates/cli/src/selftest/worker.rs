@@ -5,7 +5,7 @@
 use super::checks::{self, Check, Setting};
 use super::outcome::{Outcome, Status, WrongBytes};
 use crate::report::say;
-use crate::{devices, library, signals};
+use crate::{devices, itself, library, signals};
 use anyhow::{Context, Result, bail};
 use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader, ErrorKind, Write};
@@ -14,7 +14,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Child, Command};
+use std::process::Child;
 use std::time::Duration;
 
 /// The hidden subcommand.
@@ -31,7 +31,7 @@ struct Worker {
 impl Worker {
     fn start(settings: Vec<Setting>, cache: Option<&Path>) -> Result<Worker> {
         let (socket, its_end) = UnixStream::pair()?;
-        let mut command = Command::new(std::env::current_exe()?);
+        let mut command = itself::command()?;
         // Drivers print to standard output, which is the report's.
         command.arg(NAME).stdin(OwnedFd::from(its_end)).stdout(std::io::stderr());
         match cache {
