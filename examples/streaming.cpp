@@ -20,8 +20,8 @@ constexpr int in_flight = 3;
 struct Slot {
     Picture input = halide_ze::make_frame(Picture::make_interleaved(nullptr, width, height, 3));
     Picture output = halide_ze::make_frame(input);
-    halide_ze::Transfer<Picture> upload;
-    halide_ze::Transfer<Picture> download;
+    halide_ze::Upload upload;
+    halide_ze::Download<Picture> download;
 };
 
 // Stands in for a camera and a display. Neighbouring frames differ, so a mix-up would show.

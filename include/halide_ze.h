@@ -148,11 +148,6 @@ typedef struct halide_ze_dma_buf_t {
 } halide_ze_dma_buf_t;
 
 /**
- * A sequence of work on one device. 0 is no stream.
- */
-typedef uint64_t halide_ze_stream_t;
-
-/**
  * Level Zero handles, as `void *` so that this header needs none of Level Zero's.
  */
 typedef struct halide_ze_native_t {
@@ -179,6 +174,11 @@ typedef struct halide_ze_native_t {
    */
   bool in_order;
 } halide_ze_native_t;
+
+/**
+ * A sequence of work on one device. 0 is no stream.
+ */
+typedef uint64_t halide_ze_stream_t;
 
 /**
  * An upload or a download in the background. 0 is no transfer.
@@ -328,6 +328,36 @@ int halide_ze_import_dma_buf(void *user_context,
                              const struct halide_ze_dma_buf_t *plane);
 
 /**
+ * Creates a stream in the application's context, on its list unless that is null. The library never
+ * destroys either. Append to the list only while no call on the stream is in progress.
+ */
+int halide_ze_stream_adopt(void *user_context,
+                           const struct halide_ze_native_t *native,
+                           halide_ze_stream_t *stream);
+
+/**
+ * The handles behind the stream that the `user_context` is bound to, or else behind the calling
+ * thread's. They last until that stream is destroyed, or else until halide_device_release.
+ */
+int halide_ze_get_native(void *user_context, struct halide_ze_native_t *native);
+
+/**
+ * Makes the stream wait on the device for a ze_event_handle_t, and with it every later use of `buf`,
+ * which may be null. The event must not be reset or destroyed until that work has ended. The
+ * command that signals it must have been submitted already, unless the host will signal it.
+ */
+int halide_ze_wait_event(void *user_context,
+                         struct halide_buffer_t *buf,
+                         void *event);
+
+/**
+ * Signals a ze_event_handle_t after the stream's work so far and all work on `buf`, which may be null.
+ */
+int halide_ze_signal_event(void *user_context,
+                           struct halide_buffer_t *buf,
+                           void *event);
+
+/**
  * Whether pipelines would run on a GPU. It never reports an error: it is false with no device, with
  * settings that rule out every GPU, with only a CPU behind the OpenCL bridge, and in the child of a
  * fork once the parent has used a device or called this. HL_ZE_LOG=info says why.
@@ -362,14 +392,6 @@ int halide_ze_end_binding(void *user_context);
 int halide_ze_stream_create(void *user_context, int device, halide_ze_stream_t *stream);
 
 /**
- * Creates a stream in the application's context, on its list unless that is null. The library never
- * destroys either. Append to the list only while no call on the stream is in progress.
- */
-int halide_ze_stream_adopt(void *user_context,
-                           const struct halide_ze_native_t *native,
-                           halide_ze_stream_t *stream);
-
-/**
  * Waits for all work on the stream.
  */
 int halide_ze_stream_sync(void *user_context, halide_ze_stream_t stream);
@@ -380,28 +402,6 @@ int halide_ze_stream_sync(void *user_context, halide_ze_stream_t stream);
  */
 int halide_ze_stream_destroy(void *user_context,
                              halide_ze_stream_t stream);
-
-/**
- * The handles behind the stream that the `user_context` is bound to, or else behind the calling
- * thread's. They last until that stream is destroyed, or else until halide_device_release.
- */
-int halide_ze_get_native(void *user_context, struct halide_ze_native_t *native);
-
-/**
- * Makes the stream wait on the device for a ze_event_handle_t, and with it every later use of `buf`,
- * which may be null. The event must not be reset or destroyed until that work has ended. The
- * command that signals it must have been submitted already, unless the host will signal it.
- */
-int halide_ze_wait_event(void *user_context,
-                         struct halide_buffer_t *buf,
-                         void *event);
-
-/**
- * Signals a ze_event_handle_t after the stream's work so far and all work on `buf`, which may be null.
- */
-int halide_ze_signal_event(void *user_context,
-                           struct halide_buffer_t *buf,
-                           void *event);
 
 /**
  * halide_copy_to_device beside the stream's kernels. Pipelines that use the buffer wait for it on

@@ -92,32 +92,36 @@ bool install_allocator(long) {
     return false;
 }
 
-// A transfer's handle, which is waited for exactly once.
-class TransferHandle {
+// A transfer, with a copy of its Buffer that keeps the memory alive. It is waited for exactly once.
+template<typename Buffer>
+class Transfer {
 public:
-    TransferHandle() = default;
-    TransferHandle(TransferHandle &&other) noexcept { swap(other); }
-    ~TransferHandle() { end(); }
+    Transfer() = default;
+    Transfer(halide_ze_transfer_t handle, Buffer buffer) : handle_(handle), buffer_(std::move(buffer)) {}
+    Transfer(Transfer &&other) noexcept { swap(other); }
+    ~Transfer() { wait(); }
 
-    TransferHandle &operator=(TransferHandle other) noexcept {
+    Transfer &operator=(Transfer other) noexcept {
         swap(other);
         return *this;
     }
 
-    template<typename Start>
-    TransferHandle(const char *call, Start start, halide_buffer_t *buffer, void *user_context) {
-        check(call, start(user_context, buffer, &handle_));
+    Buffer finish() {
+        check("halide_ze_transfer_wait", wait());
+        return std::exchange(buffer_, Buffer());
     }
 
-    void wait() { check("halide_ze_transfer_wait", end()); }
-
 private:
-    void swap(TransferHandle &other) noexcept { std::swap(handle_, other.handle_); }
+    void swap(Transfer &other) noexcept {
+        std::swap(handle_, other.handle_);
+        std::swap(buffer_, other.buffer_);
+    }
 
     // With no user_context, since the one that started the transfer may have ended by now.
-    int end() { return halide_ze_transfer_wait(nullptr, std::exchange(handle_, 0)); }
+    int wait() { return halide_ze_transfer_wait(nullptr, std::exchange(handle_, 0)); }
 
     halide_ze_transfer_t handle_ = 0;
+    Buffer buffer_;
 };
 
 }  // namespace detail
@@ -252,54 +256,55 @@ auto import_dma_buf(const halide_ze_dma_buf_t &plane, const Halide::Runtime::Buf
     });
 }
 
-// A transfer in the background, as a future of its Buffer. It holds a copy of that Buffer, so the
-// memory outlives the transfer whatever becomes of the original. Dropping or replacing it waits.
-template<typename Buffer>
-class [[nodiscard]] Transfer {
+// An upload in the background. It keeps the host memory alive, whatever becomes of the Buffer that it
+// came from. Dropping or replacing it waits.
+class [[nodiscard]] Upload {
 public:
-    // No transfer.
-    Transfer() = default;
-    Transfer(detail::TransferHandle handle, Buffer buffer) : buffer_(std::move(buffer)), handle_(std::move(handle)) {}
-    Transfer(Transfer &&) noexcept = default;
+    Upload() = default;
+    explicit Upload(detail::Transfer<Halide::Runtime::Buffer<const void>> transfer) : transfer_(std::move(transfer)) {}
 
-    Transfer &operator=(Transfer &&other) noexcept {
-        // The old transfer ends before its Buffer does.
-        handle_ = std::move(other.handle_);
-        buffer_ = std::move(other.buffer_);
-        return *this;
-    }
-
-    // After this an upload's host memory may change. It may be called again, and then returns at once.
-    void wait() { handle_.wait(); }
-
-    // Waits, and gives up the Buffer. After a download, that one is clean and its host side holds the pixels.
-    Buffer get() {
-        wait();
-        return std::exchange(buffer_, Buffer());
-    }
+    // After this the host memory may change. With no upload under way, it returns at once.
+    void wait() { transfer_.finish(); }
 
 private:
-    // Members end in reverse order: the wait comes first.
-    Buffer buffer_;
-    detail::TransferHandle handle_;
+    detail::Transfer<Halide::Runtime::Buffer<const void>> transfer_;
+};
+
+// A download in the background, as the future of a Buffer. It keeps both sides of that alive, whatever
+// becomes of the original. Dropping or replacing it waits.
+template<typename Buffer>
+class [[nodiscard]] Download {
+public:
+    Download() = default;
+    explicit Download(detail::Transfer<Buffer> transfer) : transfer_(std::move(transfer)) {}
+
+    // Waits, and gives up the Buffer, which is clean and has the pixels on the host. With no download
+    // under way, the Buffer is empty.
+    Buffer get() { return transfer_.finish(); }
+
+private:
+    detail::Transfer<Buffer> transfer_;
 };
 
 // Starts copy_to_device(). A pipeline that takes `buffer` waits for the upload on the device.
 template<typename T, int Dims, int Storage>
-Transfer<Halide::Runtime::Buffer<T, Dims, Storage>> upload(Halide::Runtime::Buffer<T, Dims, Storage> &buffer,
-                                                           void *user_context = nullptr) {
-    detail::TransferHandle handle("halide_ze_copy_to_device_async", halide_ze_copy_to_device_async, buffer, user_context);
-    // Copied only now, so that the copy shares the device memory that the upload has allocated.
-    return {std::move(handle), buffer};
+Upload upload(Halide::Runtime::Buffer<T, Dims, Storage> &buffer, void *user_context = nullptr) {
+    halide_ze_transfer_t handle;
+    detail::check("halide_ze_copy_to_device_async", halide_ze_copy_to_device_async(user_context, buffer, &handle));
+    // The device side stays the original's alone, to free or detach: the library waits before it does either.
+    Halide::Runtime::Buffer<const void> host_side = buffer;
+    host_side.set_device_dirty(false);
+    host_side.device_deallocate();
+    return Upload({handle, std::move(host_side)});
 }
 
 // Starts copy_to_host() on a copy of `buffer`, which get() returns. The original stays device-dirty, so
 // it cannot pass for finished: its own copy_to_host() waits, and then downloads once more.
 template<typename T, int Dims, int Storage>
-Transfer<Halide::Runtime::Buffer<T, Dims, Storage>> download(Halide::Runtime::Buffer<T, Dims, Storage> buffer,
-                                                             void *user_context = nullptr) {
-    detail::TransferHandle handle("halide_ze_copy_to_host_async", halide_ze_copy_to_host_async, buffer, user_context);
-    return {std::move(handle), std::move(buffer)};
+auto download(Halide::Runtime::Buffer<T, Dims, Storage> buffer, void *user_context = nullptr) {
+    halide_ze_transfer_t handle;
+    detail::check("halide_ze_copy_to_host_async", halide_ze_copy_to_host_async(user_context, buffer, &handle));
+    return Download<decltype(buffer)>({handle, std::move(buffer)});
 }
 
 }  // namespace halide_ze

@@ -53,6 +53,7 @@ TEST(header_keeps_a_dropped_buffer_until_its_transfer_ends, "HL_ZE_BRIDGE_POSE=d
     for (int round = 0; round < 2; round++) {
         Pixels another = filled(1);
         upload = halide_ze::upload(another);
+        if (round == 0) OK(another.device_free());
     }
 }
 

@@ -1,10 +1,20 @@
-//! The way into a function that takes a buffer.
+//! The ways into a function.
 
 use crate::abi::{Buffer, Code, User, halide_buffer_t};
 use crate::error::Result;
 use crate::ffi::common::{buffer, guard};
 use crate::runtime::state;
 use std::ffi::c_int;
+
+/// Runs the function `name`, which needs a device.
+pub fn enter(user: User, name: &str, call: impl FnOnce() -> Result) -> c_int {
+    guard::enter(user, name, Code::GpuDeviceError, || state::check_running().and_then(|()| call()))
+}
+
+/// Like [`enter`], for what a static destructor may call after exit has begun.
+pub fn leave(user: User, name: &str, call: impl FnOnce() -> Result) -> c_int {
+    if state::is_running() { enter(user, name, call) } else { 0 }
+}
 
 /// Runs the function `name` on a buffer that is locked and consistent.
 ///

@@ -8,6 +8,7 @@ pub mod diagnostics;
 mod entry;
 pub mod info;
 pub mod memory;
+pub mod native;
 mod out;
 pub mod probe;
 pub mod streams;

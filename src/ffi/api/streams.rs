@@ -1,53 +1,21 @@
-//! Devices and streams per `user_context`, and Level Zero objects shared with the application.
+//! Devices and streams per `user_context`.
 
+use super::entry::{enter, leave};
 use super::info::gpu_at;
 use super::out::out;
-use crate::abi::{Buffer, Code, halide_buffer_t};
-use crate::error::{Result, failure};
-use crate::ffi::common::queue::queue;
-use crate::ffi::common::{guard, pools, sharing, view};
-use crate::runtime::buffer::ViewId;
-use crate::runtime::lifecycle::registry::{self, Binding};
-use crate::runtime::lifecycle::{interop, streams};
-use crate::runtime::submit::SharedList;
-use crate::runtime::{handles, state};
-use crate::ze::ListOrder;
+use crate::error::Result;
+use crate::ffi::common::sharing;
+use crate::runtime::handles::Handle;
+use crate::runtime::lifecycle::registry::{self, Binding, Key};
+use crate::runtime::lifecycle::streams;
+use crate::runtime::state;
 use std::ffi::{c_int, c_void};
-use ze_sys::Handle;
 
 /// A sequence of work on one device. 0 is no stream.
 pub type halide_ze_stream_t = u64;
 
-/// Level Zero handles, as `void *` so that this header needs none of Level Zero's.
-#[repr(C)]
-pub struct halide_ze_native_t {
-    /// A ze_driver_handle_t. halide_ze_stream_adopt ignores it.
-    pub driver: *mut c_void,
-    /// A ze_device_handle_t.
-    pub device: *mut c_void,
-    /// A ze_context_handle_t.
-    pub context: *mut c_void,
-    /// An immediate ze_command_list_handle_t that can run kernels. Never a ze_command_queue_handle_t,
-    /// which SYCL gives for some queues: a driver before API 1.9 cannot be asked which it is, and
-    /// crashes. With a command queue, leave this null and order the work with events.
-    pub list: *mut c_void,
-    /// The list runs its commands in order. If not, the library puts barriers round its own.
-    pub in_order: bool,
-}
-
-fn enter(user_context: *mut c_void, name: &str, call: impl FnOnce() -> Result) -> c_int {
-    guard::enter(user_context, name, Code::GpuDeviceError, || {
-        state::check_running().and_then(|()| call())
-    })
-}
-
-/// Like [`enter`], for what a static destructor may call after exit has begun.
-fn leave(user_context: *mut c_void, name: &str, call: impl FnOnce() -> Result) -> c_int {
-    if state::is_running() { enter(user_context, name, call) } else { 0 }
-}
-
 fn bind(user_context: *mut c_void, binding: Binding) -> Result {
-    registry::bind(registry::Key(user_context as usize), Some(binding))?;
+    registry::bind(Key(user_context as usize), Some(binding))?;
     sharing::note_binding();
     Ok(())
 }
@@ -68,16 +36,14 @@ pub extern "C-unwind" fn halide_ze_bind_stream(
     stream: halide_ze_stream_t,
 ) -> c_int {
     enter(user_context, "halide_ze_bind_stream", || {
-        bind(user_context, Binding::Stream(handles::Handle(stream)))
+        bind(user_context, Binding::Stream(Handle(stream)))
     })
 }
 
 /// Ends a binding. If it is to a stream that is busy, this fails and the binding stays.
 #[unsafe(no_mangle)]
 pub extern "C-unwind" fn halide_ze_unbind(user_context: *mut c_void) -> c_int {
-    leave(user_context, "halide_ze_unbind", || {
-        registry::bind(registry::Key(user_context as usize), None)
-    })
+    leave(user_context, "halide_ze_unbind", || registry::bind(Key(user_context as usize), None))
 }
 
 /// Waits for the work so far on the stream that `user_context` is bound to, if it is bound to one, and
@@ -85,7 +51,7 @@ pub extern "C-unwind" fn halide_ze_unbind(user_context: *mut c_void) -> c_int {
 #[unsafe(no_mangle)]
 pub extern "C-unwind" fn halide_ze_end_binding(user_context: *mut c_void) -> c_int {
     leave(user_context, "halide_ze_end_binding", || {
-        registry::end_binding(registry::Key(user_context as usize))
+        registry::end_binding(Key(user_context as usize))
     })
 }
 
@@ -104,28 +70,6 @@ pub unsafe extern "C-unwind" fn halide_ze_stream_create(
     })
 }
 
-/// Creates a stream in the application's context, on its list unless that is null. The library never
-/// destroys either. Append to the list only while no call on the stream is in progress.
-#[unsafe(no_mangle)]
-pub unsafe extern "C-unwind" fn halide_ze_stream_adopt(
-    user_context: *mut c_void,
-    native: *const halide_ze_native_t,
-    stream: *mut halide_ze_stream_t,
-) -> c_int {
-    enter(user_context, "halide_ze_stream_adopt", || {
-        // SAFETY: both are null or valid.
-        let (native, stream) = unsafe { (native.as_ref(), out(stream)?.write(0)) };
-        let native = native.ok_or_else(|| failure!("the handles are null"))?;
-        let [device, context, list] =
-            [native.device, native.context, native.list].map(|raw| Handle(raw as usize));
-        pools::register_own();
-        let order = if native.in_order { ListOrder::InOrder } else { ListOrder::Unordered };
-        let list = (list != Handle::NULL).then_some(SharedList { handle: list, order });
-        *stream = streams::adopt(device, context, list)?.0;
-        Ok(())
-    })
-}
-
 /// Waits for all work on the stream.
 #[unsafe(no_mangle)]
 pub extern "C-unwind" fn halide_ze_stream_sync(
@@ -136,7 +80,7 @@ pub extern "C-unwind" fn halide_ze_stream_sync(
     if state::is_exiting() {
         return 0;
     }
-    enter(user_context, "halide_ze_stream_sync", || streams::sync(handles::Handle(stream)))
+    enter(user_context, "halide_ze_stream_sync", || streams::sync(Handle(stream)))
 }
 
 /// Waits for a stream that is not bound, and destroys it. With the last stream in an adopted context,
@@ -146,63 +90,5 @@ pub extern "C-unwind" fn halide_ze_stream_destroy(
     user_context: *mut c_void,
     stream: halide_ze_stream_t,
 ) -> c_int {
-    leave(user_context, "halide_ze_stream_destroy", || streams::destroy(handles::Handle(stream)))
-}
-
-/// The handles behind the stream that the `user_context` is bound to, or else behind the calling
-/// thread's. They last until that stream is destroyed, or else until halide_device_release.
-#[unsafe(no_mangle)]
-pub unsafe extern "C-unwind" fn halide_ze_get_native(
-    user_context: *mut c_void,
-    native: *mut halide_ze_native_t,
-) -> c_int {
-    enter(user_context, "halide_ze_get_native", || {
-        // SAFETY: null or valid.
-        let (native, queue) = (unsafe { out(native) }?, queue(user_context)?);
-        let gpu = queue.device.gpu();
-        let shared = streams::share(&queue)?;
-        let in_order = shared.order == ListOrder::InOrder;
-        let [driver, device, context, list] =
-            [gpu.driver.handle, gpu.handle, queue.device.context().handle, shared.handle]
-                .map(|handle| handle.0 as *mut c_void);
-        native.write(halide_ze_native_t { driver, device, context, list, in_order });
-        Ok(())
-    })
-}
-
-fn checked_view(buf: Option<Buffer>) -> Result<Option<ViewId>> {
-    let Some(buf) = buf else { return Ok(None) };
-    view::check_is_ours(buf)?;
-    view::check_holds(buf)?;
-    Ok(Some(view::view_of(buf)))
-}
-
-/// Makes the stream wait on the device for a ze_event_handle_t, and with it every later use of `buf`,
-/// which may be null. The event must not be reset or destroyed until that work has ended. The
-/// command that signals it must have been submitted already, unless the host will signal it.
-#[unsafe(no_mangle)]
-pub unsafe extern "C-unwind" fn halide_ze_wait_event(
-    user_context: *mut c_void,
-    buf: *mut halide_buffer_t,
-    event: *mut c_void,
-) -> c_int {
-    enter(user_context, "halide_ze_wait_event", || {
-        // SAFETY: null or valid.
-        let view = checked_view(unsafe { Buffer::new(buf) })?;
-        interop::wait_for_event(&queue(user_context)?, view, Handle(event as usize))
-    })
-}
-
-/// Signals a ze_event_handle_t after the stream's work so far and all work on `buf`, which may be null.
-#[unsafe(no_mangle)]
-pub unsafe extern "C-unwind" fn halide_ze_signal_event(
-    user_context: *mut c_void,
-    buf: *mut halide_buffer_t,
-    event: *mut c_void,
-) -> c_int {
-    enter(user_context, "halide_ze_signal_event", || {
-        // SAFETY: null or valid.
-        let view = checked_view(unsafe { Buffer::new(buf) })?;
-        interop::signal_event(&queue(user_context)?, view, Handle(event as usize))
-    })
+    leave(user_context, "halide_ze_stream_destroy", || streams::destroy(Handle(stream)))
 }

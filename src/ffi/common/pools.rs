@@ -10,15 +10,37 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, Once};
 
 static REUSE: AtomicBool = AtomicBool::new(true);
-/// Each pool's address, and whether that was inside a loaded module when it was registered.
-static POOLS: Mutex<Vec<(usize, bool)>> = Mutex::new(Vec::new());
+static POOLS: Mutex<Vec<Registered>> = Mutex::new(Vec::new());
+
+/// A `halide_device_allocation_pool`.
+#[derive(Clone, Copy, PartialEq)]
+struct Registered {
+    address: usize,
+    /// It was one of a loaded module's statics, and not on the heap.
+    was_in_module: bool,
+}
+
+impl Registered {
+    /// Returns the pool's code. A plug-in's runtime registers its pool and never takes it back, so a
+    /// pool whose module has gone is passed over.
+    fn release_unused(self, user: User) -> c_int {
+        if self.was_in_module && os::module_of(self.address).is_none() {
+            return 0;
+        }
+        // SAFETY: a registered pool has global lifetime, and its module is still there.
+        let release =
+            unsafe { (*(self.address as *const halide_device_allocation_pool)).release_unused };
+        release.map_or(0, |release| release(user))
+    }
+}
 
 pub fn can_reuse(_: User) -> bool {
     REUSE.load(Relaxed)
 }
 
 pub fn register(pool: *mut halide_device_allocation_pool) {
-    let entry = (pool as usize, os::module_of(pool as usize).is_some());
+    let address = pool as usize;
+    let entry = Registered { address, was_in_module: os::module_of(address).is_some() };
     let mut pools = lock(&POOLS);
     if !pool.is_null() && !pools.contains(&entry) {
         pools.push(entry);
@@ -31,16 +53,14 @@ pub fn set_reuse(user: User, reuse: bool) -> c_int {
         return 0;
     }
     let pools = lock(&POOLS).clone();
-    // A plug-in's runtime registers its pool and never takes it back.
-    let loaded =
-        pools.into_iter().filter(|&(pool, in_module)| !in_module || os::module_of(pool).is_some());
-    // SAFETY: a registered pool has global lifetime, and its module is still there.
-    let releases = loaded.filter_map(|(pool, _)| unsafe {
-        (*(pool as *const halide_device_allocation_pool)).release_unused
-    });
-    releases
-        .map(|release| release(user))
-        .fold(0, |failure, code| if code != 0 { code } else { failure })
+    let mut last_failure = 0;
+    for pool in pools {
+        match pool.release_unused(user) {
+            0 => {}
+            code => last_failure = code,
+        }
+    }
+    last_failure
 }
 
 fn empty_own() {

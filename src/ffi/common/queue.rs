@@ -5,8 +5,7 @@ use super::{imports, pools};
 use crate::abi::User;
 use crate::error::{Result, fail};
 use crate::runtime::device::Queue;
-use crate::runtime::lifecycle::registry;
-use crate::runtime::lifecycle::select;
+use crate::runtime::lifecycle::{registry, select};
 
 pub const FOREIGN_CONTEXT: &str = "the program brings its own OpenCL context through \
     halide_acquire_cl_context, and Level Zero cannot run in that; share a Level Zero context with \

@@ -11,8 +11,7 @@ use crate::ffi::common::{copy, guard};
 use crate::lock;
 use crate::plan::copy::route::Direction;
 use crate::plan::source::signature::Signature;
-use crate::runtime::buffer::ViewId;
-use crate::runtime::buffer::audit;
+use crate::runtime::buffer::{ViewId, audit};
 use crate::runtime::device::Queue;
 use crate::runtime::handles::{Handle, Table};
 use crate::runtime::kernel::{Author, Program};
@@ -78,7 +77,7 @@ pub fn finalize(user: User) {
     if state::is_running()
         && let Err(error) = guard::catch(flush)
     {
-        log::info!("halide_opencl_finalize_kernels: {error}");
+        log::warn!("halide_opencl_finalize_kernels: {error}");
     }
 }
 
