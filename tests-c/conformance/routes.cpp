@@ -165,7 +165,7 @@ const Shape dense_frame{1920 * 1080};
 
 }  // namespace
 
-TEST(routes_cover_exactly_the_copy, "HL_ZE_BRIDGE_POSE=discrete+quirks|integrated+old+quirks") {
+TEST(routes_cover_exactly_the_copy, "HL_ZE_BRIDGE_POSE=discrete|integrated+old") {
     std::mt19937 random(2026);
     int on_the_engine = 0;
     for (int round = 0; round < 120; round++) {
@@ -176,7 +176,7 @@ TEST(routes_cover_exactly_the_copy, "HL_ZE_BRIDGE_POSE=discrete+quirks|integrate
     CHECK(device_info().copy_engine ? on_the_engine >= 30 : on_the_engine == 0);
 }
 
-TEST(routes_reach_past_4_gib, "HL_ZE_BRIDGE_POSE=discrete+quirks") {
+TEST(routes_reach_past_4_gib, "HL_ZE_BRIDGE_POSE=discrete") {
     const int row = 1 << 30;
     const int width = 3 * mib;
     halide_dimension_t dims[] = {{0, 320 * mib, 1}, {0, 5, row}};

@@ -53,7 +53,7 @@ def test_a_broken_rule_is_reported(rule):
 @pytest.mark.parametrize("fault", DRIVER_FAULTS)
 def test_a_fault_of_intels_driver_is_refused(fault):
     pose, message = DRIVER_FAULTS[fault]
-    [report] = strictly("rule_breaker", fault, pose + "+quirks").stderr.splitlines()
+    [report] = strictly("rule_breaker", fault, pose).stderr.splitlines()
     assert "violation: " in report and message in report
 
 
@@ -65,7 +65,7 @@ def test_a_fault_of_intels_driver_is_refused(fault):
         ("replay_in_order", "discrete", "10 30 50\n"),
         ("kernel_properties", "discrete", "3 arguments, groups of 1024, 0 spilled\n"),
         ("kernel_properties", "kernelgroup=64+spill=96", "3 arguments, groups of 64, 96 spilled\n"),
-        ("texture_read_in_the_next_list", "integrated+pci=9a49+quirks", "1\n"),
+        ("texture_read_in_the_next_list", "integrated+pci=9a49", "1\n"),
         ("through_the_copy_engine", "discrete", "4096 bytes\n"),
         ("through_the_copy_engine", "discrete+lossy", "2048 bytes\n"),
         # The client holds two of the 256 already.

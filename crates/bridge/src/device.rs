@@ -26,8 +26,6 @@ pub struct Traits {
     pub copy_engine: bool,
     /// Its copy engine drops half of each copy.
     pub lossy: bool,
-    /// The strict checks include the faults of Intel's driver.
-    pub quirks: bool,
     pub takes_source: bool,
     pub memory: u64,
     pub max_allocation: u64,
@@ -117,7 +115,6 @@ impl Device {
             integrated: fine_grained && info::<u32>(id, CL_DEVICE_HOST_UNIFIED_MEMORY) != 0,
             copy_engine: false,
             lossy: false,
-            quirks: false,
             takes_source: true,
             memory: info(id, CL_DEVICE_GLOBAL_MEM_SIZE),
             max_allocation: info(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE),

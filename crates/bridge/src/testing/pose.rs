@@ -40,7 +40,6 @@ fn change(traits: &mut Traits, word: &str) {
         }
         ("nosource", _) => traits.takes_source = false,
         ("lossy", _) => traits.lossy = true,
-        ("quirks", _) => traits.quirks = true,
         ("build", digits) => traits.driver_build = number(digits, 10),
         ("nofp16", _) => traits.fp16 = false,
         ("nofp64", _) => traits.fp64 = false,

@@ -3,6 +3,7 @@
 //! The limits on copies differ between generations and versions, in ways that a client cannot always
 //! tell, so each holds here for every device that poses as Intel's.
 
+use super::pose::INTEL;
 use super::strict::violation;
 use crate::Result;
 use crate::command::{Pitched, Work};
@@ -46,19 +47,15 @@ impl Quirks {
     }
 
     pub fn check(&mut self, work: &Work) -> Result {
-        if let Work::Region { dst, src, extent } = *work
-            && self.traits.vendor == super::pose::INTEL
-            && self.traits.kind == ZE_DEVICE_TYPE_GPU
-        {
-            [dst, src].into_iter().try_for_each(|side| self.check_gaps(side, extent))?;
-        }
-        if !self.traits.quirks {
+        if self.traits.vendor != INTEL || self.traits.kind != ZE_DEVICE_TYPE_GPU {
             return Ok(());
         }
         match *work {
             Work::Barrier | Work::Wait => Ok(()),
             Work::Copy { dst, src, .. } => self.check_sides(&[dst, src]),
             Work::Region { dst, src, extent } => {
+                self.check_gaps(dst, extent)?;
+                self.check_gaps(src, extent)?;
                 if self.group == QueueGroup::CopyOnly {
                     check_blit(dst, src, extent)?;
                 }
