@@ -29,6 +29,8 @@ const SIZES: [SlotSize; 3] = [
 struct Slot {
     offset: u64,
     last_use: Option<Point>,
+    /// How many slots had been returned before it.
+    returned: u64,
 }
 
 /// The memory of all slots of one size.
@@ -40,8 +42,9 @@ struct Slab {
 
 struct Stock {
     slab: Arc<Slab>,
-    /// The slots that are not leased, in the order of their return.
+    /// The slots that are not leased, by offset.
     free: VecDeque<Slot>,
+    returns: u64,
 }
 
 struct Arena {
@@ -76,24 +79,26 @@ impl Arena {
     fn stock_up(&self, scheduler: &Scheduler) -> Option<Stock> {
         let memory = Memory::pinned(scheduler.context(), self.slots * self.slot_bytes).ok()?;
         let slab = Slab { _counted: Counted::new(memory.size), serial: Serial::next(), memory };
-        let slot = |index| Slot { offset: index * self.slot_bytes, last_use: None };
-        Some(Stock { slab: Arc::new(slab), free: (0..self.slots).map(slot).collect() })
+        let slot = |index| Slot { offset: index * self.slot_bytes, last_use: None, returned: 0 };
+        Some(Stock { slab: Arc::new(slab), free: (0..self.slots).map(slot).collect(), returns: 0 })
     }
 
-    /// An idle slot, else one that only the caller's own stream is busy with. The caller's own come
-    /// first, so that each thread keeps to the same few and its copies can be replayed.
+    /// An idle slot, else the oldest that only the caller's own stream is busy with. The caller's own
+    /// come first and in a fixed order, so that each frame gets the same ones and can be replayed.
     fn lease(&self, scheduler: &Scheduler, main: StreamId) -> Option<(Arc<Slab>, Slot)> {
         let mut stock = lock(&self.stock);
         if stock.is_none() && self.slots > 0 {
             *stock = self.stock_up(scheduler);
         }
-        let Stock { slab, free } = stock.as_mut()?;
+        let Stock { slab, free, .. } = stock.as_mut()?;
         let is_own = |slot: &Slot| slot.last_use.is_some_and(|last| last.stream.main() == main);
         let is_idle = |slot: &Slot| slot.last_use.is_none_or(|last| scheduler.has_completed(last));
         let has_ended = |slot: &Slot| slot.last_use.is_some_and(|last| scheduler.poll(last));
-        let at = (free.iter().rposition(|slot| is_own(slot) && is_idle(slot)))
+        let at = (free.iter().position(|slot| is_own(slot) && is_idle(slot)))
             .or_else(|| free.iter().position(is_idle))
-            .or_else(|| free.iter().position(is_own))
+            .or_else(|| {
+                (0..free.len()).filter(|&at| is_own(&free[at])).min_by_key(|&at| free[at].returned)
+            })
             .or_else(|| free.iter().position(has_ended))?;
         Some((slab.clone(), free.remove(at)?))
     }
@@ -170,7 +175,11 @@ impl Drop for Stage<'_> {
         match (&self.space, self.busy_until) {
             (Space::Slot { arena, offset, .. }, last_use) => {
                 if let Some(stock) = &mut *lock(&arena.stock) {
-                    stock.free.push_back(Slot { offset: *offset, last_use });
+                    let at = stock.free.partition_point(|slot| slot.offset < *offset);
+                    stock
+                        .free
+                        .insert(at, Slot { offset: *offset, last_use, returned: stock.returns });
+                    stock.returns += 1;
                 }
             }
             (Space::Heap(_), Some(last)) => unless_gone(self.scheduler.wait_or_lose(last)),

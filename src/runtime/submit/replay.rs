@@ -18,7 +18,7 @@ const MAX_LISTS: usize = 128;
 /// How many of those sequences may have been seen only once. Of older ones only a fingerprint is
 /// left, so that values which never recur cost no memory.
 const MAX_UNPROVEN: usize = 4;
-const REMEMBERED_FINGERPRINTS: usize = 256;
+const REMEMBERED_FINGERPRINTS: usize = 128;
 
 /// A regular list with the fence of its last execution.
 pub struct Batch {
@@ -69,10 +69,6 @@ impl Fingerprint {
     fn followed_by(mut self, step: &Step) -> Fingerprint {
         step.command.hash(&mut self);
         self
-    }
-
-    fn slot(self) -> usize {
-        (self.0 >> 32) as usize % REMEMBERED_FINGERPRINTS
     }
 }
 
@@ -151,13 +147,13 @@ impl Recording {
 pub struct Recordings {
     /// The one used longest ago is first.
     kept: Vec<Recording>,
-    seen_once: Box<[Fingerprint; REMEMBERED_FINGERPRINTS]>,
+    /// Of the sequences recorded last, oldest first.
+    seen: VecDeque<Fingerprint>,
 }
 
 impl Recordings {
     pub fn new() -> Recordings {
-        let seen_once = Box::new([Fingerprint::default(); REMEMBERED_FINGERPRINTS]);
-        Recordings { kept: Vec::new(), seen_once }
+        Recordings { kept: Vec::new(), seen: VecDeque::new() }
     }
 
     /// The start of a recording that begins with `step`, if there is one.
@@ -202,14 +198,18 @@ impl Recordings {
     /// Keeps a sequence that has just been recorded, and returns what has to make room for it.
     pub fn keep(&mut self, sequence: Sequence, batch: Batch) -> Vec<Recording> {
         let fingerprint = sequence.fingerprint();
-        let seen = std::mem::replace(&mut self.seen_once[fingerprint.slot()], fingerprint);
+        let proven = self.seen.contains(&fingerprint);
+        if !proven {
+            if self.seen.len() == REMEMBERED_FINGERPRINTS {
+                self.seen.pop_front();
+            }
+            self.seen.push_back(fingerprint);
+        }
         match self.kept.iter().rposition(|kept| {
             kept.sequence.fingerprint() == fingerprint && kept.sequence.steps == sequence.steps
         }) {
             Some(same) => self.kept[same].batches.push_back(batch),
-            None => self
-                .kept
-                .push(Recording { proven: seen == fingerprint, ..Recording::new(sequence, batch) }),
+            None => self.kept.push(Recording { proven, ..Recording::new(sequence, batch) }),
         }
         std::iter::from_fn(|| self.surplus().map(|at| self.kept.remove(at))).collect()
     }
