@@ -56,7 +56,9 @@ pub struct Scheduler {
     started: Mutex<Vec<StreamId>>,
     /// Only its holder takes two streams' locks at once, which rules out a deadlock.
     crossing: Mutex<()>,
-    abandoning: Mutex<()>,
+    /// Held until lists that were given up have ended. A second thread would find none left to wait
+    /// for, and take a lost device for idle.
+    giving_up: Mutex<()>,
     /// Each stream's last wait for an event of the application's, while that may be holding it.
     gates: Mutex<Vec<Point>>,
 }
@@ -74,7 +76,7 @@ impl Scheduler {
             streams: StreamId::all().map(|_| OnceLock::new()).collect(),
             started: Mutex::default(),
             crossing: Mutex::default(),
-            abandoning: Mutex::default(),
+            giving_up: Mutex::default(),
             gates: Mutex::default(),
         }
     }
@@ -297,8 +299,6 @@ impl Scheduler {
     /// as well as a failing driver allows.
     pub fn abandon(&self) {
         self.context().lose();
-        // A second caller finds no lists left to wait for, so it waits for the first.
-        let _turn = lock(&self.abandoning);
         self.started().into_iter().for_each(|stream| self.give_up_lists(stream));
     }
 
@@ -358,6 +358,7 @@ impl Scheduler {
     }
 
     fn give_up_lists(&self, stream: StreamId) {
+        let _turn = lock(&self.giving_up);
         let remains = self.lock(stream).stop();
         drop(remains);
         self.retire(stream);

@@ -2,7 +2,7 @@
 
 use super::copier;
 use super::host_transfer::HostTransfer;
-use super::pending::Pending;
+use super::pending::{OnFailure, Pending};
 use crate::error::{Result, fail};
 use crate::host_memory::{self, HostMemory, try_vec};
 use crate::plan::copy::Plan;
@@ -89,7 +89,8 @@ fn in_place(src: Endpoint, dst: Endpoint, plan: &Plan) -> Pending {
     match (src, dst) {
         (Endpoint::Device(block), Endpoint::Host(_)) => {
             count("download");
-            return Pending::until(&block.device, block.uses.before(Access::Write));
+            let last_uses = block.uses.before(Access::Write);
+            return Pending::until(&block.device, last_uses, OnFailure::KeepWork);
         }
         (Endpoint::Host(_), Endpoint::Device(_)) => count("upload"),
         _ => {}

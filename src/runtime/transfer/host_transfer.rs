@@ -1,7 +1,7 @@
 //! A transfer between the host and a device: gathers what its route depends on, and follows that.
 
 use super::copier::{Copier, DriverCopy, Operand, addressing};
-use super::pending::Pending;
+use super::pending::{OnFailure, Pending};
 use super::staged::StagedTransfer;
 use crate::error::Result;
 use crate::host_memory::HostMemory;
@@ -78,7 +78,8 @@ impl HostTransfer<'_> {
         let copy = DriverCopy { src, dst, plan, method, completion: Completion::Watched };
         let mut last = None;
         let queued = copier.by_driver(copy, &mut last);
-        let pending = Pending::until(copier.device, last.into_iter().collect());
+        let pending =
+            Pending::until(copier.device, last.into_iter().collect(), OnFailure::LoseDevice);
         if queued.is_err() && pinned.is_none() {
             // The commands that were queued still use memory that the caller may now free.
             pending.wait()?;
