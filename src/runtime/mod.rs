@@ -28,4 +28,6 @@ pub mod pinned;
 pub mod pipeline;
 pub mod state;
 pub mod submit;
+#[cfg(test)]
+mod tests;
 pub mod transfer;

@@ -6,6 +6,8 @@
 
 mod context;
 mod event;
+#[cfg(test)]
+pub mod fake;
 pub mod gate;
 mod gpu;
 mod list;

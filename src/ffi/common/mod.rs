@@ -6,6 +6,8 @@ pub mod buffer_layout;
 pub mod buffer_lock;
 pub mod copy;
 pub mod guard;
+#[cfg(test)]
+mod guard_tests;
 pub mod imports;
 pub mod interface;
 pub mod pools;

@@ -247,6 +247,12 @@ impl Pool {
         block.uses.before(Access::Write).into_iter().all(|point| self.scheduler.poll(point))
     }
 
+    /// As if that much time had gone by.
+    #[cfg(test)]
+    pub fn let_pass(&self, time: Duration) {
+        lock(&self.state).period_start -= time;
+    }
+
     /// Gives every freed block back to the driver.
     pub fn empty(&self) {
         let all = lock(&self.state).shelves.take_before(Arrival::MAX, |_| true);

@@ -20,6 +20,8 @@ mod marks;
 mod replay;
 mod scheduler;
 mod stream;
+#[cfg(test)]
+mod tests;
 mod uses;
 mod way;
 

@@ -1,0 +1,14 @@
+//! The runtime on the fake driver, with the default settings. Each test ends with the fake's own
+//! checks: no misuse, and no object left.
+
+mod allocator;
+mod driver;
+mod handles;
+mod lifetimes;
+mod model;
+mod ordering;
+mod pool;
+mod replay;
+mod rig;
+mod sharing;
+mod threads;
