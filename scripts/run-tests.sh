@@ -40,7 +40,7 @@ run_everything() {
     for way in auto immediate batched; do
         step "suite, $way" env HL_ZE_SUBMIT=$way "$here/bin/conformance" "$one_device"
     done
-    step "suite, HL_ZE_SAFE=1" env HL_ZE_SAFE=1 "$here/bin/conformance" "$one_device"
+    step "suite, HL_ZE_SAFE=1" env HL_ZE_SAFE=1 "$here/bin/conformance" "$one_device,*unless_safe*"
     step "suite, through the cl* functions" "$here/bin/conformance_on_cl" '--test-suite=*both_fronts*' "$one_device"
     step "suite, under Halide's generic layer" "$here/bin/conformance_under_halide" "$one_device,*our_generic_layer*"
     step "stress and soak" "$here/bin/conformance" stress soak

@@ -58,7 +58,7 @@ foreach(stack IN LISTS HALIDE_ZE_STACKS)
     run_suite(old WAYS immediate batched WITH ${on_strict} HL_ZE_BRIDGE_POSE=integrated+old)
     stack_test(under_halides_generic_layer PROGRAM conformance_under_halide WITH ${on_strict}
                CASES ${one_device},*our_generic_layer*)
-    stack_test(safe CASES ${one_device} WITH ${on_strict} HL_ZE_BRIDGE_POSE=discrete HL_ZE_SAFE=1)
+    stack_test(safe CASES ${one_device},*unless_safe* WITH ${on_strict} HL_ZE_BRIDGE_POSE=discrete HL_ZE_SAFE=1)
     stack_test(check CASES ${one_device} WITH ${on_strict} HL_ZE_CHECK=1)
     stack_test(no_staging CASES pipelines_may copies ${one_device} WITH ${on_strict} HL_ZE_STAGING_MB=0)
 

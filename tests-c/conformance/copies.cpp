@@ -73,7 +73,7 @@ Buffer<uint8_t> plane(Buffer<uint8_t> &memory, std::vector<halide_dimension_t> d
 
 TEST(copies_of_random_layouts, "both_fronts") {
     std::mt19937 random(2026);
-    for (int round = 0; round < (executes() ? 600 : 120); round++) {
+    for (int round = 0; round < (!takes_shortcuts() ? 40 : executes() ? 600 : 120); round++) {
         const int rank = round % 10 == 9 ? 6 + round / 10 % 11 : round % 5, element = 1 << random() % 4;
         const int longest = rank <= 2 ? 90 : rank == 3 ? 20 : rank == 4 ? 5 : 2;
         Framed src(random, element, rank, longest, false), dst(random, element, rank, longest, true);
@@ -93,7 +93,7 @@ TEST(copies_of_random_layouts, "both_fronts") {
     }
 }
 
-TEST(copies_take_few_commands, "both_fronts") {
+TEST(copies_take_few_commands, "both_fronts unless_safe") {
     Buffer<uint8_t> memory = noise<uint8_t>(1, 7680 * 2160);
     const struct {
         std::vector<halide_dimension_t> dims;
@@ -110,10 +110,10 @@ TEST(copies_take_few_commands, "both_fronts") {
         Buffer<uint8_t> back(7680 * 2160), input = plane(memory, shape.dims, shape.dims.size() > 1);
         back.fill(0);
         Buffer<uint8_t> output = plane(back, shape.dims);
-        CHECK(GROWTH(copy_commands, OK(input.copy_to_device(gpu()))) <= shape.most_commands);
+        CHECK_FAST(GROWTH(copy_commands, OK(input.copy_to_device(gpu()))) <= shape.most_commands);
         halide_buffer_t on_device = *input.raw_buffer();
         on_device.host = nullptr;
-        CHECK(GROWTH(copy_commands, OK(halide_buffer_copy(nullptr, &on_device, nullptr, output))) <= shape.most_commands);
+        CHECK_FAST(GROWTH(copy_commands, OK(halide_buffer_copy(nullptr, &on_device, nullptr, output))) <= shape.most_commands);
         CHECK_VALUES(same(output, input));
         output.fill(0);
         CHECK(back.all_equal(0));
@@ -123,7 +123,7 @@ TEST(copies_take_few_commands, "both_fronts") {
 TEST(copies_use_a_discrete_gpus_copy_engine, "both_fronts") {
     Buffer<uint8_t> input = noise<uint8_t>(1, 2048, 1024), output(2048, 1024);
     const int64_t commands = GROWTH(copy_engine_commands, OK(brighten(input, 3, output)); OK(output.copy_to_host()));
-    CHECK_EQ(commands, device_info().copy_engine && !device_info().integrated ? 2 : 0);
+    CHECK_FAST(commands == (device_info().copy_engine && !device_info().integrated ? 2 : 0));
     CHECK_VALUES(brightened(output, input, 3));
 }
 

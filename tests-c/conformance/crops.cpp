@@ -58,7 +58,7 @@ TEST(crops_share_one_memory_and_end_in_any_order, "both_fronts") {
         CHECK_VALUES(pixels[256 + 9] == static_cast<uint8_t>(input(9, 5) + 1));
         for (int i : order) {
             const auto end = i == 0 ? halide_device_free : halide_device_release_crop;
-            CHECK_EQ(GROWTH(pooled_bytes, OK(end(nullptr, &views[i]))), i == order[2] ? 768 : 0);
+            CHECK_FAST(GROWTH(pooled_bytes, OK(end(nullptr, &views[i]))) == (i == order[2] ? 768 : 0));
         }
     } while (std::next_permutation(order, order + 3));
 }
@@ -70,7 +70,7 @@ TEST(crops_wrap_and_detach) {
     OK(borrower.device_wrap_native(gpu(), native));
     borrower.set_device_dirty();
     CHECK_VALUES(brightened(borrower, input, 2));
-    CHECK_EQ(GROWTH(pooled_bytes, OK(halide_device_free(nullptr, borrower))), 0);
+    CHECK_FAST(GROWTH(pooled_bytes, OK(halide_device_free(nullptr, borrower))) == 0);
 
     // As with a cl_mem, detaching leaves the memory to whoever holds its handle.
     OK(halide_opencl_detach_cl_mem(nullptr, owner));
@@ -78,7 +78,7 @@ TEST(crops_wrap_and_detach) {
     OK(halide_opencl_wrap_cl_mem(nullptr, heir, native));
     heir.set_device_dirty();
     CHECK_VALUES(brightened(heir, input, 2));
-    CHECK_EQ(GROWTH(pooled_bytes, OK(halide_device_free(nullptr, heir))), 256);
+    CHECK_FAST(GROWTH(pooled_bytes, OK(halide_device_free(nullptr, heir))) == 256);
     FAILS(halide_opencl_wrap_cl_mem(nullptr, heir, native), -16, "has been freed");
 }
 

@@ -92,7 +92,7 @@ TEST(fitting_says_what_cannot_be_folded, "HL_ZE_BRIDGE_POSE=discrete+group=128+k
     FAILS(Kernel(head + "while (x) { x--; } }").run(values, 1, 129), -29, "limit of 128", "not understood");
 }
 
-TEST(fitting_lets_no_kernel_stop_the_others) {
+TEST(fitting_lets_no_kernel_stop_the_others, "unless_safe") {
     Kernel kernel("__kernel void bad(__global int *v, long n, __local int16 *shared) { v[0] = undeclared; }\n" + adding);
     Buffer<int> values(1);
     values.fill(1);

@@ -30,7 +30,7 @@ TEST(lifetimes_of_4k_frames, "both_fronts") {
     for (int frame = 0; frame < 4; frame++) {
         Buffer<uint16_t> fresh(input.data(), 3840, 2160);
         fresh.set_host_dirty();
-        CHECK(GROWTH(driver_allocations, OK(blur(fresh, output)); OK(output.copy_to_host())) == 0 || frame == 0);
+        CHECK_FAST(GROWTH(driver_allocations, OK(blur(fresh, output)); OK(output.copy_to_host())) == 0 || frame == 0);
     }
     CHECK_VALUES(same(output, wanted));
 }

@@ -17,6 +17,12 @@ void compare(Pipeline on_gpu, Pipeline on_cpu, Buffer<In> input) {
     CHECK_VALUES(same(got, wanted));
 }
 
+// Intel's driver does on Arc A-series, from this build on.
+bool emulates_doubles(const halide_ze_device_info_t &device) {
+    const uint32_t family = device.device_id >> 8;
+    return device.vendor_id == 0x8086 && (family == 0x56 || family == 0x4f) && device.driver_build >= 26032;
+}
+
 }  // namespace
 
 TEST(pipelines_stay_on_the_fast_path, "both_fronts") {
@@ -74,7 +80,7 @@ TEST(pipelines_take_doubles_or_say_why_not, "both_fronts") {
     Buffer<double> input = noise<double>(5, 40), got(40), wanted(40);
     OK(doubles_cpu(input, 1e-9, wanted));
     OK(input.copy_to_device(gpu()));
-    if (!device_info().fp64) return FAILS(doubles(input, 1e-9, got), -29, "uses double", "no fp64");
+    if (!device_info().fp64 && !emulates_doubles(device_info())) return FAILS(doubles(input, 1e-9, got), -29, "uses double", "no fp64");
     OK(doubles(input, 1e-9, got));
     CHECK_VALUES(same(got, wanted));
 }

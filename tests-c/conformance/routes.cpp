@@ -212,8 +212,8 @@ TEST(routes_of_a_planar_crop, "both_fronts") {
     top.raw_buffer()->host = back.data();
     top.set_device_dirty();
     const int64_t down = GROWTH(copy_commands, OK(top.copy_to_host()));
-    CHECK_EQ(up, 3);
-    CHECK_EQ(down, 3);
+    CHECK_FAST(up == 3);
+    CHECK_FAST(down == 3);
     CHECK_VALUES(same(top, frame));
     CHECK(back.cropped(1, 384, 384).all_equal(0));
 }

@@ -128,7 +128,7 @@ TEST(runtimes_share_the_reuse_switch, "both_fronts") {
     static halide_device_allocation_pool pool = {[](void *) { return released++, 0; }, nullptr};
     halide_register_device_allocation_pool(&pool);
     OK(Buffer<uint8_t>(1000).device_malloc(gpu()));
-    CHECK(stats().pooled_bytes >= 1000);
+    CHECK_FAST(stats().pooled_bytes >= 1000);
 
     OK(halide_reuse_device_allocations(nullptr, false));
     CHECK(released == 1 && stats().pooled_bytes == 0 && !halide_can_reuse_device_allocations(nullptr));

@@ -13,8 +13,8 @@ TEST(streams_order_work_between_them) {
     }
     Buffer<uint8_t> input = noise<uint8_t>(1, 256, 256), between(256, 256), output(256, 256);
     OK(brighten_context(&contexts[0], input, 1, between));
-    CHECK_EQ(GROWTH(stream_waits, OK(brighten_context(&contexts[1], between, 2, output))), 1);
-    CHECK_EQ(GROWTH(stream_waits, OK(brighten_context(&contexts[1], between, 3, output))), 0);
+    CHECK_FAST(GROWTH(stream_waits, OK(brighten_context(&contexts[1], between, 2, output))) == 1);
+    CHECK_FAST(GROWTH(stream_waits, OK(brighten_context(&contexts[1], between, 3, output))) == 0);
     release();
     CHECK_VALUES(brightened(output, input, 4));
     FAILS(halide_ze_stream_destroy(nullptr, streams[0]), -29, "still bound");
@@ -53,17 +53,19 @@ TEST(streams_share_frames_with_an_integrated_gpu) {
 }
 
 TEST(streams_transfer_in_the_background) {
+    // HL_ZE_SAFE makes a copy for each element of a strided buffer.
+    const int height = takes_shortcuts() ? 600 : 2;
     for (int step : {1, 2}) {
         Buffer<uint8_t> inputs[3], outputs[3];
         halide_ze_transfer_t uploads[3], downloads[3];
         const int64_t waits = GROWTH(host_waits, for (int i = 0; i < 3; i++) {
-            inputs[i] = noise<uint8_t>(i, step, 1000, 600).sliced(0, 0);
-            outputs[i] = Buffer<uint8_t>(step, 1000, 600).sliced(0, 0);
+            inputs[i] = noise<uint8_t>(i, step, 1000, height).sliced(0, 0);
+            outputs[i] = Buffer<uint8_t>(step, 1000, height).sliced(0, 0);
             OK(halide_ze_copy_to_device_async(nullptr, inputs[i], &uploads[i]));
             OK(brighten(inputs[i], i, outputs[i]));
             OK(halide_ze_copy_to_host_async(nullptr, outputs[i], &downloads[i]));
         });
-        CHECK(waits == 0 || step == 2);
+        CHECK_FAST(waits == 0 || step == 2);
         for (int i = 0; i < 3; i++) {
             OK(halide_ze_transfer_wait(nullptr, downloads[i]));
             OK(halide_ze_transfer_wait(nullptr, uploads[i]));

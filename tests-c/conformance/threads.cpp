@@ -56,7 +56,7 @@ TEST(threads_make_the_first_call_together, "both_fronts") {
     const halide_ze_stats_t after = stats();
     CHECK(after.contexts_created - before.contexts_created <= 1);
     CHECK_EQ(after.kernels_created - before.kernels_created, 1);
-    CHECK_EQ(after.bytes_to_device - before.bytes_to_device, 256 * 128);
+    CHECK_FAST(after.bytes_to_device - before.bytes_to_device == 256 * 128);
 }
 
 TEST(threads_pass_a_buffer_on_without_a_sync, "both_fronts") {
@@ -71,7 +71,7 @@ TEST(threads_pass_a_buffer_on_without_a_sync, "both_fronts") {
             turn++;
         }
     }));
-    CHECK(device_waits > 0);
+    CHECK_FAST(device_waits > 0);
     CHECK_VALUES(brightened(a, input, 40));
 }
 

@@ -5,8 +5,9 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
+#include <dlfcn.h>
 #include <string>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <thread>
 #include <unistd.h>
@@ -78,27 +79,28 @@ int leave_threads_running() {
     return 0;
 }
 
-// Exits from the handler of a fault that arrives inside an upload, as it reads the caller's memory.
-// That is as a timer's or a terminal's signal would, but always at the same place.
-int exit_inside_a_call() {
-    std::signal(SIGSEGV, [](int) { std::exit(0); });
-    void *unreadable = mmap(nullptr, 64 * 64 * 2, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    Buffer<uint16_t> trap(static_cast<uint16_t *>(unreadable), 64, 64), result(64, 64);
-    trap.set_host_dirty();
-    chain(trap, 1, result);
-    return 1;
+// Exits only if the signal has interrupted the driver, which the library calls with locks held. An
+// exit from inside malloc could hang whatever the library did.
+void exit_if_in_the_driver(int, siginfo_t *, void *interrupted) {
+    const greg_t instruction = static_cast<ucontext_t *>(interrupted)->uc_mcontext.gregs[REG_RIP];
+    Dl_info place;
+    if (dladdr(reinterpret_cast<void *>(instruction), &place) && std::strstr(place.dli_fname, "_bridge.so")) std::exit(0);
 }
 
-// Exits from the handler of a signal that arrives wherever this thread happens to be.
 [[noreturn]] void exit_on_a_signal() {
-    std::signal(SIGUSR1, [](int) { std::exit(0); });
-    std::thread([caller = pthread_self()] {
-        while (frames < 20) usleep(1000);
-        pthread_kill(caller, SIGUSR1);
-    }).detach();
-    // No destructor of ours runs on these, so only the library's own exit can wait for its caller.
+    // No destructor runs on these, so only the library's own exit can wait for its caller.
     Buffer<uint16_t> own_input(64, 64), own_output(64, 64);
-    for (;; frames++) chain(own_input, 1, own_output);
+    chain(own_input, 1, own_output);
+    own_output.device_sync();
+
+    struct sigaction action = {};
+    action.sa_sigaction = exit_if_in_the_driver;
+    action.sa_flags = SA_SIGINFO | SA_RESTART;
+    sigaction(SIGALRM, &action, nullptr);
+    std::thread([caller = pthread_self()] {
+        for (;; usleep(300)) pthread_kill(caller, SIGALRM);
+    }).detach();
+    for (uint16_t step = 0;; step++) chain(own_input, step, own_output);
 }
 
 }  // namespace
@@ -113,6 +115,5 @@ int main(int argc, char **argv) {
     if (how == "signal") exit_on_a_signal();
     queue_work();
     if (how == "fork") return fork_and_run();
-    if (how == "fault") return exit_inside_a_call();
     saver.armed = how == "late_download";
 }

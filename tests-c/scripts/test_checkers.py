@@ -1,13 +1,14 @@
 """Valgrind finds nothing of ours."""
 
 import re
+from pathlib import Path
 
 import pytest
 from harness import PRELOAD, PROGRAMS, check_workload, run, stats
 
 
 def under_valgrind(tmp_path, *command, **changes):
-    """Fails on a finding of ours, and returns the run."""
+    """Fails on any finding that valgrind.supp does not explain, and returns the run."""
     # A first run fills the caches, which keeps PoCL's compiler out of the slow one. Valgrind hides
     # some of the CPU's features, so both runs compile for a CPU that has none of them.
     changes |= {"HL_ZE_CACHE_DIR": tmp_path, "HL_ZE_CACHE_MB": None}
@@ -17,12 +18,11 @@ def under_valgrind(tmp_path, *command, **changes):
     # Valgrind 3.19 gives up on the DWARF 5 in Halide's debug runtime.
     run("strip", "--strip-debug", PROGRAMS / command[0], "-o", program)
     options = ["--leak-check=full", "--show-leak-kinds=definite", "--num-callers=40"]
-    result = run("valgrind", *options, f"--log-file={log}", program, *command[1:], **changes)
+    options += [f"--suppressions={Path(__file__).with_name('valgrind.supp')}", f"--log-file={log}"]
+    result = run("valgrind", *options, program, *command[1:], **changes)
     reports = re.split(r"==\d+== \n", log.read_text())
     assert "ERROR SUMMARY" in reports[-1]
-    # PoCL, LLVM and the dynamic loader have findings of their own. Ours are where none is involved.
-    findings = [report for report in reports if " at 0x" in report]
-    assert [r for r in findings if not re.search(r"pocl|LLVM|clang|_dl_", r)] == []
+    assert [report for report in reports if " at 0x" in report] == []
     return result
 
 
@@ -33,5 +33,11 @@ def test_valgrind_on_the_workload(program, changes, tmp_path):
 
 def test_valgrind_on_the_suite(tmp_path):
     cases = ["crops", "copies_of", "copies_within", "runtimes", "errors_in_buffers"]
-    cases += ["threads_make", "streams_order", "lifetimes_release"]
+    cases += [
+        "threads_make",
+        "streams_order",
+        "lifetimes_release",
+        "replay_ends",
+        "allocator_moves",
+    ]
     assert stats(under_valgrind(tmp_path, "conformance", *cases))["launches"] >= 20

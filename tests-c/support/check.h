@@ -25,6 +25,7 @@ struct float16_t;
 //   two_devices         runs only where there is a second device
 //   table               runs `lookup`, whose embedded table is never freed, so no leak checker sees it
 //   our_generic_layer   does not run where the program's halide_device_* functions are Halide's
+//   unless_safe         needs something that HL_ZE_SAFE turns off
 //   both_fronts         also runs on Halide's own OpenCL runtime, through our cl* functions
 //   NAME=VALUE          runs only in a process of its own, on the strict bridge, with this setting;
 //                       `NAME=A|B` runs it once with each
