@@ -25,7 +25,7 @@ fn attempt<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
 }
 
 #[cold]
-fn report(name: &str, usual: c_int, error: &Error) -> c_int {
+fn report(name: &str, usual: c_int, error: Error) -> c_int {
     if state::is_exiting() {
         return status::SUCCESS;
     }
@@ -33,20 +33,23 @@ fn report(name: &str, usual: c_int, error: &Error) -> c_int {
         LOSS_IS_REPORTED.store(true, Relaxed);
     }
     if !matches!(error.cause(), Cause::Silent(_)) {
-        guard::log_error(name, error);
+        guard::log_error(name, &error);
     }
-    status::of(error, usual)
+    status::of(&error, usual)
 }
 
 /// Runs the function `name`, whose commonest failure has the code `usual`.
 pub fn enter(name: &str, usual: c_int, call: impl FnOnce() -> Result) -> c_int {
-    attempt(call).map_or_else(|error| report(name, usual, &error), |()| status::SUCCESS)
+    match attempt(call) {
+        Ok(()) => status::SUCCESS,
+        Err(error) => report(name, usual, error),
+    }
 }
 
 /// Like [`enter`], for a launch or a copy. The log says once if exit has left any undone.
 pub fn enqueue(name: &str, usual: c_int, call: impl FnOnce() -> Result) -> c_int {
     let Err(error) = attempt(call) else { return status::SUCCESS };
-    let code = report(name, usual, &error);
+    let code = report(name, usual, error);
     if code == status::SUCCESS {
         guard::log_work_left_undone(name);
     }
@@ -67,7 +70,7 @@ pub fn create(
 ) -> u64 {
     let (handle, code) = match attempt(call) {
         Ok(handle) => (handle, status::SUCCESS),
-        Err(error) => match report(name, usual, &error) {
+        Err(error) => match report(name, usual, error) {
             status::SUCCESS => (PLACEHOLDER, status::SUCCESS),
             code => (0, code),
         },

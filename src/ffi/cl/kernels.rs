@@ -1,29 +1,25 @@
 //! Kernels. Halide creates one for every launch, so one is only a list of arguments.
 
+use super::argument::Argument;
 use super::entry::{Events, create, enqueue, enter, invalid, leave, unsupported};
 use super::platform::queue_of;
 use super::programs::{Source, source};
-use super::status::{INVALID_ARG_VALUE, INVALID_KERNEL_NAME, INVALID_VALUE, OUT_OF_RESOURCES};
+use super::status::{
+    INVALID_ARG_VALUE, INVALID_KERNEL_NAME, INVALID_VALUE, OUT_OF_RESOURCES, SUCCESS,
+};
 use super::{copies, memory};
 use crate::error::{Cause, Error, KernelFault, Result, fail, failure};
 use crate::ffi::common::text::CText;
 use crate::lock;
-use crate::plan::source::signature::{Kind, Signature};
+use crate::plan::source::signature::Signature;
 use crate::runtime::buffer::ViewId;
 use crate::runtime::device::Queue;
 use crate::runtime::handles::{Handle, Table};
 use crate::runtime::pipeline::{Arguments, Request};
+use crate::runtime::state;
 use crate::runtime::submit::Grid;
 use std::ffi::c_int;
 use std::sync::Arc;
-
-#[derive(Clone, Copy)]
-enum Argument {
-    /// The kernel takes a scalar here. Until that is set, its size is 0.
-    Scalar { bytes: [u8; 8], size: u8 },
-    /// The kernel takes a buffer or an image here.
-    Memory(Option<ViewId>),
-}
 
 struct Kernel {
     source: Arc<Source>,
@@ -65,7 +61,7 @@ impl Arguments for Kernel {
     }
 
     fn buffer(&self, at: usize) -> Option<ViewId> {
-        if let Argument::Memory(view) = self.arguments[at] { view } else { None }
+        if let Argument::Memory(view) = self.arguments[at] { Some(view) } else { None }
     }
 
     /// A memory object does not know its buffer's host memory.
@@ -83,12 +79,7 @@ extern "C" fn clCreateKernel(program: u64, name: Option<CText>, status: Option<&
         let Some(index) = program.find(name.address(), |known| name.equals(known)) else {
             fail!("the program has no kernel {:?}", name.get());
         };
-        let unset = |kind: &Kind| match kind {
-            Kind::Scalar(_) => Argument::Scalar { bytes: [0; 8], size: 0 },
-            _ => Argument::Memory(None),
-        };
-        let arguments =
-            program.kernels[index].parameters.iter().map(|it| unset(&it.kind)).collect();
+        let arguments = source.unset[index].clone();
         let kernel = Kernel { source, index, arguments, local_bytes: 0 };
         Ok(KERNELS.insert(Some(kernel))?.0)
     })
@@ -131,6 +122,7 @@ fn no_such_argument(kernel: u64, at: usize, size: usize) -> Error {
 }
 
 /// What became of a value that was given as an argument.
+#[derive(PartialEq)]
 enum Offer {
     Stored,
     /// It is a `cl_mem`, which has to be looked up first.
@@ -138,31 +130,31 @@ enum Offer {
     Unwanted,
 }
 
-fn set_argument(kernel: u64, at: usize, value: u64, size: usize) -> Result {
-    let store_scalar = |kernel: &mut Kernel| match kernel.arguments.get_mut(at) {
-        Some(argument @ Argument::Scalar { .. }) => {
-            *argument = Argument::Scalar { bytes: value.to_le_bytes(), size: size as u8 };
-            Offer::Stored
+/// `value` is padded with zeros. This cannot fail or panic.
+#[inline]
+fn offer_scalar(kernel: u64, at: usize, value: u64, size: u8) -> Offer {
+    let store = |kernel: &mut Option<Kernel>| match kernel.as_mut()?.arguments.get_mut(at)? {
+        argument @ Argument::Scalar { .. } => {
+            *argument = Argument::Scalar { bytes: value.to_le_bytes(), size };
+            Some(Offer::Stored)
         }
-        Some(Argument::Memory(_)) => Offer::IsMemory,
-        None => Offer::Unwanted,
+        Argument::UnsetMemory | Argument::Memory(_) => Some(Offer::IsMemory),
     };
-    match with_kernel(kernel, store_scalar)? {
+    KERNELS.with(Handle(kernel), store).flatten().unwrap_or(Offer::Unwanted)
+}
+
+fn set_argument(kernel: u64, at: usize, value: u64, size: usize) -> Result {
+    match offer_scalar(kernel, at, value, size as u8) {
         Offer::Stored => Ok(()),
-        Offer::IsMemory => set_memory(kernel, at, value),
+        Offer::IsMemory => {
+            let view = memory::find(value)?.view;
+            with_kernel(kernel, |kernel| kernel.arguments[at] = Argument::Memory(view))
+        }
         Offer::Unwanted => Err(no_such_argument(kernel, at, size)),
     }
 }
 
-/// Kept out of line, so that scalars do not pay for its registers.
-#[inline(never)]
-fn set_memory(kernel: u64, at: usize, mem: u64) -> Result {
-    let view = memory::find(mem)?.view;
-    with_kernel(kernel, |kernel| kernel.arguments[at] = Argument::Memory(Some(view)))
-}
-
 /// Local memory is the argument after all others, with a size and no value.
-#[inline(never)]
 fn set_local_memory(kernel: u64, at: usize, size: usize) -> Result {
     let set = |kernel: &mut Kernel| {
         let is_local = kernel.signature().has_local && at == kernel.arguments.len();
@@ -181,12 +173,30 @@ unsafe extern "C" fn clSetKernelArg(
     size: usize,
     value: *const u8,
 ) -> c_int {
+    let at = index as usize;
+    // Most arguments are the 32-bit bounds of loops and buffers.
+    if size == 4 && !value.is_null() && state::is_running() {
+        // SAFETY: the value has the size given with it.
+        let word = unsafe { value.cast::<u32>().read_unaligned() };
+        if offer_scalar(kernel, at, word.into(), 4) == Offer::Stored {
+            return SUCCESS;
+        }
+    }
+    // SAFETY: as above.
+    unsafe { set_any_argument(kernel, at, size, value) }
+}
+
+/// Kept out of line, so that a word does not pay for its stack.
+///
+/// # Safety
+/// `value` is null or holds `size` bytes.
+#[inline(never)]
+unsafe fn set_any_argument(kernel: u64, at: usize, size: usize, value: *const u8) -> c_int {
     enter("clSetKernelArg", INVALID_ARG_VALUE, || {
-        let at = index as usize;
         if value.is_null() {
             return set_local_memory(kernel, at, size);
         }
-        // SAFETY: the value has the size given with it.
+        // SAFETY: the caller vouches for it.
         match unsafe { read_value(value, size) } {
             Some(value) => set_argument(kernel, at, value, size),
             None => Err(no_such_argument(kernel, at, size)),

@@ -3,7 +3,7 @@
 use super::entry::{create, enter, invalid, leave, unsupported};
 use super::platform::queue_of_context;
 use super::reply::Reply;
-use super::status::{INVALID_MEM_OBJECT, INVALID_VALUE, MEM_OBJECT_ALLOCATION_FAILURE};
+use super::status::{INVALID_MEM_OBJECT, INVALID_VALUE, MEM_OBJECT_ALLOCATION_FAILURE, SUCCESS};
 use crate::abi::{TYPE_FLOAT, TYPE_INT, TYPE_UINT};
 use crate::error::{Error, Result, fail, failure};
 use crate::ffi::common::pools;
@@ -191,18 +191,33 @@ unsafe extern "C" fn clGetMemObjectInfo(
     value: *mut u8,
     size: Option<&mut usize>,
 ) -> c_int {
-    const CL_MEM_TYPE: u32 = 0x1100;
     const CL_MEM_SIZE: u32 = 0x1102;
     let reply = Reply { room, value, size };
-    // Halide checks a buffer's size before it frees it, also from a static destructor.
-    if !state::is_running() && name == CL_MEM_SIZE {
-        return reply.bytes(&MAX_BYTES.to_ne_bytes()).map_or(INVALID_VALUE, |()| 0);
+    if name == CL_MEM_SIZE {
+        // Halide checks a buffer's size three times for each kernel, and before it frees the buffer,
+        // which it also does after a fork and from a static destructor.
+        let size = if state::is_running() {
+            MEMS.with(Handle(mem), |it| it.size)
+        } else {
+            Some(MAX_BYTES)
+        };
+        if let Some(size) = size {
+            return reply.bytes(&size.to_ne_bytes()).map_or(INVALID_VALUE, |()| SUCCESS);
+        }
     }
-    enter("clGetMemObjectInfo", INVALID_MEM_OBJECT, || match (find(mem)?, name) {
-        (Mem { size, .. }, CL_MEM_SIZE) => reply.bytes(&size.to_ne_bytes()),
-        (Mem { image, .. }, CL_MEM_TYPE) => reply.bytes(
-            &image.map_or(CL_MEM_OBJECT_BUFFER, |image| IMAGE_KINDS[image.rank - 1]).to_ne_bytes(),
-        ),
-        _ => unsupported(),
+    describe(mem, name, reply)
+}
+
+/// Any other answer about a memory object. Kept out of line, so that a size does not pay for its stack.
+#[inline(never)]
+fn describe(mem: u64, name: u32, reply: Reply) -> c_int {
+    const CL_MEM_TYPE: u32 = 0x1100;
+    enter("clGetMemObjectInfo", INVALID_MEM_OBJECT, || {
+        let image = find(mem)?.image;
+        if name != CL_MEM_TYPE {
+            return unsupported();
+        }
+        let kind = image.map_or(CL_MEM_OBJECT_BUFFER, |image| IMAGE_KINDS[image.rank - 1]);
+        reply.bytes(&kind.to_ne_bytes())
     })
 }

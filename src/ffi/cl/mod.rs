@@ -6,6 +6,7 @@
 
 #![allow(non_snake_case)]
 
+mod argument;
 mod copies;
 mod device_info;
 mod entry;

@@ -1,5 +1,6 @@
 //! Programs.
 
+use super::argument::Argument;
 use super::entry::{create, enter, invalid, leave, unsupported};
 use super::platform::queue_of_context;
 use super::reply::Reply;
@@ -17,6 +18,8 @@ use std::sync::{Arc, Mutex};
 pub struct Source {
     pub program: Arc<Program>,
     pub rhythm: Arc<Rhythm>,
+    /// For each kernel, the arguments that it starts with.
+    pub unset: Vec<Box<[Argument]>>,
     context: u64,
     pub options: Mutex<String>,
     log: Mutex<String>,
@@ -24,6 +27,7 @@ pub struct Source {
 
 static PROGRAMS: Table<Arc<Source>, 0x5a65> = Table::new();
 
+#[inline]
 pub fn source(program: u64) -> Result<Arc<Source>> {
     PROGRAMS.get(Handle(program)).ok_or_else(|| invalid("program", program))
 }
@@ -41,6 +45,7 @@ extern "C" fn clCreateProgramWithSource(
         let program = Program::new(text.get().to_bytes(), Author::Application);
         let source = Source {
             rhythm: Rhythm::new(&program),
+            unset: program.kernels.iter().map(Argument::unset).collect(),
             program,
             context,
             options: Mutex::default(),

@@ -11,6 +11,7 @@ pub struct Reply<'a> {
 }
 
 impl Reply<'_> {
+    #[inline]
     pub fn bytes(self, bytes: &[u8]) -> Result {
         if !self.value.is_null() {
             if self.room < bytes.len() {
@@ -19,7 +20,9 @@ impl Reply<'_> {
             // SAFETY: the caller of the query has given `room` bytes there.
             unsafe { self.value.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
         }
-        self.size.into_iter().for_each(|size| *size = bytes.len());
+        if let Some(size) = self.size {
+            *size = bytes.len();
+        }
         Ok(())
     }
 

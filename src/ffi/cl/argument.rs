@@ -1,0 +1,27 @@
+//! One argument of a kernel.
+
+use crate::plan::source::signature::{Kind, Signature};
+use crate::runtime::buffer::ViewId;
+
+#[derive(Clone, Copy)]
+pub enum Argument {
+    /// Until it is set, its size is 0.
+    Scalar {
+        bytes: [u8; 8],
+        size: u8,
+    },
+    /// The kernel takes a buffer or an image here.
+    UnsetMemory,
+    Memory(ViewId),
+}
+
+impl Argument {
+    /// The arguments of a kernel that has just been created.
+    pub fn unset(signature: &Signature) -> Box<[Argument]> {
+        let unset = |kind| match kind {
+            Kind::Scalar(_) => Argument::Scalar { bytes: [0; 8], size: 0 },
+            _ => Argument::UnsetMemory,
+        };
+        signature.parameters.iter().map(|parameter| unset(parameter.kind)).collect()
+    }
+}
