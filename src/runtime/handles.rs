@@ -82,6 +82,7 @@ impl<T, const TAG: u16> Table<T, TAG> {
         Ok(indices.ever_used - 1)
     }
 
+    #[inline(always)]
     pub fn insert(&self, value: T) -> Result<Handle<TAG>> {
         let index = self.take_index()?;
         let chunk = self.chunks[index / CHUNK].get_or_init(|| {
@@ -107,6 +108,7 @@ impl<T, const TAG: u16> Table<T, TAG> {
         self.with(handle, |value| value.clone())
     }
 
+    #[inline(always)]
     pub fn remove(&self, handle: Handle<TAG>) -> Option<T> {
         let value = {
             let mut slot = self.slot(handle)?.lock();

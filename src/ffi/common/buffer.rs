@@ -9,7 +9,7 @@ pub fn present(buf: Buf) -> Result<Buffer> {
 }
 
 /// The checks that Halide's generic layer makes of every buffer.
-#[inline]
+#[inline(always)]
 pub fn validate(buf: Buffer) -> Result {
     match (buf.device(), buf.interface()) {
         (1.., None) => {

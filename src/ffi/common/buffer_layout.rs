@@ -23,6 +23,7 @@ pub fn layout(buf: Buffer) -> Result<Layout> {
 
 /// The bytes that the buffer spans, counted from its minimum element. It makes the same checks as
 /// [`layout`], and is much quicker.
+#[inline(always)]
 pub fn span(buf: Buffer) -> Result<Range<i64>> {
     checked_span(element_bytes(buf), dimensions(buf)?)
 }

@@ -16,6 +16,7 @@ pub const FOREIGN_MEMORY: &str = "this is not memory that halide-ze knows, and L
 /// The top 16 bits of every `cl_context` that the `cl*` front hands out.
 pub const CL_CONTEXT_TAG: u64 = 0x5a62;
 
+#[inline(always)]
 pub fn queue(user: User) -> Result<Queue> {
     registry::queue(registry::Key(user as usize), || {
         refuse_own_context(user)?;

@@ -90,7 +90,7 @@ impl Layout {
 }
 
 /// The [`Layout::span`] of a shape, with all of [`Layout::new`]'s checks, at a fraction of its cost.
-#[inline]
+#[inline(always)]
 pub fn checked_span(
     element: u64,
     dims: impl ExactSizeIterator<Item = [i32; 3]>,

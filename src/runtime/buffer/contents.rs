@@ -52,6 +52,7 @@ pub fn write(queue: &Queue, block: &OwnedBlock, bytes: &mut [u8]) -> Result {
 }
 
 /// Overwrites what an earlier buffer has left, which could hide a read of unwritten memory.
+#[cold]
 pub fn fill_with_pattern(queue: &Queue, block: &OwnedBlock, shape: Shape) -> Result {
     let size = shape.bytes();
     let is_image = matches!(shape, Shape::Image(_));

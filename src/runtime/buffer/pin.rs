@@ -34,6 +34,7 @@ impl Drop for Pin {
 }
 
 /// Gives nothing if [`settle`] has to come first.
+#[inline(always)]
 pub fn try_pin(id: ViewId, queue: &Queue, need: Need, access: Access) -> Result<Option<Pin>> {
     let pin = VIEWS.with(id, |view| {
         let (block, era) = view.allocation.pin(queue, need, access)?;

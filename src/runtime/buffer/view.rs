@@ -107,6 +107,7 @@ pub fn open_checked(allocation: Arc<Allocation>, offset: i64, layout: &Layout) -
     VIEWS.insert(view)
 }
 
+#[inline(always)]
 fn allocate_shape(queue: &Queue, shape: Shape, origin: i64, lifespan: Lifespan) -> Result<ViewId> {
     let block = queue.device.allocate(shape, lifespan, queue.stream)?;
     if SETTINGS.check {

@@ -26,7 +26,7 @@ pub enum Author {
 }
 
 pub struct Program {
-    pub(super) id: usize,
+    pub id: usize,
     pub(super) source: CString,
     pub(super) author: Author,
     pub label: ProgramLabel,

@@ -177,6 +177,7 @@ thread_local! {
     static LAST: RefCell<Option<Remembered>> = const { RefCell::new(None) };
 }
 
+#[inline(always)]
 fn remembered(key: Key) -> Option<Queue> {
     let recall = |last: &RefCell<Option<Remembered>>| {
         let last = last.borrow();

@@ -117,30 +117,36 @@ impl Pool {
     /// Prefers the stream's own blocks, so that threads keep their addresses. A block that another
     /// stream is busy with would tie this one to that stream's work.
     fn reuse(&self, shape: Shape, lifespan: Lifespan, stream: StreamId) -> Option<Box<Block>> {
-        let scheduler = &self.scheduler;
         let key = Key::new(shape, lifespan);
-        let is_for_device = !matches!(shape, Shape::Pinned(_));
-        let is_in_line = |point: Point| is_for_device && point.stream == stream;
-        let is_free = |block: &Block| {
-            block.uses.all(|point| is_in_line(point) || scheduler.has_completed(point))
-        };
-        let has_ended = |block: &Block| {
-            let last_uses = block.uses.before(Access::Write);
-            last_uses.into_iter().all(|point| is_in_line(point) || scheduler.poll(point))
-        };
-        let is_own = |block: &Block| block.home == stream;
+        // The host uses pinned memory, and is in no stream's line.
+        let line = (!matches!(shape, Shape::Pinned(_))).then_some(stream);
+        let is_behind =
+            |point: Point| Some(point.stream) == line || self.scheduler.has_completed(point);
+        let is_own_and_free = |block: &Block| block.home == stream && block.uses.all(is_behind);
         let shelves = &mut lock(&self.state).shelves;
-        if let Some(block) = shelves.take_first(key, |block| is_own(block) && is_free(block)) {
-            return Some(block);
+        match shelves.take_first(key, is_own_and_free) {
+            Some(block) => Some(block),
+            None => {
+                shelves.take(key, is_own_and_free).or_else(|| self.reuse_any(shelves, key, line))
+            }
         }
-        shelves
-            .take(key, |block| is_own(block) && is_free(block))
-            .or_else(|| shelves.take(key, has_ended))
-            .or_else(|| {
-                // Otherwise a thread that fills frames faster than another runs them grows for ever.
-                let may_wait = is_for_device && !scheduler.is_gated();
-                may_wait.then(|| shelves.take_oldest(key, MAX_PASSED_ON, is_own))?
-            })
+    }
+
+    /// `line` is the stream on whose earlier work the block need not have ended.
+    #[cold]
+    fn reuse_any(
+        &self,
+        shelves: &mut Shelves,
+        key: Key,
+        line: Option<StreamId>,
+    ) -> Option<Box<Block>> {
+        let is_behind = |point: Point| Some(point.stream) == line || self.scheduler.poll(point);
+        let has_ended = |block: &Block| block.uses.before(Access::Write).into_iter().all(is_behind);
+        shelves.take(key, has_ended).or_else(|| {
+            // Otherwise a thread that fills frames faster than another runs them grows for ever.
+            let stream = line.filter(|_| !self.scheduler.is_gated())?;
+            shelves.take_oldest(key, MAX_PASSED_ON, |block| block.home == stream)
+        })
     }
 
     fn create(&self, shape: Shape) -> Result<Backing> {

@@ -53,6 +53,7 @@ impl Shelves {
         self.arrivals
     }
 
+    #[inline(always)]
     pub fn put(&mut self, block: Box<Block>) {
         let bytes = block.shape.bytes();
         self.bytes += bytes;
@@ -80,6 +81,7 @@ impl Shelves {
     }
 
     /// The first block that `suits`.
+    #[inline(never)]
     pub fn take(&mut self, key: Key, suits: impl Fn(&Block) -> bool) -> Option<Box<Block>> {
         let shelf = self.by_shape.get_mut(&key)?;
         let at = Self::candidates(shelf).find(|&at| suits(&shelf[at].block))?;

@@ -8,7 +8,9 @@ use crate::runtime::diagnostics::stats::STATS;
 use crate::runtime::diagnostics::trace::{KernelLabel, Label};
 use crate::runtime::kernel::{Form, Launchable, Program};
 use crate::runtime::memory::Shape;
-use crate::runtime::submit::{Access, Argument, Command, Completion, Grid, Launch, Point, Work};
+use crate::runtime::submit::{
+    Access, Argument, Command, Completion, Grid, Launch, LaunchOrigin, Point, Work,
+};
 use std::borrow::Cow;
 use std::cell::Cell;
 use std::sync::Arc;
@@ -32,6 +34,12 @@ pub struct Request<'a, A> {
     pub index: usize,
     pub grid: Grid,
     pub arguments: &'a A,
+}
+
+impl<A> Request<'_, A> {
+    fn origin(&self) -> LaunchOrigin {
+        LaunchOrigin { program: self.program.id, index: self.index, grid: self.grid }
+    }
 }
 
 /// A launch that has been queued.
@@ -69,12 +77,48 @@ fn launch_with(
     request: &Request<impl Arguments>,
     Scratch { pins, values }: &mut Scratch,
 ) -> Result<Option<Queued>> {
+    let signature = &request.program.kernels[request.index];
+    let count = request.arguments.count();
+    if count != signature.parameters.len() {
+        fail!("it takes {} arguments, not {count}", signature.parameters.len());
+    }
+    pin_buffers(queue, signature, request.arguments, pins)?;
+    let is_wanted = |expected: &Launch| is_repeat_of(expected, request, pins);
+    let touches = pins.iter().map(Pin::touch);
+    let point = match queue.device.scheduler.repeat_launch(queue.stream, touches, is_wanted) {
+        Some(point) => Some(point),
+        None => submit(queue, request, pins, values)?,
+    };
+    let Some(point) = point else { return Ok(None) };
+    STATS.launches.add(1);
+    let uses_host_memory = pins.iter().any(|pin| pin.allocation.is_host_memory());
+    Ok(Some(Queued { point, uses_host_memory }))
+}
+
+/// Whether the request is the one from which `earlier` was made. It has then passed every check.
+fn is_repeat_of(earlier: &Launch, request: &Request<impl Arguments>, pins: &[Pin]) -> bool {
+    if earlier.origin != Some(request.origin()) {
+        return false;
+    }
+    let arguments = request.arguments;
+    let mut pins = pins.iter();
+    let mut values = earlier.arguments.iter().take(arguments.count()).enumerate();
+    values.all(|(at, &value)| match value.as_word() {
+        Some(word) => arguments.scalar(at) == word.to_le_bytes(),
+        None if value.is_memory() => pins.next().is_some_and(|pin| value.is_at(pin.address())),
+        None => Argument::scalar(arguments.scalar(at)).eq([value]),
+    })
+}
+
+#[inline(never)]
+fn submit(
+    queue: &Queue,
+    request: &Request<impl Arguments>,
+    pins: &[Pin],
+    values: &mut Vec<Argument>,
+) -> Result<Option<Point>> {
     let &Request { program, index, grid, arguments } = request;
     let signature = &program.kernels[index];
-    if arguments.count() != signature.parameters.len() {
-        fail!("it takes {} arguments, not {}", signature.parameters.len(), arguments.count());
-    }
-    pin_buffers(queue, signature, arguments, pins)?;
     let form = read_arguments(signature, arguments, pins, values)?;
     if grid.groups.contains(&0) || grid.group.contains(&0) {
         return Ok(None);
@@ -94,8 +138,10 @@ fn launch_with(
         fitted.local_bytes
     );
     log::trace!("with {values:x?}");
-    let launch =
-        Launch { kernel: Cow::Owned(kernel), grid: fitted, arguments: Cow::Borrowed(values) };
+    // A launch that is logged, or counted as split or folded, has to come this way every time.
+    let is_plain = sides.is_none() && !log::log_enabled!(log::Level::Debug);
+    let origin = is_plain.then(|| request.origin());
+    let launch = Launch { kernel, grid: fitted, arguments: Cow::Borrowed(values), origin };
     let work = Work {
         command: Command::Launch(launch),
         label: Label::Kernel(&KernelLabel {
@@ -109,10 +155,7 @@ fn launch_with(
         }),
         completion: Completion::Unwatched,
     };
-    let point = queue.device.scheduler.submit(queue.stream, pins.iter().map(Pin::touch), work)?;
-    STATS.launches.add(1);
-    let uses_host_memory = pins.iter().any(|pin| pin.allocation.is_host_memory());
-    Ok(Some(Queued { point, uses_host_memory }))
+    queue.device.scheduler.submit(queue.stream, pins.iter().map(Pin::touch), work).map(Some)
 }
 
 #[cold]

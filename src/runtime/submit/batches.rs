@@ -106,11 +106,11 @@ impl Batches {
             && self.pending().iter().any(may_change_image)
     }
 
-    /// Appends `command` if it is the expected one of a replay, which needs no cut and cannot fail.
-    pub fn append_expected(&mut self, command: &Command) -> bool {
+    /// The pending commands, while they follow a recording.
+    pub fn replay_in_progress(&mut self) -> Option<&mut Prefix> {
         match &mut self.draft {
-            Draft::Matching(prefix) => prefix.advance(command),
-            _ => false,
+            Draft::Matching(prefix) => Some(prefix),
+            _ => None,
         }
     }
 

@@ -1,7 +1,7 @@
 //! Work for a device, as data that can be kept and compared.
 
 use super::ids::{Address, Serial};
-use super::kernel::{Argument, ArgumentKind, Grid, Kernel};
+use super::kernel::{Argument, ArgumentKind, Grid, Kernel, LaunchOrigin};
 use super::uses::Access;
 use std::borrow::Cow;
 use std::hash::{Hash, Hasher};
@@ -10,16 +10,18 @@ use ze_sys::Handle;
 
 #[derive(Clone)]
 pub struct Launch<'a> {
-    pub kernel: Cow<'a, Arc<Kernel>>,
+    pub kernel: Arc<Kernel>,
     pub grid: Grid,
     pub arguments: Cow<'a, [Argument]>,
+    /// Absent if the launch is not to be recognised by it.
+    pub origin: Option<LaunchOrigin>,
 }
 
 impl PartialEq for Launch<'_> {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.kernel, &other.kernel)
             && self.grid == other.grid
-            && Argument::all_equal(&self.arguments, &other.arguments)
+            && self.arguments == other.arguments
     }
 }
 
@@ -84,8 +86,9 @@ impl Command<'_> {
     pub(super) fn to_kept(&self) -> Command<'static> {
         match *self {
             Command::Launch(ref launch) => Command::Launch(Launch {
-                kernel: Cow::Owned(Arc::clone(&launch.kernel)),
+                kernel: launch.kernel.clone(),
                 grid: launch.grid,
+                origin: launch.origin,
                 arguments: Cow::Owned(launch.arguments.to_vec()),
             }),
             Command::Copy { src, dst, bytes } => Command::Copy { src, dst, bytes },

@@ -15,6 +15,7 @@ pub struct Grid {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum ArgumentKind {
+    // Memory comes first.
     Buffer,
     ImageToRead,
     ImageToWrite,
@@ -37,6 +38,16 @@ impl ArgumentKind {
             Access::Write => ArgumentKind::ImageToWrite,
         }
     }
+}
+
+/// A launch as its pipeline asked for it. Launches from equal origins, with equal arguments, have the
+/// same kernel and grid, so a replay can be recognised before those have been worked out.
+#[derive(Clone, Copy, PartialEq)]
+pub struct LaunchOrigin {
+    pub program: usize,
+    /// Among the program's kernels.
+    pub index: usize,
+    pub grid: Grid,
 }
 
 /// A value for a kernel. Every launch builds and compares a dozen, so it is two plain numbers.
@@ -84,6 +95,15 @@ impl Argument {
         })
     }
 
+    pub fn as_word(self) -> Option<u32> {
+        (self.meaning == Argument::word(0).meaning).then_some(self.bits as u32)
+    }
+
+    /// Whether it is the buffer or the image at `address`.
+    pub fn is_at(self, address: Address) -> bool {
+        self.bits == address.value as u64 && address.allocation.is_some_and(|it| self.names(it))
+    }
+
     pub(super) fn kind(self) -> ArgumentKind {
         ArgumentKind::ALL[usize::from(self.meaning as u8)]
     }
@@ -94,17 +114,11 @@ impl Argument {
     }
 
     pub(super) fn names(self, allocation: Serial) -> bool {
-        use ArgumentKind::*;
-        matches!(self.kind(), Buffer | ImageToRead | ImageToWrite)
-            && self.meaning >> 8 == allocation.number()
+        self.meaning >> 8 == allocation.number() && self.is_memory()
     }
 
-    /// Like `==` on the slices, with no branch for each argument.
-    pub(super) fn all_equal(these: &[Argument], those: &[Argument]) -> bool {
-        let difference =
-            |(a, b): (&Argument, &Argument)| (a.bits ^ b.bits) | (a.meaning ^ b.meaning);
-        these.len() == those.len()
-            && these.iter().zip(those).map(difference).fold(0, |any, bits| any | bits) == 0
+    pub fn is_memory(self) -> bool {
+        (self.meaning as u8) < ArgumentKind::Scalar as u8
     }
 }
 

@@ -28,7 +28,7 @@ mod way;
 pub use command::{Command, ImageCopy, ImageRegion, Launch, RegionCopy, RegionSide};
 pub use ids::{Address, Lane, Point, Serial, StreamId};
 pub use immediate::SharedList;
-pub use kernel::{Argument, Grid, Kernel};
+pub use kernel::{Argument, Grid, Kernel, LaunchOrigin};
 pub use scheduler::{Scheduler, Streams, Work};
 pub use stream::Completion;
 pub use uses::{Access, Touch, Uses};

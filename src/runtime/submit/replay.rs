@@ -3,7 +3,7 @@
 //! Equal commands name the same kernels, values and allocations, the last by serial. So a list that
 //! names something freed can never match again, whether or not it has been dropped yet.
 
-use super::command::{Command, Step};
+use super::command::Step;
 use super::ids::Serial;
 use super::marks::BatchEnd;
 use crate::ze::List;
@@ -113,11 +113,14 @@ impl Prefix {
         self.of.fingerprints[self.length - 1]
     }
 
-    /// Adds `command` if the sequence that the prefix was last matched with goes on so.
-    pub fn advance(&mut self, command: &Command) -> bool {
-        let goes_on = self.of.steps.get(self.length).is_some_and(|next| next.command == *command);
-        self.length += usize::from(goes_on);
-        goes_on
+    /// What comes next in the sequence that the prefix was last matched with.
+    pub fn expected(&self) -> Option<&Step<'static>> {
+        self.of.steps.get(self.length)
+    }
+
+    /// Adds the expected step.
+    pub fn advance(&mut self) {
+        self.length += 1;
     }
 
     fn starts(&self, sequence: &Arc<Sequence>) -> bool {
@@ -167,6 +170,10 @@ impl Recordings {
 
     /// Adds `step` to `prefix` if some recording goes on so. Says whether one does.
     pub fn extend(&self, prefix: &mut Prefix, step: &Step) -> bool {
+        if prefix.expected() == Some(step) {
+            prefix.advance();
+            return true;
+        }
         let next = prefix.length;
         let wanted = prefix.fingerprint().followed_by(step);
         let Some(other) = self.sequences().find(|sequence| {

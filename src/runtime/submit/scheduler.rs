@@ -3,7 +3,7 @@
 //! A command waits, on the device, for other streams' writes to what it reads and for their uses of
 //! what it writes.
 
-use super::command::Command;
+use super::command::{Command, Launch};
 use super::events::Events;
 use super::ids::{Lane, Point, Serial, StreamId};
 use super::immediate::SharedList;
@@ -139,6 +139,22 @@ impl Scheduler {
         !gates.is_empty() || lock(&self.started).iter().any(|&stream| self.is_shared(stream))
     }
 
+    /// Queues the launch that a replay expects next, if that `is_wanted` and has nothing to wait for.
+    /// Otherwise the launch has to be submitted.
+    pub fn repeat_launch<'a>(
+        &self,
+        stream: StreamId,
+        mut touches: impl Iterator<Item = Touch<'a>>,
+        is_wanted: impl FnOnce(&Launch) -> bool,
+    ) -> Option<Point> {
+        if trace::is_on() || self.context().is_lost() {
+            return None;
+        }
+        let has_ended = |other| self.has_completed(other);
+        let may_run = |point| touches.all(|touch| touch.uses.claim(point, touch.access, has_ended));
+        self.lock(stream).repeat_launch(is_wanted, may_run)
+    }
+
     /// Appends a command after all that it depends on. If this fails, it has not been appended.
     pub fn submit<'a>(
         &self,
@@ -161,9 +177,6 @@ impl Scheduler {
             drop(guard);
             guard = self.cross(stream, &touches.collect::<Vec<_>>(), Vec::new())?;
             point = guard.end();
-        }
-        if work.completion == Completion::Unwatched && guard.append_expected(&work.command) {
-            return Ok(point);
         }
         self.append(guard, point, work)
     }

@@ -4,7 +4,7 @@
 //! carries none, and one is appended when somebody needs to know.
 
 use super::batches::Batches;
-use super::command::{Command, Step};
+use super::command::{Command, Launch, Step};
 use super::events::{Events, Lease};
 use super::ids::{Point, Serial, StreamId, Ticket};
 use super::immediate::{Immediate, SharedList};
@@ -205,10 +205,21 @@ impl StreamGuard<'_> {
         Ok(())
     }
 
-    /// Like [`StreamGuard::append`] for an unwatched command, if it continues a replay.
-    pub fn append_expected(&mut self, command: &Command) -> bool {
-        let batches = self.state.lists.batches.as_mut();
-        !trace::is_on() && batches.is_some_and(|batches| batches.append_expected(command))
+    /// Appends the launch that a replay expects next, if there is one, it `is_wanted`, and it `may_run`
+    /// at the next ticket with no wait for another stream.
+    pub fn repeat_launch(
+        &mut self,
+        is_wanted: impl FnOnce(&Launch) -> bool,
+        may_run: impl FnOnce(Point) -> bool,
+    ) -> Option<Point> {
+        let state = &mut *self.state;
+        let replay = state.lists.batches.as_mut()?.replay_in_progress()?;
+        if !matches!(&replay.expected()?.command, Command::Launch(launch) if is_wanted(launch)) {
+            return None;
+        }
+        state.last += 1;
+        let point = Point { stream: self.stream.id, ticket: state.last };
+        may_run(point).then(|| replay.advance()).map(|()| point)
     }
 
     /// Appends the command for the last ticket. If this fails, it has not been appended.
@@ -250,7 +261,7 @@ impl StreamGuard<'_> {
             self.immediate()?.append(step)?;
             self.state.unflushed += usize::from(step.command.is_repeatable());
             if let Command::Launch(launch) = &step.command {
-                self.hold(Held::Kernel(Arc::clone(&launch.kernel)));
+                self.hold(Held::Kernel(launch.kernel.clone()));
             }
             return Ok(());
         }

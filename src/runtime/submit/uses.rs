@@ -51,6 +51,7 @@ impl Uses {
     }
 
     /// Whether `holds` for the last use by every stream. It runs under a spin lock.
+    #[inline(always)]
     pub fn all(&self, mut holds: impl FnMut(Point) -> bool) -> bool {
         self.0.lock().iter().all(|entry| holds(entry.before(Access::Write)))
     }

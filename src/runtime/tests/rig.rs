@@ -92,8 +92,8 @@ impl Rig {
     ) -> Result<Point> {
         let arguments =
             [Argument::buffer(src.address), Argument::buffer(dst.address), Argument::word(salt)];
-        let kernel = Cow::Borrowed(kernel);
-        let launch = Launch { kernel, grid: GRID, arguments: Cow::Borrowed(&arguments) };
+        let arguments = Cow::Borrowed(&arguments[..]);
+        let launch = Launch { kernel: kernel.clone(), grid: GRID, arguments, origin: None };
         self.submit(stream, src, dst, Command::Launch(launch))
     }
 

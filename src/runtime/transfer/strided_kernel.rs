@@ -7,7 +7,6 @@ use crate::runtime::device::Device;
 use crate::runtime::kernel::{Author, Form, Program};
 use crate::runtime::memory::Block;
 use crate::runtime::submit::{Argument, Grid, Launch};
-use std::borrow::Cow;
 use std::sync::{Arc, LazyLock};
 
 const GROUP: u32 = 128;
@@ -42,7 +41,7 @@ pub fn launch(device: &Device, src: &Block, dst: &Block, plan: &Plan) -> Result<
     let form = Form { large: src.is_large() || dst.is_large(), unaligned: false };
     let index = unit.ilog2() as usize;
     let kernel = device.modules.kernel(&HELPERS, index, form, &grid, String::new)?;
-    Ok(Launch { kernel: Cow::Owned(kernel), grid, arguments: arguments.into() })
+    Ok(Launch { kernel, grid, origin: None, arguments: arguments.into() })
 }
 
 /// An OpenCL vector with a lane for each of the plan's loops, and zeros after them.
