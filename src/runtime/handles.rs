@@ -96,6 +96,7 @@ impl<T, const TAG: u16> Table<T, TAG> {
     }
 
     /// `visit` runs under a spin lock, so it takes a few instructions and drops nothing.
+    #[inline(always)]
     pub fn with<R>(&self, handle: Handle<TAG>, visit: impl FnOnce(&mut T) -> R) -> Option<R> {
         let mut slot = self.slot(handle)?.lock();
         if slot.handle == handle { slot.value.as_mut().map(visit) } else { None }
