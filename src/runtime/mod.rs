@@ -14,8 +14,8 @@
 //! | [`lifecycle`] | Which device a call runs on, sharing with the application, release and exit |
 //!
 //! Locks are taken in this order: the pool or the staging memory, the scheduler's crossing lock, a
-//! stream, a kernel. None of them is held while the host waits for a device. Dropping a [`device::OwnedBlock`]
-//! may wait, so that is done under none.
+//! stream, a kernel. None of them is held while the host waits for a device. Dropping a
+//! [`device::OwnedBlock`] may wait, so that is done under none.
 
 pub mod buffer;
 pub mod device;

@@ -15,7 +15,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub struct Rhythm {
-    /// For each kernel, whether its call went on to another one last time.
+    /// For each kernel, whether its call went on to another one last time. At first, all but the
+    /// last kernel are taken to.
     is_followed: Box<[AtomicBool]>,
 }
 
@@ -31,7 +32,8 @@ thread_local! {
 
 impl Rhythm {
     pub fn new(program: &Program) -> Arc<Rhythm> {
-        Arc::new(Rhythm { is_followed: program.kernels.iter().map(|_| false.into()).collect() })
+        let count = program.kernels.len();
+        Arc::new(Rhythm { is_followed: (1..=count).map(|next| (next < count).into()).collect() })
     }
 
     pub fn launch(self: &Arc<Self>, queue: &Queue, request: &Request<impl Arguments>) -> Result {

@@ -1,6 +1,5 @@
 //! One fake device's objects, and the rules for their use.
 
-use super::MEMORY;
 use super::engines::{Action, Command, Engine, Engines};
 use super::heap::{Heap, Location};
 use crate::lock;
@@ -8,6 +7,9 @@ use crate::ze::ListOrder;
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard};
 use ze_sys::{Handle, Status};
+
+/// The device's memory. Host allocations do not count against it.
+pub const MEMORY: u64 = 1 << 20;
 
 /// A handle is its machine's number, and then the object's.
 const OBJECT_BITS: u32 = 32;

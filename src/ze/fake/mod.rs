@@ -10,7 +10,7 @@ mod heap;
 mod machine;
 
 pub use engines::mix;
-pub use machine::{Kind, Pace};
+pub use machine::{Kind, MEMORY, Pace};
 
 use super::Gpu;
 use super::loader::Driver;
@@ -18,9 +18,6 @@ use crate::host_memory::HostMemory;
 use machine::Machine;
 use std::sync::MutexGuard;
 use ze_sys::{Handle, ZE_DEVICE_TYPE_GPU, api_version};
-
-/// The device's memory. Host allocations do not count against it.
-pub const MEMORY: u64 = 1 << 20;
 
 /// What kind of device a fake is.
 #[derive(Clone, Copy, Debug, PartialEq)]
