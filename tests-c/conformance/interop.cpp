@@ -92,7 +92,7 @@ TEST(interop_adopts_a_context_and_its_list, "table our_generic_layer") {
     OK(halide_device_free(nullptr, &plain));
 }
 
-TEST(interop_hands_out_its_own_and_orders_by_events, "our_generic_layer") {
+TEST(interop_hands_out_its_own_and_orders_by_events, "our_generic_layer unless_safe") {
     halide_ze_stream_t stream;
     halide_ze_native_t native;
     OK(halide_ze_stream_create(nullptr, HALIDE_ZE_CURRENT_DEVICE, &stream));

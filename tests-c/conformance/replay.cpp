@@ -15,8 +15,9 @@ bool replays() {
 // Unless batches are forced, a stream may move calls of one kernel to its immediate list, as cheaper.
 bool replays_small_calls() { return replays() && !device_info().immediate_lists; }
 
-// The pool's addresses have settled by then, and the cl* front has learnt where a call ends.
-constexpr int rounds_to_warm = 5;
+// By then the pool's addresses have settled, the cl* front has learnt where a call ends, and a stream
+// that an earlier case left on its immediate list has gone back to batches.
+constexpr int rounds_to_warm = 14;
 
 // Runs `round` until it is warm, and then checks that each of its calls is replayed, if that is expected.
 void check_replayed(bool expected, int calls_in_a_round, const std::function<void()> &round) {
@@ -77,7 +78,7 @@ TEST(replay_makes_sixteen_kernels_one_submission, "both_fronts") {
 
 TEST(replay_is_off_when_the_setting_says_so, "both_fronts HL_ZE_REPLAY=0") {
     Chain frames;
-    for (int call = 0; call < 2 * rounds_to_warm; call++) frames.call(frames.output, 7);
+    for (int call = 0; call < rounds_to_warm; call++) frames.call(frames.output, 7);
     CHECK_EQ(counter("replay_hits"), 0);
 }
 
@@ -183,7 +184,7 @@ TEST(replay_holds_with_host_stages_between_kernels, "both_fronts") {
     release();
     Buffer<uint8_t> output(64, 16), wanted(64, 16);
     const int64_t hits = counter("replay_hits");
-    for (int call = 0; call < 2 * rounds_to_warm; call++) {
+    for (int call = 0; call < rounds_to_warm; call++) {
         Buffer<uint8_t> input = noise<uint8_t>(call, 64, 16);
         OK(alternate_cpu(input, wanted));
         OK(alternate(input, output));
@@ -200,7 +201,7 @@ TEST(replay_holds_on_threads_that_share_an_input, "both_fronts") {
     in_threads(4, [&](int thread) {
         Buffer<uint16_t> output(32, 16), wanted(32, 16);
         OK(chain_cpu(input, thread, wanted));
-        for (int call = 0; call < 3 * rounds_to_warm; call++) {
+        for (int call = 0; call < rounds_to_warm; call++) {
             output.fill(0);
             OK(chain(input, thread, output));
             CHECK_VALUES(same(output, wanted));
@@ -215,7 +216,7 @@ TEST(replay_keeps_the_order_between_streams) {
     Brighten frames;
     Buffer<uint8_t> between(64, 16);
     const int64_t hits = counter("replay_hits");
-    for (int call = 0; call < 2 * rounds_to_warm; call++) {
+    for (int call = 0; call < rounds_to_warm; call++) {
         frames.input.fill(call);
         OK(brighten_context(&first, frames.input, 1, between));
         OK(brighten_context(&second, between, 2, frames.output));
