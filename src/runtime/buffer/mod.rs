@@ -13,12 +13,10 @@ mod pin;
 mod view;
 
 pub(super) use allocation::{Allocation, Need, Visibility};
-#[allow(unused_imports)]
 pub use copy::{Coverage, Place, copy_elements, copy_planned, read_after_exit};
 pub use native::{detach, native, wrap_native};
 pub use pin::sync;
 pub(super) use pin::{Pin, pin, refresh, settle, try_pin};
-#[allow(unused_imports)]
 pub use view::{
     MEMOIZED_STAGE, Parent, ViewId, allocate, allocate_image, check_holds, check_span, crop,
     crop_offset, free, is_blank, is_image,

@@ -233,7 +233,6 @@ pub fn choose(preferences: &Preferences) -> Result<&'static Gpu> {
 }
 
 /// [`choose`] for a caller that only asks, and so is not warned of a fallback.
-#[allow(dead_code)]
 pub fn choose_quietly(preferences: &Preferences) -> Result<&'static Gpu> {
     Candidates::find(preferences)?.pick(preferences)
 }
