@@ -191,8 +191,13 @@ def choose_device(build: Path) -> str:
 
 
 def start(runtime: Runtime) -> Worker:
-    preload = {"LD_PRELOAD": str(runtime.preload)} if runtime.preload else {}
-    return Worker(runtime, [runtime.program], os.environ | preload)
+    environment = dict(os.environ)
+    if runtime.preload:
+        # LD_PRELOAD cannot hold a path with a space in it.
+        folders = [str(runtime.preload.parent), environment.get("LD_LIBRARY_PATH")]
+        environment["LD_LIBRARY_PATH"] = ":".join(filter(None, folders))
+        environment["LD_PRELOAD"] = runtime.preload.name
+    return Worker(runtime, [runtime.program], environment)
 
 
 def main(
