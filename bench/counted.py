@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from markdown import print_table
@@ -25,6 +25,9 @@ TITLES = {
 }
 FAMILIES = ["bmg", "lnl", "mtl"]
 RUNTIMES = ["stock", "linked", "preloaded", "floor"]
+# No kept list fits this workload, so it is also counted with settings that do not look for one.
+NEVER_REPEATS = "chain_panning"
+AFRESH = {"HL_ZE_REPLAY": "0", "HL_ZE_SUBMIT": "batched"}
 WARM_UP_CALLS = 24
 COUNTED_CALLS = {"tiny": 300}
 USUAL_COUNTED_CALLS = 30
@@ -126,6 +129,10 @@ def instructions(profile: Path) -> int:
     return int(total)
 
 
+def thousands(cost: Cost) -> str:
+    return f"{cost.instructions / 1000:,.1f}"
+
+
 def report(results: Results, families: list[str], names: list[str], workloads: list[str]) -> None:
     def table(title: str, shown: list[str], figure: Callable[[Cost, Costs], str]) -> None:
         def cell(workload: str, family: str) -> str:
@@ -144,10 +151,21 @@ def report(results: Results, families: list[str], names: list[str], workloads: l
             ours,
             lambda cost, by_runtime: f"{by_runtime['stock'].instructions / cost.instructions:.1f}",
         )
-    table("Thousands of instructions", names, lambda cost, _: f"{cost.instructions / 1000:,.1f}")
+    table("Thousands of instructions", names, lambda cost, _: thousands(cost))
     table("Submissions", names, lambda cost, _: f"{round(cost.submissions, 1):g}")
     table("Waits", names, lambda cost, _: f"{round(cost.waits, 1):g}")
     table("KiB copied", names, lambda cost, _: f"{round(cost.bytes_copied / 1024, 1):,g}")
+
+
+def report_misses(results: Results, families: list[str]) -> None:
+    titles = {"linked": "Looking for a kept list", "afresh": "Recording afresh"}
+    print_table(
+        ["A scalar that changes, in thousands of instructions", *(f"`{f}`" for f in families)],
+        [
+            [title, *(thousands(results[family, name][NEVER_REPEATS]) for family in families)]
+            for name, title in titles.items()
+        ],
+    )
 
 
 def main(
@@ -160,6 +178,15 @@ def main(
             for family in families
             for runtime in runtimes
         }
+        for runtime in runtimes:
+            if runtime.name == "linked" and NEVER_REPEATS in workloads:
+                afresh = replace(runtime, name="afresh", settings=AFRESH)
+                for family in families:
+                    jobs[family, afresh.name] = pool.submit(
+                        simulation.count, afresh, family, [NEVER_REPEATS]
+                    )
     results = {key: job.result() for key, job in jobs.items()}
     report(results, families, [runtime.name for runtime in runtimes], workloads)
+    if (families[0], "afresh") in results:
+        report_misses(results, families)
     print(f"\ncallgrind_annotate reads the profiles in {simulation.folder}", file=sys.stderr)

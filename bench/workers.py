@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 
@@ -14,6 +14,7 @@ class Runtime:
     program: Path
     is_halide_ze: bool = False
     preload: Path | None = None
+    settings: Mapping[str, str] = field(default_factory=dict)
 
 
 def runtimes(build: Path) -> dict[str, Runtime]:
@@ -47,7 +48,11 @@ class Worker:
         self.runtime = runtime
         self.driver_output: list[str] = []
         self.process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=environment
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            env={**environment, **runtime.settings},
         )
 
     def ask(self, request: str) -> dict[str, float]:
