@@ -92,7 +92,7 @@ TEST(guest_releases_many_shapes_of_texture, "HL_ZE_BRIDGE_STRICT=0") {
 
 // The names are so long that freeing one unmaps it, so a late read of one is a crash.
 TEST(guest_reads_a_preference_while_another_thread_sets_it, "MALLOC_MMAP_THRESHOLD_=65536") {
-    const std::string names[] = {std::string(70000, ' '), std::string(140000, ' ')};
+    const std::string names[] = {std::string(mib, ' '), std::string(2 * mib, ' ')};
     std::atomic<int> reads{0};
     in_threads(2, [&](int thread) {
         for (int i = 0; thread == 0 && reads < 200; i++) halide_opencl_set_platform_name(names[i % 2].c_str());
