@@ -6,7 +6,8 @@
 //! - [`kernel`] and [`command`] describe work as data, and [`encode`] turns it into driver calls.
 //! - [`immediate`] and [`batches`] are the two ways to submit. [`replay`] keeps batches for reuse,
 //!   and [`way`] picks between the two.
-//! - A [`stream`] is one sequence of commands, and the [`scheduler`] orders streams among each other.
+//! - A [`stream`] is one sequence of commands, with its [`lists`] and what is [`in_flight`] on them.
+//! - The [`scheduler`] orders streams among each other.
 
 mod batches;
 mod command;
@@ -15,7 +16,9 @@ mod encode;
 mod events;
 mod ids;
 mod immediate;
+mod in_flight;
 mod kernel;
+mod lists;
 mod marks;
 mod replay;
 mod scheduler;

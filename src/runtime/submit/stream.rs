@@ -8,7 +8,8 @@ use super::command::{Command, Launch, Step};
 use super::events::{Events, Lease};
 use super::ids::{Point, Serial, StreamId, Ticket};
 use super::immediate::{Immediate, SharedList};
-use super::kernel::Kernel;
+use super::in_flight::{Held, InFlight, TimedCommand};
+use super::lists::{Lists, Remains};
 use super::marks::{Mark, Proof};
 use super::way::{Choice, Way};
 use crate::error::Result;
@@ -23,6 +24,10 @@ use std::time::Duration;
 
 /// An immediate list gets a mark at least this often, for back-pressure to wait for.
 const MARK_INTERVAL: u64 = 256;
+/// With fewer commands in flight, back-pressure need not look at the marks.
+const SURELY_NOT_AHEAD: u64 = 32;
+/// With more marks, the older ones are asked for their events before another is made.
+const MAX_UNPOLLED_MARKS: usize = 8;
 
 /// Whether somebody will soon wait for a command.
 #[derive(Clone, Copy, PartialEq)]
@@ -40,44 +45,6 @@ pub struct Equipment {
     pub timed_events: Arc<Events>,
 }
 
-/// What a command needs until its ticket is complete.
-enum Held {
-    Kernel(Arc<Kernel>),
-    /// Another stream's event that this one waits for, or ours that another waits for.
-    Event {
-        _lease: Arc<Lease>,
-    },
-    Timing(TimedCommand),
-}
-
-pub struct TimedCommand {
-    pub event: Lease,
-    pub timing: Timing,
-}
-
-/// The driver's objects of a stream. Dropping them waits for what they hold, so no lock is held then.
-#[derive(Default)]
-pub struct Lists {
-    immediate: Option<Immediate>,
-    batches: Option<Batches>,
-}
-
-/// All that a stream has given up. The fields are dropped in order, the lists first.
-pub struct Remains {
-    marks: VecDeque<Mark>,
-    _lists: Lists,
-    _held: VecDeque<(Ticket, Held)>,
-}
-
-impl Drop for Remains {
-    /// An old driver has no other way to wait for an immediate list.
-    fn drop(&mut self) {
-        if let Some(newest) = self.marks.back() {
-            let _ = newest.wait(Duration::MAX);
-        }
-    }
-}
-
 struct State {
     lists: Lists,
     choice: Choice,
@@ -86,9 +53,7 @@ struct State {
     last: Ticket,
     /// Commands on the immediate list since the last flush.
     unflushed: usize,
-    /// Oldest first, as is `held`.
-    marks: VecDeque<Mark>,
-    held: VecDeque<(Ticket, Held)>,
+    in_flight: InFlight,
     /// For each other stream, the ticket that this one already waits for.
     follows: Vec<Ticket>,
     clock: trace::Clock,
@@ -115,8 +80,7 @@ impl Stream {
             choice,
             last: 0,
             unflushed: 0,
-            marks: VecDeque::new(),
-            held: VecDeque::new(),
+            in_flight: InFlight::default(),
             follows: Vec::new(),
             clock: trace::Clock::default(),
             timed: Vec::new(),
@@ -175,7 +139,7 @@ impl StreamGuard<'_> {
     pub fn end_without_append(&self) -> Point {
         let mut end = self.end();
         if self.stream.is_shared() {
-            end.ticket = self.state.marks.back().map_or(0, |mark| mark.ticket);
+            end.ticket = self.marks().back().map_or(0, |mark| mark.ticket);
         }
         end
     }
@@ -278,37 +242,30 @@ impl StreamGuard<'_> {
         step.signal = event.handle;
         self.push(&step)?;
         let mark = Mark { ticket: self.state.last, proof: Proof::Event(Arc::new(event)) };
-        self.state.marks.push_back(mark.clone());
+        self.state.in_flight.marks.push_back(mark.clone());
         Ok(mark)
     }
 
     fn immediate(&mut self) -> Result<&mut Immediate> {
-        Ok(match &mut self.state.lists.immediate {
-            Some(list) => list,
-            none => none.insert(Immediate::create(&self.equipment.context, self.stream.engine)?),
-        })
+        self.state.lists.immediate(&self.equipment.context, self.stream.engine)
     }
 
     fn batches(&mut self) -> Result<&mut Batches> {
-        Ok(match &mut self.state.lists.batches {
-            Some(batches) => batches,
-            none => none.insert(Batches::create(&self.equipment.context, self.stream.engine)?),
-        })
+        self.state.lists.batches(&self.equipment.context, self.stream.engine)
     }
 
     fn hold(&mut self, held: Held) {
-        let state = &mut *self.state;
-        match (state.held.back_mut(), &held) {
-            (Some((ticket, Held::Kernel(last))), Held::Kernel(next)) if Arc::ptr_eq(last, next) => {
-                *ticket = state.last;
-            }
-            _ => state.held.push_back((state.last, held)),
-        }
+        let ticket = self.state.last;
+        self.state.in_flight.hold(ticket, held);
+    }
+
+    fn marks(&self) -> &VecDeque<Mark> {
+        &self.state.in_flight.marks
     }
 
     fn take_event(&mut self, events: &Arc<Events>) -> Result<Lease> {
-        if self.state.marks.len() > 8 {
-            self.poll(self.state.marks[4].ticket);
+        if self.marks().len() > MAX_UNPOLLED_MARKS {
+            self.poll(self.marks()[MAX_UNPOLLED_MARKS / 2].ticket);
         }
         self.retire();
         events.take()
@@ -322,12 +279,15 @@ impl StreamGuard<'_> {
         self.equipment.context.check_alive()?;
         // This frees the lists of batches that have ended, one of which may be needed now.
         self.retire();
-        while self.state.marks.front().map(|oldest| oldest.ticket).is_some_and(|t| self.poll(t)) {
+        while self.marks().front().map(|oldest| oldest.ticket).is_some_and(|t| self.poll(t)) {
             self.retire();
         }
         if let Some(submitted) = self.batches()?.submit()? {
             self.state.choice.note_batch(submitted.commands, submitted.origin);
-            self.state.marks.push_back(Mark { ticket, proof: Proof::Fence(submitted.end) });
+            self.state
+                .in_flight
+                .marks
+                .push_back(Mark { ticket, proof: Proof::Fence(submitted.end) });
         }
         Ok(())
     }
@@ -345,18 +305,13 @@ impl StreamGuard<'_> {
         self.submit_through(self.state.last)
     }
 
-    fn mark_from(&self, ticket: Ticket) -> Option<&Mark> {
-        let marks = &self.state.marks;
-        marks.get(marks.partition_point(|mark| mark.ticket < ticket))
-    }
-
     /// A mark for `ticket` or a later one, unless the ticket is complete.
     pub fn mark(&mut self, ticket: Ticket) -> Result<Option<Mark>> {
         if self.stream.has_completed(ticket) {
             return Ok(None);
         }
         self.equipment.context.check_alive()?;
-        if self.mark_from(ticket).is_none() {
+        if self.state.in_flight.mark_from(ticket).is_none() {
             let barrier = Step::plain(Command::Barrier);
             if self.state.way == Way::Immediate {
                 let unflushed = self.state.unflushed;
@@ -370,7 +325,7 @@ impl StreamGuard<'_> {
                 self.submit_through(self.state.last)?;
             }
         }
-        Ok(self.mark_from(ticket).cloned())
+        Ok(self.state.in_flight.mark_from(ticket).cloned())
     }
 
     /// An event for another stream to wait for, and the point that it proves, unless `ticket` is
@@ -396,7 +351,7 @@ impl StreamGuard<'_> {
     /// Whether a mark that exists already shows `ticket` to be complete.
     pub fn poll(&mut self, ticket: Ticket) -> bool {
         if !self.stream.has_completed(ticket)
-            && let Some(mark) = self.mark_from(ticket)
+            && let Some(mark) = self.state.in_flight.mark_from(ticket)
         {
             let _ = self.stream.wait(mark, Duration::ZERO);
         }
@@ -417,15 +372,15 @@ impl StreamGuard<'_> {
     pub fn back_pressure(&mut self, max_marks: impl FnOnce() -> usize) -> Option<Point> {
         let completed = self.stream.completed.load(Acquire);
         let ahead = self.state.last - completed;
-        if ahead < 32 {
+        if ahead < SURELY_NOT_AHEAD {
             return None;
         }
-        let newest = self.state.marks.back().map_or(completed, |mark| mark.ticket.max(completed));
+        let newest = self.marks().back().map_or(completed, |mark| mark.ticket.max(completed));
         if self.state.way == Way::Immediate && self.state.last - newest >= MARK_INTERVAL {
             self.mark(self.state.last).ok()?;
         }
         self.retire();
-        let marks = &self.state.marks;
+        let marks = self.marks();
         let too_many = self.state.way == Way::Batched && marks.len() > max_marks();
         if marks.len() < 2 || (ahead <= 2 * MARK_INTERVAL && !too_many) {
             return None;
@@ -438,14 +393,7 @@ impl StreamGuard<'_> {
     pub fn retire(&mut self) {
         let completed = self.stream.completed.load(Acquire);
         let state = &mut *self.state;
-        while state.marks.front().is_some_and(|mark| mark.ticket <= completed) {
-            state.marks.pop_front();
-        }
-        while state.held.front().is_some_and(|(ticket, _)| *ticket <= completed) {
-            if let Some((_, Held::Timing(command))) = state.held.pop_front() {
-                state.timed.push(command);
-            }
-        }
+        state.in_flight.retire(completed, &mut state.timed);
         state.lists.batches.iter_mut().for_each(Batches::reclaim);
     }
 
@@ -487,11 +435,7 @@ impl StreamGuard<'_> {
         state.choice = Choice::initial(self.equipment.context.gpu, self.stream.id);
         state.way = state.choice.way();
         state.unflushed = 0;
-        Some(Remains {
-            marks: std::mem::take(&mut state.marks),
-            _lists: std::mem::take(&mut state.lists),
-            _held: std::mem::take(&mut state.held),
-        })
+        Some(Remains::new(std::mem::take(&mut state.lists), std::mem::take(&mut state.in_flight)))
     }
 
     /// Runs a stream that has no work on the application's list from now on.

@@ -1,0 +1,53 @@
+//! The lists of one stream, each made when it is first needed.
+
+use super::batches::Batches;
+use super::immediate::Immediate;
+use super::in_flight::InFlight;
+use crate::error::Result;
+use crate::ze::{Context, Engine};
+use std::sync::Arc;
+use std::time::Duration;
+
+#[derive(Default)]
+pub struct Lists {
+    pub immediate: Option<Immediate>,
+    pub batches: Option<Batches>,
+}
+
+impl Lists {
+    pub fn immediate(&mut self, context: &Arc<Context>, engine: Engine) -> Result<&mut Immediate> {
+        Ok(match &mut self.immediate {
+            Some(list) => list,
+            none => none.insert(Immediate::create(context, engine)?),
+        })
+    }
+
+    pub fn batches(&mut self, context: &Arc<Context>, engine: Engine) -> Result<&mut Batches> {
+        Ok(match &mut self.batches {
+            Some(batches) => batches,
+            none => none.insert(Batches::create(context, engine)?),
+        })
+    }
+}
+
+/// All that a stream has given up. Dropping it waits for what the lists hold, so that is done under
+/// no stream's lock. The lists go first, and then what their commands needed.
+pub struct Remains {
+    _lists: Lists,
+    in_flight: InFlight,
+}
+
+impl Remains {
+    pub fn new(lists: Lists, in_flight: InFlight) -> Remains {
+        Remains { _lists: lists, in_flight }
+    }
+}
+
+impl Drop for Remains {
+    /// An old driver has no other way to wait for an immediate list.
+    fn drop(&mut self) {
+        if let Some(newest) = self.in_flight.marks.back() {
+            let _ = newest.wait(Duration::MAX);
+        }
+    }
+}
