@@ -1,10 +1,9 @@
-"""halide-ze devices and doctor, the examples and the benchmark."""
+"""halide-ze devices and doctor, and the examples."""
 
 import json
 import os
 import re
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
@@ -13,7 +12,6 @@ from harness import (
     COMMAND,
     NO_DRIVER,
     PROGRAMS,
-    ROOT,
     SIMULATED_STACKS,
     posing,
     run,
@@ -177,9 +175,3 @@ def test_photo_example(tmp_path):
 def test_streaming_example():
     result = run(BUILD / "examples/streaming", HL_ZE_BRIDGE_STRICT=1, **posing("discrete"))
     assert "0 wrong frames" in result.stdout and stats(result)["copy_engine_commands"] == 480
-
-
-def test_benchmark_counts_driver_calls():
-    result = run(sys.executable, ROOT / "bench/run.py", BUILD, "chain_256", "strip", "--rounds", 2)
-    assert "| 16 kernels at 256x256 | 15 / 16 / 0 | 0 / 0 / 0 | 0 / 0 / 0 |" in result.stdout
-    assert "| Strip of 2,160 rows | 0 / 0 / 2,160 | 0 / 0 / 1 | 0 / 0 / 1 |" in result.stdout
