@@ -75,7 +75,10 @@ TEST(fitting_folds_a_kernel_on_a_misaligned_crop, "HL_ZE_BRIDGE_POSE=discrete+gr
     Buffer<int> crop = whole.cropped(0, 1, 400);
     OK(Kernel(head + vector_sum + "}").run(crop, 9, 100));
     CHECK(matches(crop, before, [](int value) { return value + 9; }));
-    FAILS(Kernel(head + vector_sum + "return; }").run(crop, 9), -29, "less aligned", "not understood");
+    // The parser does not take a kernel that jumps, but its accesses are still made unaligned.
+    OK(Kernel(head + vector_sum + "return; }").run(crop, 9, 50));
+    OK(crop.copy_to_host());
+    for (int x = 1; x <= 400; x++) CHECK_EQ(crop(x), before(x) + (x <= 200 ? 18 : 9));
 }
 
 TEST(fitting_builds_a_form_once_for_all_threads, "HL_ZE_BRIDGE_POSE=discrete+group=64") {

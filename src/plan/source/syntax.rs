@@ -42,6 +42,8 @@ pub struct Function<'a> {
     /// Absent where it is not understood: unknown syntax, a macro that may hide code, or nesting
     /// past the limits.
     pub body: Option<Block<'a>>,
+    /// Where it has no `body`, the expressions in it that start as a vector access does.
+    pub fragments: Vec<Expr<'a>>,
     /// Whether it names these types anywhere. Known even where the body is not understood.
     pub uses_double: bool,
     pub uses_half: bool,

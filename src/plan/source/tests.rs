@@ -52,6 +52,13 @@ fn only_accesses_to_arguments_become_unaligned() {
     assert!(text.contains("((LOCAL float4 *)__shared)[0] = _1;"));
 }
 
+#[test]
+fn accesses_become_unaligned_in_a_kernel_that_is_not_understood() {
+    let source = SOURCE.replace("\n ((SPACE", "\n if ((_0) < 0) return; else ((SPACE");
+    assert!(parser::parse(&source).functions[0].body.is_none());
+    assert_eq!(unaligned(&source).replace("if ((_0) < 0) return; else ", ""), unaligned(SOURCE));
+}
+
 /// Whether the kernel reads and writes its one buffer, and the alignment that it assumes.
 fn usage(declaration: &str, body: &str) -> (bool, bool, usize) {
     let kernels = signature::parse(&format!("kernel void k({declaration}) {{ {body} }}"));

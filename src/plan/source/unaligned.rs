@@ -65,16 +65,19 @@ pub fn unaligned(source: &str) -> Cow<'_, str> {
     let module = parser::parse(source);
     let mut edits = Edits::default();
     for kernel in module.kernels() {
-        let Some(body) = &kernel.body else { continue };
         let buffers = kernel.parameters.iter().filter(|parameter| !parameter.ty.is_local());
         let buffers: HashSet<&str> = buffers.map(|buffer| buffer.name).collect();
-        body.walk_expressions(&mut |expr| {
+        let mut rewrite = |expr: &Expr| {
             if let Some(access) = VectorAccess::of(expr)
                 && buffers.contains(access.array)
             {
                 access.rewrite(source, access.vector.slots(), &mut edits);
             }
-        });
+        };
+        match &kernel.body {
+            Some(body) => body.walk_expressions(&mut rewrite),
+            None => kernel.fragments.iter().for_each(|fragment| fragment.walk(&mut rewrite)),
+        }
     }
     edits.apply(source)
 }

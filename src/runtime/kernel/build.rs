@@ -9,15 +9,12 @@ use super::once::{BuildOnce, is_refusal};
 use super::program::{Author, Program};
 use super::support::Support;
 use crate::error::{KernelFault, Result};
-use crate::plan::source::fold::{Method, Obstacle};
+use crate::plan::source::fold::Method;
 use crate::runtime::diagnostics::stats::STATS;
 use crate::runtime::submit::Kernel;
 use crate::settings::SETTINGS;
 use crate::ze::{Gpu, KernelProperties, Module};
 use std::sync::{Arc, OnceLock};
-
-const MISALIGNED: &str = "a buffer is less aligned than the kernel's vectors, and the kernel \
-    cannot be adapted to that, since its text is not understood";
 
 /// One form of one kernel, ready to launch.
 pub(super) struct Instance {
@@ -107,9 +104,6 @@ impl Build {
 
     pub fn as_written(&self, program: &Program, kernel: usize, form: Form) -> Result<&Instance> {
         self.kernels[kernel][form].as_written.get_or_build(|| {
-            if form.unaligned && program.remedy(kernel) == Err(&Obstacle::NotUnderstood) {
-                return Err(KernelFault::NotBuilt.error(MISALIGNED.into()));
-            }
             if Support::of(&program.kernels[kernel], self.gpu()) == Support::Native {
                 match self.shared(program, form) {
                     Err(error) if is_refusal(&error) && SETTINGS.repair => {}

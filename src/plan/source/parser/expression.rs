@@ -7,6 +7,7 @@ use crate::plan::source::syntax::{Base, Expr, ExprKind, Type};
 use crate::plan::source::token::{Class, Token};
 use winnow::error::EmptyError;
 use winnow::prelude::*;
+use winnow::stream::TokenSlice;
 use winnow::token::{any, take};
 
 /// Halide gives each operation a statement of its own, and reaches about eight.
@@ -18,6 +19,23 @@ pub fn outermost<'a>(input: &mut Input<'_, 'a>) -> Parsed<Expr<'a>> {
     let parsed = expression(input);
     input.state = blocks_left;
     parsed
+}
+
+/// The expressions that start with `((`, among tokens that need not make statements. An attempt
+/// that fails covers a token no more often than expressions may nest, so this too is linear.
+pub fn fragments<'a>(mut tokens: &[Token<'a>]) -> Vec<Expr<'a>> {
+    let mut found = Vec::new();
+    while let Some(at) = tokens.windows(2).position(|pair| pair.iter().all(|each| each.text == "("))
+    {
+        let mut input = Input { input: TokenSlice::new(&tokens[at..]), state: 0 };
+        let mut next = at + 1;
+        if let Ok(fragment) = outermost(&mut input) {
+            found.push(fragment);
+            next = tokens.len() - input.len();
+        }
+        tokens = &tokens[next..];
+    }
+    found
 }
 
 /// A chain such as `a + b + c` grows deep with no nesting in the parser, so the height is checked.

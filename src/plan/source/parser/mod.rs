@@ -102,13 +102,15 @@ fn function<'a>(tokens: &[Token<'a>], macros: &HashSet<&str>) -> Option<Function
     let vectors =
         pointees.filter_map(|pair| Numeric::named(pair[0].text)).filter(|ty| ty.is_vector());
     let hides_code = words().any(|word| macros.contains(word));
+    let block = if hides_code { None } else { statement::body(body) };
     Some(Function {
         span: span_of(tokens)?,
         is_kernel: head.iter().any(is_kernel_keyword),
         name,
         parameters: declaration::parameters(&list[1..list.len() - 1]),
         parameter_list: span_of(list)?,
-        body: if hides_code { None } else { statement::body(body) },
+        fragments: if block.is_none() { expression::fragments(body) } else { Vec::new() },
+        body: block,
         uses_double: names(Scalar::Double),
         uses_half: names(Scalar::Half),
         widest_pointee: vectors.map(Numeric::size).max().unwrap_or(0),
