@@ -152,7 +152,7 @@ fn a_hung_device_ends_the_wait_with_or_without_a_status() {
     }
 }
 
-/// Prints the figures in `docs/intel-driver.md`, from the real clock and a driver that spins.
+/// Prints how late each mode ends a wait, on the real clock and with a driver that spins.
 #[test]
 #[ignore = "a measurement, for an idle machine"]
 fn measure_lateness() {
