@@ -40,4 +40,4 @@ def test_the_programs_load_the_archives_own_libraries(unpacked, tmp_path):
         result = run_bare(*command, cwd=tmp_path, **changes)
         assert result.returncode == 0, result.stdout
         assert f"calling init: {unpacked}/lib/libhalide_ze_bridge.so" in result.stderr
-        assert f"calling init: {BUILD}" not in result.stderr
+        assert f"calling init: {BUILD}/lib" not in result.stderr
