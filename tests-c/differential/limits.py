@@ -18,6 +18,10 @@ def is_refused(case):
     """Whether Halide is known to stop with an error of its own. Others are found by trying."""
     if case.width == 1:
         return False
+    # Halide 19 reads past an array as it writes a shuffle, so it crashes in some runs only.
+    shuffles = ("both_of_a_pair", "every_second", "every_third", "constant_at_two_widths")
+    if VERSION == 19 and case.shape in shuffles:
+        return True
     takes_wide_masks = case.operation in ("mux", "condition_as_number") and "64" in case.type
     gives_odd_width = case.operation == "concat_bits" and case.width in (3, 16)
     gives_bools = case.operation in ("is_nan", "is_inf", "is_finite", "complement")
