@@ -88,7 +88,8 @@ foreach(stack IN LISTS HALIDE_ZE_STACKS)
     stack_script(doubles intel/test_kernels.py::test_only_the_double_kernel_fails_on_tiger_lake ${simulated})
     stack_script(compiler intel/test_compiler.py ${simulated} ${pocl_environment})
     stack_test(bridge_knows_the_gpu PROGRAM rule_keeper CASES identity FORBID "UUID 0000"
-               WITH ${simulated} ProductFamilyOverride=tgllp ${bridge} "OCL_ICD_VENDORS=${intel22}/intel-opencl/libigdrcl.so")
+               WITH ${simulated} ZE_ENABLE_VALIDATION_LAYER=0 ProductFamilyOverride=tgllp ${bridge}
+                    "OCL_ICD_VENDORS=${intel22}/intel-opencl/libigdrcl.so")
   elseif(stack STREQUAL "intel-current")
     set(libraries "${HALIDE_ZE_TOOLS}/intel-current/usr/lib/x86_64-linux-gnu")
     set(launcher "${libraries}/ld-linux-x86-64.so.2" --library-path "${libraries}")

@@ -246,14 +246,20 @@ extern "C" fn clFinish(queue: u64) -> c_int {
 }
 
 /// Halide's release starts with `clFinish`. If that fails, it releases nothing and never gives up its
-/// own lock. So a lost device is released here, and a loss that the application knows of is no error.
+/// own lock. So a lost device is released here, and only a loss that this very wait finds is an error.
+/// After any other, whoever reads pixels that were lost still gets one.
 fn finish(queue: u64) -> Result {
-    let outcome = queue_of(queue)
-        .and_then(|queue| queue.device.scheduler.finish(Streams::AllFrom(queue.stream)));
+    let queue = queue_of(queue);
+    let was_lost = queue.as_ref().is_ok_and(|queue| queue.device.is_lost());
+    let outcome =
+        queue.and_then(|queue| queue.device.scheduler.finish(Streams::AllFrom(queue.stream)));
     let was_reported = take_reported_loss();
     if !outcome.as_ref().is_err_and(Error::is_device_lost) {
         return outcome;
     }
     registry::release(registry::Key(0))?;
-    if was_reported { Ok(()) } else { outcome }
+    if was_lost && !was_reported {
+        log::error!("clFinish: the device has been lost, and starts afresh");
+    }
+    if was_lost || was_reported { Ok(()) } else { outcome }
 }
