@@ -160,6 +160,23 @@ TEST(textures_of_half_floats, "both_fronts our_generic_layer") {
     CHECK_VALUES(bits[7] == 0x3c00 && (!device_info().fp16 || (bits[8] == 0x4000 && bits[15] == 0x4000)));
 }
 
+TEST(textures_upload_without_waiting_for_the_device, "both_fronts our_generic_layer") {
+    const halide_device_interface_t *image = halide_opencl_image_device_interface();
+    Buffer<uint16_t> texture = noise<uint16_t>(1, 40, 30);
+    const Buffer<uint16_t> wanted = texture.copy();
+    OK(texture.copy_to_device(image));
+    OK(texture.device_sync());
+    texture.set_host_dirty();
+    const int64_t upload_waits = GROWTH(host_waits, OK(texture.copy_to_device(image)));
+    const int64_t sync_waits = GROWTH(host_waits, OK(texture.device_sync()));
+    CHECK_FAST(upload_waits == 0);
+    CHECK_FAST(sync_waits > 0);
+    texture.fill(0);
+    texture.set_host_dirty(false);
+    texture.set_device_dirty();
+    CHECK_VALUES(same(texture, wanted));
+}
+
 TEST(textures_copy_to_and_from_everything, "our_generic_layer") {
     const halide_device_interface_t *image = halide_opencl_image_device_interface();
     Buffer<uint16_t> whole = noise<uint16_t>(1, 40, 30), wanted = whole.copy(), patch = noise<uint16_t>(2, 10, 50);

@@ -10,9 +10,9 @@ use super::status::{INVALID_VALUE, OUT_OF_RESOURCES, SUCCESS};
 use crate::error::{Error, Result, fail};
 use crate::ffi::common::copy::{self, Elements};
 use crate::host_memory::HostMemory;
+use crate::plan::copy::join::Joiner;
+use crate::plan::copy::layout::MAX_BYTES;
 use crate::plan::copy::route::Direction;
-use crate::plan::join::Joiner;
-use crate::plan::layout::MAX_BYTES;
 use crate::runtime::buffer::{self, Coverage, Place};
 use crate::runtime::lifecycle::registry;
 use crate::runtime::state;
@@ -60,6 +60,10 @@ thread_local! {
 #[inline]
 fn take_pending() -> Option<Box<Runs>> {
     ManuallyDrop::into_inner(PENDING.take())
+}
+
+fn set_pending(runs: Box<Runs>) {
+    PENDING.set(ManuallyDrop::new(Some(runs)));
 }
 
 impl Endpoint {
@@ -139,7 +143,7 @@ fn collect(route: Route, run: Run, events: Events) -> Result {
     if size > 0 {
         runs.joiner.push(from as i64, to as i64, size);
     }
-    PENDING.set(ManuallyDrop::new(Some(runs)));
+    set_pending(runs);
     Ok(())
 }
 
@@ -216,16 +220,24 @@ unsafe fn copy_image(
     }
 }
 
+/// An image is copied at once. No run is left of it, but the next `clFinish` is still that copy's.
+fn expect_finish(queue: u64) -> Result {
+    Runs::new(Route { queue, src: Endpoint::Host, dst: Endpoint::Host }).map(set_pending)
+}
+
 macro_rules! image_copies {
     ($($name:ident: $direction:ident)*) => {$(
         #[unsafe(export_name = concat!("halide_ze_front_", stringify!($name)))]
         unsafe extern "C" fn $name(
-            queue: u64, mem: u64, _blocking: u32, origin: Triple, region: Triple, row_pitch: usize,
+            queue: u64, mem: u64, blocking: u32, origin: Triple, region: Triple, row_pitch: usize,
             slice_pitch: usize, host: usize, waits: u32, _wait_list: usize, event: usize,
         ) -> c_int {
             enqueue(stringify!($name), INVALID_VALUE, || match (row_pitch, slice_pitch, waits, event) {
-                // SAFETY: OpenCL's rule for this call, with no pitches.
-                (0, 0, 0, 0) => unsafe { copy_image(queue, mem, origin, region, host, Direction::$direction) },
+                (0, 0, 0, 0) => {
+                    // SAFETY: OpenCL's rule for this call, with no pitches.
+                    unsafe { copy_image(queue, mem, origin, region, host, Direction::$direction) }?;
+                    if blocking == 0 { expect_finish(queue) } else { Ok(()) }
+                }
                 _ => unsupported(),
             })
         }
