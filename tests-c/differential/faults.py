@@ -11,7 +11,7 @@ from pathlib import Path
 
 import halide as hl
 import numpy as np
-from operations import OPERATIONS, SIZE, VERSION, source
+from operations import HOST, OPERATIONS, SIZE, VERSION, source
 from shapes import SHAPES, block, c, func, on_gpu, thread, x
 
 
@@ -126,13 +126,13 @@ def main():
     parser.add_argument("--features", default="cl_atomics64")
     arguments = parser.parse_args()
     names = list(REPAIRS) if arguments.names == ["repairs"] else arguments.names
-    opencl = f"host-opencl-{arguments.features}"
+    opencl = f"{HOST}-opencl-{arguments.features}"
     if arguments.emit:
-        for name, target in [("gpu", opencl), ("cpu", "host-no_runtime")]:
+        for name, target in [("gpu", opencl), ("cpu", f"{HOST}-no_runtime")]:
             path = str(arguments.emit / f"{name}.o")
             pipeline(names, name == "gpu").compile_to_object(path, [], name, hl.Target(target))
         return
-    results = zip(names, pixels(names, True, opencl), pixels(names, False, "host"), strict=True)
+    results = zip(names, pixels(names, True, opencl), pixels(names, False, HOST), strict=True)
     for name, got, expected in results:
         print(f"{name}: {(got != expected).sum()} wrong")
 

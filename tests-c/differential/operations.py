@@ -11,6 +11,8 @@ import numpy as np
 
 # Halide 14 is Debian's, which has no metadata of its own.
 VERSION = int(metadata.version("halide").split(".")[0]) if hasattr(hl, "install_dir") else 14
+# Halide 14 takes AMD's Zen 4 for Sapphire Rapids, and then emits instructions that it lacks.
+HOST = hl.get_host_target().without_feature(hl.TargetFeature.AVX512_SapphireRapids).to_string()
 SIZE = 192  # whole groups of four work-items, at each width
 SIGNED = ("int8", "int16", "int32", "int64")
 UNSIGNED = ("uint8", "uint16", "uint32", "uint64")

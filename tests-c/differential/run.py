@@ -19,7 +19,7 @@ from typing import NamedTuple
 import halide as hl
 import limits
 import numpy as np
-from operations import OPERATIONS, SIZE, TYPES, source
+from operations import HOST, OPERATIONS, SIZE, TYPES, source
 from shapes import SHAPES
 
 
@@ -85,7 +85,7 @@ def pipeline(cases):
 
 
 def target(cases):
-    features = ["host"]
+    features = [HOST]
     if cases[0].width:
         features += ["opencl", "cl_atomics64"]
         features += ["cl_half"] * any(map(needs_half, cases))
