@@ -111,6 +111,26 @@ fn evict(directory: &Path, limit: u64) -> io::Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::ze::fake::{Fake, Pace, Pose};
+
+    /// Users' caches hold entries with such names and checksums, so neither may change.
+    #[test]
+    fn format_1_keeps_its_names_and_checksums() {
+        let fake = Fake::new(Pose::Discrete, Pace::Lazy, 0);
+        let gpu = Gpu {
+            vendor: 0x8086,
+            pci_id: 0x56a0,
+            driver_version: 0x103_6a0b,
+            api_version: 0x1_0003,
+            native_format: *b"0123456789abcdef",
+            name: "Arc".into(),
+            ..*fake.gpu
+        };
+        let key = Key::new(&gpu, b"kernel void k() {}", b"-D A");
+        assert_eq!(key.0, "b1df3307796297d5976f87e03fda27b79b3bd9825dd9af1d960bdc17e0866240.zebin");
+        let checksum = key.checksum(b"binary").map(|byte| format!("{byte:02x}")).concat();
+        assert_eq!(checksum, "083587ce4dea2b2d7b36e799c1115093bc588d43816429d4e671486046b2cd66");
+    }
 
     #[test]
     fn eviction_takes_the_oldest_entries_and_nothing_else() {
