@@ -16,16 +16,18 @@ Counts stock;
 
 // Every argument and result of the counted functions is an integer or a pointer.
 using Word = intptr_t;
-using Call = Word (*)(Word, Word, Word, Word, Word, Word, Word, Word, Word);
+using Call = Word (*)(Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word);
+
+enum class FifthArgument { other, bytes };
 
 // Each `id` has a wrapper of its own.
-template<int id, uint64_t Counts::*counter>
+template<int id, uint64_t Counts::*counter, FifthArgument fifth = FifthArgument::other>
 void *counting(void *function) {
     static Call real;
     real = reinterpret_cast<Call>(function);
     const Call wrapper = [](Word a, Word b, Word c, Word d, Word size, auto... rest) {
         ++(stock.*counter);
-        if (counter == &Counts::copies) stock.bytes_copied += size;
+        if (fifth == FifthArgument::bytes) stock.bytes_copied += size;
         return real(a, b, c, d, size, rest...);
     };
     return reinterpret_cast<void *>(wrapper);
@@ -41,9 +43,10 @@ extern "C" void *halide_opencl_get_symbol(void *, const char *name) {
     if (!std::strcmp(name, "clCreateBuffer")) return counting<0, &Counts::allocations>(found);
     if (!std::strcmp(name, "clCreateImage")) return counting<1, &Counts::allocations>(found);
     if (!std::strcmp(name, "clCreateKernel")) return counting<2, &Counts::kernels_created>(found);
-    if (!std::strcmp(name, "clEnqueueWriteBuffer")) return counting<3, &Counts::copies>(found);
-    if (!std::strcmp(name, "clEnqueueReadBuffer")) return counting<4, &Counts::copies>(found);
-    if (!std::strcmp(name, "clFinish")) return counting<5, &Counts::waits>(found);
+    if (!std::strcmp(name, "clEnqueueWriteBuffer")) return counting<3, &Counts::copies, FifthArgument::bytes>(found);
+    if (!std::strcmp(name, "clEnqueueReadBuffer")) return counting<4, &Counts::copies, FifthArgument::bytes>(found);
+    if (!std::strcmp(name, "clEnqueueWriteImage")) return counting<5, &Counts::copies>(found);
+    if (!std::strcmp(name, "clFinish")) return counting<6, &Counts::waits>(found);
     return found;
 }
 
