@@ -4,5 +4,3 @@ pub mod copy;
 pub mod sharing;
 pub mod size_class;
 pub mod source;
-
-pub use copy::{join, layout};

@@ -1,6 +1,6 @@
 //! Whether two buffers over one piece of memory have bytes in common.
 
-use super::layout::{Layout, span};
+use super::copy::layout::{Layout, span};
 use std::ops::Range;
 
 /// The bytes of `layout` within one `period`, if all its longer strides are multiples of that.

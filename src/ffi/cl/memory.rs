@@ -8,7 +8,7 @@ use crate::abi::{TYPE_FLOAT, TYPE_INT, TYPE_UINT};
 use crate::error::{Error, Result, fail, failure};
 use crate::ffi::common::pools;
 use crate::ffi::common::queue::FOREIGN_MEMORY;
-use crate::plan::layout::{Layout, MAX_BYTES};
+use crate::plan::copy::layout::{Layout, MAX_BYTES};
 use crate::runtime::buffer::{self, MEMOIZED_STAGE, Parent, ViewId};
 use crate::runtime::diagnostics::stats::STATS;
 use crate::runtime::handles::{Handle, Table};

@@ -3,7 +3,7 @@
 use crate::abi::Buffer;
 use crate::error::{Result, fail};
 use crate::host_memory::HostMemory;
-use crate::plan::layout::{Layout, checked_span};
+use crate::plan::copy::layout::{Layout, checked_span};
 use std::ops::Range;
 
 fn element_bytes(buf: Buffer) -> u64 {

@@ -11,7 +11,7 @@ use crate::ffi::common::buffer_lock::BufferLock;
 use crate::ffi::common::guard;
 use crate::ffi::common::interface::OwnInterface;
 use crate::ffi::common::view::view_of;
-use crate::plan::layout::Layout;
+use crate::plan::copy::layout::Layout;
 use crate::runtime::buffer::{self, Coverage};
 use crate::runtime::state;
 use std::ffi::c_int;

@@ -6,7 +6,7 @@ use crate::abi::{Buffer, Code, Side, User, halide_buffer_t, halide_dimension_t};
 use crate::error::{Cause, Result, fail};
 use crate::ffi::common::buffer::present;
 use crate::host_memory::try_vec;
-use crate::plan::layout::Layout;
+use crate::plan::copy::layout::Layout;
 use crate::runtime::buffer::Coverage;
 use std::ffi::c_int;
 

@@ -7,7 +7,7 @@
 use super::contents;
 use crate::error::{Cause, Result, fail};
 use crate::host_memory::HostMemory;
-use crate::plan::layout::Layout;
+use crate::plan::copy::layout::Layout;
 use crate::runtime::device::{ChosenBy, Device, OwnedBlock, Queue};
 use crate::runtime::handles::{Handle, Table};
 use crate::runtime::memory::{Lifespan, Shape};

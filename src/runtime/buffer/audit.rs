@@ -5,7 +5,7 @@ use super::view::{Parent, Role, ViewId, allocation_of, view};
 use crate::host_memory::{self, HostMemory};
 use crate::lock;
 use crate::plan::copy::Plan;
-use crate::plan::layout::Layout;
+use crate::plan::copy::layout::Layout;
 use std::hash::{DefaultHasher, Hasher};
 use std::sync::atomic::Ordering::Relaxed;
 

@@ -6,7 +6,7 @@ use super::view::{ViewId, view};
 use crate::error::{Cause, Result, fail};
 use crate::host_memory::HostMemory;
 use crate::plan::copy::Plan;
-use crate::plan::layout::Layout;
+use crate::plan::copy::layout::Layout;
 use crate::runtime::device::{OwnedBlock, Queue};
 use crate::runtime::memory::Shape;
 use crate::runtime::submit::{Access, ImageRegion};

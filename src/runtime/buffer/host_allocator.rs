@@ -8,7 +8,7 @@ use super::view::{ViewId, open_checked};
 use crate::error::Result;
 use crate::host_memory::{HostMemory, Pages};
 use crate::lock;
-use crate::plan::layout::Layout;
+use crate::plan::copy::layout::Layout;
 use crate::plan::sharing;
 use crate::runtime::device::{OwnedBlock, Queue};
 use crate::runtime::memory::Shape;

@@ -3,7 +3,7 @@
 use super::allocation::{Allocation, NATIVES, Native};
 use super::view::{Role, VIEWS, View, ViewId, allocation_of, unknown};
 use crate::error::{Result, fail};
-use crate::plan::layout::Layout;
+use crate::plan::copy::layout::Layout;
 use crate::runtime::handles::Handle;
 use std::sync::Arc;
 

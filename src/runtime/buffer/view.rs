@@ -4,7 +4,7 @@ use super::allocation::{Allocation, Era, Visibility};
 use super::contents;
 use crate::abi::{TYPE_FLOAT, TYPE_INT, TYPE_UINT};
 use crate::error::{Error, Result, fail, failure};
-use crate::plan::layout::Layout;
+use crate::plan::copy::layout::Layout;
 use crate::runtime::device::Queue;
 use crate::runtime::handles::{Handle, Table};
 use crate::runtime::memory::{Lifespan, Shape};

@@ -2,7 +2,7 @@
 
 use crate::error::{Result, fail, failure};
 use crate::host_memory::HostMemory;
-use crate::plan::layout::Layout;
+use crate::plan::copy::layout::Layout;
 use crate::runtime::buffer::{self, Allocation, Need, Pin, ViewId, Visibility, open_checked};
 use crate::runtime::device::{Device, OwnedBlock, Queue};
 use crate::runtime::memory::Lifespan;

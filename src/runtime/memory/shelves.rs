@@ -36,8 +36,9 @@ struct Shelved {
 
 #[derive(Default)]
 pub struct Shelves {
-    /// Each shelf is sorted by serial, and taken from its end. The order in which blocks were freed then has no bearing on
-    /// which one is taken, so a pipeline gets the same addresses in every call and can be replayed.
+    /// Each shelf is sorted by serial, and taken from its end. The order in which blocks were freed
+    /// then has no bearing on which one is taken, so a pipeline gets the same addresses in every call
+    /// and can be replayed.
     by_shape: BTreeMap<Key, Vec<Shelved>>,
     bytes: u64,
     arrivals: Arrival,

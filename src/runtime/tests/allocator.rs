@@ -2,7 +2,7 @@
 
 use super::rig::*;
 use crate::error::Result;
-use crate::plan::layout::Layout;
+use crate::plan::copy::layout::Layout;
 use crate::runtime::buffer::{self, Place, ViewId, host_allocator};
 use crate::runtime::device::Queue;
 use crate::runtime::kernel::{Author, Program};
