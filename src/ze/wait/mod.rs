@@ -13,8 +13,9 @@ use ze_sys::{Status, ZE_DEVICE_TYPE_CPU};
 
 /// Most waits end within this, and are spared the system call that reads the thread's clock.
 const FIRST_SLICE: Duration = Duration::from_micros(200);
-/// Linux wakes a thread some 60 microseconds late, which only a wait this long can afford.
-const SPIN_FOR: Duration = Duration::from_millis(3);
+/// Linux wakes a thread 60 microseconds late, and a virtual machine twice that. Only a wait this long
+/// can afford it.
+const SPIN_FOR: Duration = Duration::from_millis(8);
 /// A nap lasts this fraction of the wait so far, and on average half a nap is lost.
 const NAPS_PER_WAIT: u32 = 128;
 const SHORTEST_SLEEP: Duration = Duration::from_micros(100);

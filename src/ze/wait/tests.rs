@@ -4,8 +4,8 @@ use super::*;
 use crate::ze::check;
 use std::cell::{Cell, RefCell};
 
-/// How much later than asked Linux wakes a thread, and what the waking costs it.
-const LATE_WAKE: Duration = Duration::from_micros(60);
+/// How much later than asked a virtual machine wakes a thread, and what the waking costs it.
+const LATE_WAKE: Duration = Duration::from_micros(120);
 const WAKE_COST: Duration = Duration::from_micros(5);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -96,7 +96,7 @@ fn allowance(work: Duration) -> Duration {
 
 #[test]
 fn a_wait_ends_within_one_percent_and_20_microseconds_on_average() {
-    for micros in [500, 1000, 2000, 3000, 3300, 4000, 6000, 10_000, 20_000, 50_000] {
+    for micros in [500, 1000, 2000, 3000, 3300, 4000, 6000, 8300, 10_000, 20_000, 50_000] {
         let work = Duration::from_micros(micros);
         let lateness = |step: u32| {
             let work = work + work * step / 2000;
@@ -109,8 +109,10 @@ fn a_wait_ends_within_one_percent_and_20_microseconds_on_average() {
 
 #[test]
 fn a_long_wait_leaves_the_core_mostly_idle() {
-    let work = Duration::from_millis(50);
-    assert!(Model::finished(Driver::Spins, WaitMode::Auto, work).busy.get() < work / 8);
+    for (work, busy) in [(50, 10), (500, 15)] {
+        let model = Model::finished(Driver::Spins, WaitMode::Auto, Duration::from_millis(work));
+        assert!(model.busy.get() < Duration::from_millis(busy));
+    }
 }
 
 #[test]
@@ -156,9 +158,9 @@ fn a_hung_device_ends_the_wait_with_or_without_a_status() {
 #[test]
 #[ignore = "a measurement, for an idle machine"]
 fn measure_lateness() {
-    const WAITS: u32 = 60;
+    const WAITS: u32 = 200;
     for mode in [WaitMode::Auto, WaitMode::Spin, WaitMode::Sleep] {
-        for work in [500, 2000, 4000, 10_000, 50_000].map(Duration::from_micros) {
+        for work in [500, 4000, 10_000, 20_000, 50_000].map(Duration::from_micros) {
             let start = Instant::now();
             let busy_before = thread_cpu_time();
             // The work varies by a tenth, so that it ends at every point of a nap.
