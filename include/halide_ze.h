@@ -1,7 +1,8 @@
 /* halide-ze: what the Level Zero runtime adds to HalideRuntime.h.
  *
  * A function that returns int returns 0 or one of Halide's error codes, and reports the cause
- * through halide_error. Every pointer must be null or valid. Any thread may call any function.
+ * through halide_error and halide_ze_last_error. Every pointer must be null or valid. Any thread
+ * may call any function.
  *
  * cbindgen writes this file from src/ffi/api. To update it: UPDATE_HEADER=1 cargo test --test header
  */
@@ -19,6 +20,61 @@ struct halide_buffer_t;
  * As a device index: the device that the `user_context` runs on.
  */
 #define HALIDE_ZE_CURRENT_DEVICE -1
+
+/**
+ * Why a call failed. A later release may add causes.
+ */
+typedef enum halide_ze_cause_t {
+  /**
+   * No call has failed on this thread.
+   */
+  HALIDE_ZE_CAUSE_NONE = 0,
+  /**
+   * A bad argument, or anything else that only the message explains.
+   */
+  HALIDE_ZE_CAUSE_OTHER = 1,
+  /**
+   * The Level Zero loader is not installed.
+   */
+  HALIDE_ZE_CAUSE_NO_LOADER = 2,
+  /**
+   * This user may not open the GPU's render node.
+   */
+  HALIDE_ZE_CAUSE_NO_PERMISSION = 3,
+  /**
+   * No driver offers a device.
+   */
+  HALIDE_ZE_CAUSE_NO_DRIVER = 4,
+  /**
+   * The driver's compiler is not installed.
+   */
+  HALIDE_ZE_CAUSE_NO_COMPILER = 5,
+  /**
+   * There are devices, but none has the index, the type or the name that was asked for.
+   */
+  HALIDE_ZE_CAUSE_NO_SUCH_DEVICE = 6,
+  /**
+   * A kernel does not compile, or does not fit the device.
+   */
+  HALIDE_ZE_CAUSE_KERNEL = 7,
+  HALIDE_ZE_CAUSE_OUT_OF_MEMORY = 8,
+  /**
+   * The device is lost, or a buffer's only copy was on one that was.
+   */
+  HALIDE_ZE_CAUSE_DEVICE_LOST = 9,
+  /**
+   * The driver failed a call for another reason.
+   */
+  HALIDE_ZE_CAUSE_DRIVER = 10,
+  /**
+   * This is the child of a fork, and the parent has used the driver.
+   */
+  HALIDE_ZE_CAUSE_FORKED = 11,
+  /**
+   * The process is exiting, and the driver has gone.
+   */
+  HALIDE_ZE_CAUSE_EXITING = 12,
+} halide_ze_cause_t;
 
 typedef struct halide_ze_device_info_t {
   char name[256];
@@ -236,6 +292,20 @@ int halide_ze_describe_source(void *user_context,
                               char **json);
 
 /**
+ * The cause of the last failure that this library has had on this thread, in any function, Halide's
+ * included. A call that succeeds leaves it as it is. Unless `message` is null, it receives the
+ * text, which lasts until the thread's next failure. A halide_error handler may call this.
+ */
+enum halide_ze_cause_t halide_ze_last_error(const char **message);
+
+/**
+ * While `quiet` is true, this library's failures on this thread go to halide_ze_last_error and not
+ * to halide_error, so the call returns its code. Errors that Halide's own code reports are not
+ * affected. It returns the previous value, which starts as false.
+ */
+bool halide_ze_quiet_errors(bool quiet);
+
+/**
  * The library's version, as "major.minor.patch".
  */
 const char *halide_ze_version(void);
@@ -363,6 +433,12 @@ int halide_ze_signal_event(void *user_context,
  * fork once the parent has used a device or called this. HL_ZE_LOG=info says why.
  */
 bool halide_ze_has_gpu(void);
+
+/**
+ * Fails unless Level Zero offers a device and nothing is known to be missing for it, whatever the
+ * settings choose. After a fallback to the OpenCL bridge, its cause says what to install.
+ */
+int halide_ze_check_driver(void);
 
 /**
  * From now on, calls with this `user_context` run on the device, from whichever thread they come.

@@ -25,13 +25,22 @@ namespace halide_ze {
 class Error : public std::runtime_error {
 public:
     Error(const char *call, int code)
-        : std::runtime_error(std::string(call) + " failed with Halide error " + std::to_string(code)), code_(code) {}
+        : std::runtime_error(std::string(call) + " failed with Halide error " + std::to_string(code) + ": " + last_message()),
+          code_(code), cause_(halide_ze_last_error(nullptr)) {}
 
     // A halide_error_code_t.
     int code() const { return code_; }
+    halide_ze_cause_t cause() const { return cause_; }
 
 private:
+    static const char *last_message() {
+        const char *message;
+        halide_ze_last_error(&message);
+        return message;
+    }
+
     int code_;
+    halide_ze_cause_t cause_;
 };
 
 namespace detail {

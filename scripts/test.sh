@@ -59,7 +59,7 @@ case ${1:-} in
 *)
     set_up_stacks
     lint
-    cargo test --quiet --locked --package halide-ze
+    cargo test --quiet --locked --workspace
     ;;
 esac
 

@@ -1,11 +1,12 @@
 //! The one error type, and its mapping to Halide's codes.
 
 use crate::abi::Code;
+use halide_ze_abi::halide_ze_cause_t::{self, *};
 use ze_sys::Status;
 
 pub type Result<T = ()> = std::result::Result<T, Error>;
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum Cause {
     #[error("{call} returned {status}{}", advice(*status))]
     Driver { call: &'static str, status: Status },
@@ -15,6 +16,9 @@ pub enum Cause {
     /// A mistake for which Halide has a code of its own.
     #[error("{1}")]
     Refused(Code, String),
+    /// A failure that `halide_ze_last_error` has a name for. It takes the code of the operation.
+    #[error("{1}")]
+    Named(halide_ze_cause_t, String),
     /// A kernel that cannot run on this device. OpenCL has a code for each fault; Halide has none.
     #[error("{1}")]
     Kernel(KernelFault, String),
@@ -57,36 +61,40 @@ fn advice(status: Status) -> &'static str {
 }
 
 /// A cause, after what was being done. It is boxed to keep a successful `Result` small.
-#[derive(Debug, thiserror::Error)]
-#[error("{}{}", .0.0, .0.1)]
-pub struct Error(Box<(String, Cause)>);
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{}{}", .0.during, .0.cause)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug)]
+struct Details {
+    during: String,
+    cause: Cause,
+    /// The code of the step that failed, within a larger operation.
+    step: Option<Code>,
+}
 
 impl From<Cause> for Error {
     #[cold]
     fn from(cause: Cause) -> Error {
-        Error(Box::new((String::new(), cause)))
+        Error(Box::new(Details { during: String::new(), cause, step: None }))
     }
 }
 
 impl Error {
     pub fn cause(&self) -> &Cause {
-        &self.0.1
+        &self.0.cause
     }
 
     #[cold]
     pub fn during(mut self, what: impl std::fmt::Display) -> Error {
-        self.0.0.insert_str(0, &format!("{what}: "));
+        self.0.during.insert_str(0, &format!("{what}: "));
         self
     }
 
     /// Gives the error the code of a step inside a larger operation, unless it has its own.
-    pub fn coded(self, code: Code) -> Error {
-        match self.cause() {
-            Cause::Driver { .. } | Cause::Failed(_) | Cause::Kernel(..) => {
-                Cause::Refused(code, self.to_string()).into()
-            }
-            _ => self,
-        }
+    pub fn coded(mut self, code: Code) -> Error {
+        self.0.step.get_or_insert(code);
+        self
     }
 
     pub fn status(&self) -> Option<Status> {
@@ -106,18 +114,44 @@ impl Error {
         matches!(self.status(), Some(S::ERROR_DEVICE_LOST | S::ERROR_DEVICE_REQUIRES_RESET))
     }
 
+    /// What `halide_ze_last_error` calls it.
+    pub fn public_cause(&self) -> halide_ze_cause_t {
+        match self.cause() {
+            Cause::Named(cause, _) => *cause,
+            Cause::Driver { .. } if self.is_out_of_memory() => HALIDE_ZE_CAUSE_OUT_OF_MEMORY,
+            Cause::Driver { .. } if self.is_device_lost() => HALIDE_ZE_CAUSE_DEVICE_LOST,
+            Cause::Driver { .. } => HALIDE_ZE_CAUSE_DRIVER,
+            Cause::Kernel(..) => HALIDE_ZE_CAUSE_KERNEL,
+            Cause::ContentsLost => HALIDE_ZE_CAUSE_DEVICE_LOST,
+            Cause::Exiting => HALIDE_ZE_CAUSE_EXITING,
+            Cause::Failed(_) | Cause::Refused(..) | Cause::Silent(_) => HALIDE_ZE_CAUSE_OTHER,
+        }
+    }
+
+    /// The same cause, in other words.
+    pub fn reworded(&self, message: String) -> Error {
+        Cause::Named(self.public_cause(), message).into()
+    }
+
     /// Halide's code for this error in an operation whose own failure code is `operation`.
     pub fn code(&self, operation: Code) -> i32 {
         match self.cause() {
             Cause::Refused(code, _) => *code as i32,
             Cause::Silent(code) => *code,
-            _ => operation as i32,
+            _ => self.0.step.unwrap_or(operation) as i32,
         }
     }
 }
 
-/// `failure!("…")` makes a [`Cause::Failed`], and `failure!(Code => "…")` a [`Cause::Refused`].
+/// `failure!("…")` makes a [`Cause::Failed`], `failure!(Code => "…")` a [`Cause::Refused`], and
+/// `failure!(HALIDE_ZE_CAUSE_X: "…")` a [`Cause::Named`].
 macro_rules! failure {
+    ($cause:ident: $($text:tt)+) => {
+        $crate::error::Error::from($crate::error::Cause::Named(
+            halide_ze_abi::halide_ze_cause_t::$cause,
+            format!($($text)+),
+        ))
+    };
     ($code:ident => $($text:tt)+) => {
         $crate::error::Error::from($crate::error::Cause::Refused(
             $crate::abi::Code::$code,

@@ -51,12 +51,12 @@ pub fn lend_duplicate<T>(fd: i32, borrower: impl FnOnce(i32) -> T) -> std::io::R
     static ONE_AT_A_TIME: std::sync::Mutex<()> = std::sync::Mutex::new(());
     let _turn = crate::lock(&ONE_AT_A_TIME);
     let original = describe_descriptor(fd)?;
-    // Once closed, a high number is the last that another thread's new descriptor would get.
+    // Once closed, a high number is the last that another thread's new descriptor would get. The
+    // process's limit may rule the highest out.
     // SAFETY: `fcntl` accepts any number as a descriptor.
-    let duplicate = unsafe { libc::fcntl(fd, libc::F_DUPFD_CLOEXEC, 900) };
-    if duplicate < 0 {
-        return Err(std::io::Error::last_os_error());
-    }
+    let duplicate_from = |lowest: i32| unsafe { libc::fcntl(fd, libc::F_DUPFD_CLOEXEC, lowest) };
+    let duplicate = [900, 240, 60, 3].into_iter().map(duplicate_from).find(|&made| made >= 0);
+    let duplicate = duplicate.ok_or_else(std::io::Error::last_os_error)?;
     let outcome = borrower(duplicate);
     if describe_descriptor(duplicate).is_ok_and(|still| still == original) {
         // SAFETY: it is still the duplicate made above.

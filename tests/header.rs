@@ -6,6 +6,7 @@ fn the_committed_header_is_current() {
     let config = cbindgen::Config::from_file(root.join("cbindgen.toml")).unwrap();
     let bindings = cbindgen::Builder::new()
         .with_config(config)
+        .with_src(root.join("crates/abi/src/cause.rs"))
         .with_src(root.join("crates/abi/src/device.rs"))
         .with_src(root.join("src/lib.rs"));
     let (mut fresh, path) = (Vec::new(), root.join("include/halide_ze.h"));

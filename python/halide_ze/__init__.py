@@ -2,7 +2,7 @@
 
 from ._activation import activate, is_active
 from ._devices import Device, devices, has_gpu
-from ._errors import ActivationError, Error, ForkError
+from ._errors import ActivationError, Cause, Error, ForkError
 from ._library import version as _version
 from ._profile import Advice, Copy, HostActivity, Kernel, Profile, profile
 from ._stats import Stats, stats
@@ -12,6 +12,7 @@ __version__ = _version()
 __all__ = [
     "ActivationError",
     "Advice",
+    "Cause",
     "Copy",
     "Device",
     "Error",

@@ -3,7 +3,7 @@
 import os
 import sys
 
-from ._errors import ForkError
+from ._errors import Cause, ForkError
 from ._stats import counter
 
 _ADVICE = (
@@ -17,7 +17,7 @@ _forked_after_use = False
 
 def check() -> None:
     if _forked_after_use:
-        raise ForkError(_ADVICE)
+        raise ForkError(_ADVICE, Cause.FORKED)
 
 
 def note_drivers_opened() -> None:

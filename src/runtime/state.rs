@@ -32,7 +32,7 @@ pub fn check_running() -> Result {
 
 pub fn check_not_forked() -> Result {
     if is_forked() {
-        fail!(
+        fail!(HALIDE_ZE_CAUSE_FORKED:
             "the GPU cannot be used in the child of a fork, once the parent has used it; fork \
              before the first pipeline, or exec (in Python, use multiprocessing's spawn start method)"
         );

@@ -1,5 +1,6 @@
 //! The `HL_ZE_*` environment variables, read once. A bad value gets a warning and the default.
 
+mod names;
 mod values;
 
 pub use crate::environment::word;
@@ -64,7 +65,11 @@ pub struct Settings {
 
 pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
     crate::logging::start();
-    Settings::read()
+    let settings = Settings::read();
+    if let Value::Object(described) = settings.describe() {
+        names::warn_of_misspelt(&described.keys().map(String::as_str).collect::<Vec<_>>());
+    }
+    settings
 });
 
 impl Settings {
@@ -96,6 +101,7 @@ impl Settings {
     }
 
     /// The value in force of each variable that users set. Null leaves the choice to the library.
+    /// A variable that is not listed here counts as misspelt.
     pub fn describe(&self) -> Value {
         let mebibytes = |bytes: u64| bytes as f64 / f64::from(1 << 20);
         let text = |path: &Option<PathBuf>| path.as_ref().map(|path| path.display().to_string());

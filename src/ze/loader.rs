@@ -1,7 +1,7 @@
 //! Opens the Level Zero loader, or the bridge, and says why when there is no driver.
 
 use super::{call, check, list_of};
-use crate::error::Result;
+use crate::error::{Error, Result, failure};
 use crate::settings::SETTINGS;
 use libloading::Library;
 use std::ffi::OsStr;
@@ -29,11 +29,11 @@ impl Driver {
 }
 
 /// The drivers, or why there are none and the cure. Level Zero allows one attempt per process.
-pub type Drivers = std::result::Result<Vec<Driver>, String>;
+pub type Drivers = Result<Vec<Driver>>;
 
 pub static LOADER: LazyLock<Drivers> = LazyLock::new(|| {
     let library = open("libze_loader.so.1".as_ref()).map_err(|why| {
-        format!(
+        failure!(HALIDE_ZE_CAUSE_NO_LOADER:
             "no Level Zero loader ({why}); install it (Debian and Ubuntu: libze1) and Intel's GPU \
              driver (libze-intel-gpu1)"
         )
@@ -45,7 +45,8 @@ pub static LOADER: LazyLock<Drivers> = LazyLock::new(|| {
 
 pub static DIRECT_BRIDGE: LazyLock<Drivers> = LazyLock::new(|| {
     let library = open(bridge_path().as_os_str()).map_err(|why| {
-        format!("the OpenCL bridge did not load ({why}); set HL_ZE_BRIDGE to its path")
+        failure!(HALIDE_ZE_CAUSE_NO_DRIVER:
+            "the OpenCL bridge did not load ({why}); set HL_ZE_BRIDGE to its path")
     })?;
     let find = |slot: &Slot| {
         type Getter = unsafe extern "C" fn(u32, *mut Option<unsafe extern "C" fn()>) -> Status;
@@ -60,9 +61,9 @@ pub static DIRECT_BRIDGE: LazyLock<Drivers> = LazyLock::new(|| {
     };
     // SAFETY: `find` reads the slot of the driver's table, and the driver stays loaded.
     initialise(unsafe { Api::load(find) }, false).map_err(|_| {
-        "the OpenCL bridge found no device with shared virtual memory; install an OpenCL driver \
-         (Debian and Ubuntu: pocl-opencl-icd runs on the CPU)"
-            .into()
+        failure!(HALIDE_ZE_CAUSE_NO_DRIVER:
+            "the OpenCL bridge found no device with shared virtual memory; install an OpenCL driver \
+             (Debian and Ubuntu: pocl-opencl-icd runs on the CPU)")
     })
 });
 
@@ -109,7 +110,7 @@ fn initialise(api: Api, through_loader: bool) -> Result<Vec<Driver>> {
 }
 
 /// Explains a loader that offers no GPU, by its result and by the render nodes in `dri`.
-pub fn why_no_gpu(status: Option<Status>, dri: &Path) -> String {
+pub fn why_no_gpu(status: Option<Status>, dri: &Path) -> Error {
     let entries = std::fs::read_dir(dri).into_iter().flatten().flatten();
     let mut nodes =
         entries.filter(|entry| entry.file_name().to_string_lossy().starts_with("renderD"));
@@ -119,24 +120,26 @@ pub fn why_no_gpu(status: Option<Status>, dri: &Path) -> String {
     });
     if denied.is_some() || status == Some(Status::ERROR_INSUFFICIENT_PERMISSIONS) {
         let node = denied.map_or(dri.into(), |node| node.path());
-        return format!(
+        return failure!(HALIDE_ZE_CAUSE_NO_PERMISSION:
             "no access to the render node {}; add this user to the group that owns it \
              (`sudo usermod -aG render $USER`) and log in again",
             node.display()
         );
     }
     if status == Some(Status::ERROR_DEPENDENCY_UNAVAILABLE) {
-        return format!("the Level Zero driver has no compiler; {NO_COMPILER}");
+        return failure!(HALIDE_ZE_CAUSE_NO_COMPILER:
+            "the Level Zero driver has no compiler; {NO_COMPILER}");
     }
-    "no Level Zero driver found a GPU; install Intel's GPU driver (Debian and Ubuntu: \
-     libze-intel-gpu1; for Gen9 to Gen11, Intel's intel-level-zero-gpu-legacy1) and, in a \
-     container, pass it /dev/dri"
-        .into()
+    failure!(HALIDE_ZE_CAUSE_NO_DRIVER:
+        "no Level Zero driver found a GPU; install Intel's GPU driver (Debian and Ubuntu: \
+         libze-intel-gpu1; for Gen9 to Gen11, Intel's intel-level-zero-gpu-legacy1) and, in a \
+         container, pass it /dev/dri")
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use halide_ze_abi::halide_ze_cause_t::*;
     use std::fs::Permissions;
     use std::os::unix::fs::PermissionsExt;
 
@@ -144,18 +147,22 @@ mod tests {
     fn each_reason_for_no_gpu_has_its_own_cure() {
         let dri = tempfile::tempdir().unwrap();
         let uninitialised = Some(Status::ERROR_UNINITIALIZED);
-        assert!(why_no_gpu(uninitialised, dri.path()).contains("libze-intel-gpu1"));
+        assert!(why_no_gpu(uninitialised, dri.path()).to_string().contains("libze-intel-gpu1"));
         let dependency = Some(Status::ERROR_DEPENDENCY_UNAVAILABLE);
-        assert!(why_no_gpu(dependency, dri.path()).contains("intel-ocloc"));
+        let no_compiler = why_no_gpu(dependency, dri.path());
+        assert!(no_compiler.to_string().contains("intel-ocloc"));
+        assert_eq!(no_compiler.public_cause(), HALIDE_ZE_CAUSE_NO_COMPILER);
 
         let node = dri.path().join("renderD128");
         std::fs::File::create(&node).unwrap().set_permissions(Permissions::from_mode(0o0)).unwrap();
         std::fs::set_permissions(&dri, Permissions::from_mode(0o755)).unwrap();
         // SAFETY: changes only this thread's file identity, so that root is refused too.
         let user = unsafe { libc::setfsuid(65534) };
-        let message = why_no_gpu(uninitialised, dri.path());
+        let refusal = why_no_gpu(uninitialised, dri.path());
         // SAFETY: as above.
         unsafe { libc::setfsuid(user as u32) };
+        assert_eq!(refusal.public_cause(), HALIDE_ZE_CAUSE_NO_PERMISSION);
+        let message = refusal.to_string();
         assert!(
             message.contains(node.to_str().unwrap()) && message.contains("usermod"),
             "{message}"

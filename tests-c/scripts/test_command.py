@@ -12,7 +12,9 @@ from harness import (
     COMMAND,
     NO_DRIVER,
     PROGRAMS,
+    ROOT,
     SIMULATED_STACKS,
+    check_workload,
     posing,
     run,
     stats,
@@ -46,6 +48,27 @@ def test_doctor(tmp_path):
     (tmp_path / "libze_loader.so.1").write_text("")
     found = checks(1, LD_LIBRARY_PATH=tmp_path)
     assert (found["loader"], found["kernel"]) == ("failed", "skipped")
+
+
+@pytest.mark.parametrize(
+    "setting", [{"HL_GPU_DEVICE": 7}, {"HL_GPU_DEVICE": "first"}, {"HL_OCL_DEVICE_TYPE": "acc"}]
+)
+def test_doctor_does_not_blame_the_driver_for_a_setting(setting):
+    found = checks(1, **setting)
+    assert (found["driver"], found["device"], found["kernel"]) == ("ok", "failed", "skipped")
+    found = checks(1, **setting, **NO_DRIVER)
+    assert (found["driver"], found["device"]) == ("warning", "failed") and "settings" not in found
+
+
+def test_doctor_checks_level_zero_when_the_bridge_is_asked_for(tmp_path):
+    (tmp_path / "libze_loader.so.1").write_text("")
+    found = checks(0, LD_LIBRARY_PATH=tmp_path, HL_ZE_DRIVER="bridge")
+    assert (found["loader"], found["driver"], found["kernel"]) == ("warning", "skipped", "ok")
+
+
+def test_an_error_needs_no_log():
+    result = run(COMMAND, "devices", status=1, HL_GPU_DEVICE=7, HL_ZE_LOG="off")
+    assert result.stderr.count("there is no device 7") == 1
 
 
 def test_doctor_gives_what_a_report_needs():
@@ -116,6 +139,26 @@ def test_doctor_reads_a_binary(program, status, tmp_path):
     odd.symlink_to(PROGRAMS / program)
     report = json.loads(run(COMMAND, "doctor", odd, "--json").stdout)
     assert (report["status"], report["binary"]) == (status, str(odd))
+
+
+def test_doctor_sees_a_runtime_with_a_prefix(tmp_path):
+    """Halide 21 has no runtime_prefixes, so objcopy renames the symbols as that does."""
+    archives = [BUILD / f"tests-c/lib{name}.a" for name in ["chain", "brighten", "scale", "lookup"]]
+    workload = next(BUILD.glob("tests-c/CMakeFiles/workload.dir/link/*.o"))
+    run("ld", "-r", workload, *archives, BUILD / "libruntime_opencl.a", "-o", tmp_path / "all.o")
+    names = set(re.findall(r" halide_(\w+)$", run("nm", tmp_path / "all.o").stdout, re.MULTILINE))
+    (tmp_path / "names").write_text("".join(f"halide_{name} mine_{name}\n" for name in names))
+    run("objcopy", "--redefine-syms=names", "all.o", cwd=tmp_path)
+    ours = ["-Wl,-u,halide_ze_version", BUILD / "lib/libhalide_ze.a"]
+    run("cc", ROOT / "tests-c/link/main.c", "all.o", *ours, "-lstdc++", "-lm", cwd=tmp_path)
+    program = tmp_path / "a.out"
+
+    # The stock runtime cannot take the workload's misaligned crop.
+    assert "CL_MISALIGNED_SUB_BUFFER_OFFSET" in run(program, status=None).stdout
+    assert json.loads(run(COMMAND, "doctor", "--json", program).stdout)["status"] == "needs_preload"
+    check_workload(run(COMMAND, "run", program))
+    run("strip", program)
+    assert "unless it was built with runtime_prefixes" in run(COMMAND, "doctor", program).stdout
 
 
 def test_doctor_refuses_what_is_no_binary():

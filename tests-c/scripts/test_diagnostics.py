@@ -7,7 +7,17 @@ import subprocess
 import sys
 
 import pytest
-from harness import COMMAND, PRELOAD, PROGRAMS, check_workload, environment, posing, run, stats
+from harness import (
+    COMMAND,
+    PRELOAD,
+    PROGRAMS,
+    SIMULATED_STACKS,
+    check_workload,
+    environment,
+    posing,
+    run,
+    stats,
+)
 
 # A program in which `workload()` runs its 20 kernels.
 PRELUDE = f"""
@@ -48,6 +58,15 @@ def test_choices_as_people_type_them():
     found = settings(HL_ZE_WAIT="nap")
     assert found["HL_ZE_WAIT"] == "auto" and "use auto, spin or sleep" in found["warnings"]
     assert "\nHL_ZE_POOL_MB=0\nHL_ZE_REPAIR=0\n" in run(COMMAND, "settings", HL_ZE_SAFE=1).stdout
+
+
+def test_a_misspelt_name_gets_a_warning():
+    result = run("stock", HL_ZE_POOL=4, hl_ze_log="info", HL_ZE_NOTHING="", **PRELOAD)
+    check_workload(result)
+    warnings = re.findall(
+        r'warning: "(\w+)" is not a setting.* (\w+)$', result.stderr, re.MULTILINE
+    )
+    assert sorted(warnings) == [("HL_ZE_POOL", "HL_ZE_POOL_MB"), ("hl_ze_log", "HL_ZE_LOG")]
 
 
 def test_paths_start_at_home_or_where_the_first_use_was(tmp_path):
@@ -97,6 +116,15 @@ assert signal.sigpending() == {signal.SIGPIPE}
 def test_a_trace_at_the_limit_of_a_files_size_raises_no_signal(tmp_path):
     text = "workload(); resource.setrlimit(resource.RLIMIT_FSIZE, (1, 1))"
     assert "File too large" in script(text, HL_ZE_TRACE=tmp_path / "trace.json").stderr
+
+
+@pytest.mark.parametrize("simulated", SIMULATED_STACKS.values(), ids=SIMULATED_STACKS)
+def test_a_cache_at_the_limit_of_a_files_size_raises_no_signal(simulated, tmp_path):
+    # PoCL's compiler writes files of its own, and Intel's does not.
+    text = "resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)); workload()"
+    result = script(text, HL_ZE_CACHE_DIR=tmp_path, HL_ZE_CACHE_MB=8, HL_ZE_LOG="info", **simulated)
+    assert stats(result)["launches"] == 20 and "File too large" in result.stderr
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_child_leaves_its_parents_trace_alone(tmp_path):

@@ -173,6 +173,16 @@ def test_advice_needs_the_numbers_for_it(changes, advice, tmp_path):
     assert "did not exit normally" in table and all(text in table for text in given.values())
 
 
+def test_a_trace_reads_the_same_in_any_layout(tmp_path):
+    trace = tmp_path / "trace.json"
+    run("stock", HL_ZE_TRACE=trace, **PRELOAD)
+    contents, expected = json.loads(trace.read_text()), profile_of(trace)
+    assert len(expected["kernels"]) == expected["counters"]["launches"] == 20
+    for layout in [{"indent": 2}, {"separators": (",", ":")}, {"sort_keys": True}]:
+        trace.write_text(json.dumps(contents, **layout))
+        assert profile_of(trace) == expected
+
+
 def test_profile_refuses_what_is_no_trace():
     for path, cause in [
         (__file__, "not a trace"),

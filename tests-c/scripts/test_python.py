@@ -255,6 +255,28 @@ print(failure(halide_ze.Error, halide_ze.devices))
     assert "install" in result.stdout and result.stderr == ""
 
 
+def test_an_error_has_its_cause_and_leaves_the_log_alone(python):
+    script = """
+import halide_ze
+library, heard = ctypes.CDLL("libhalide_ze.so.0"), []
+kind = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int, ctypes.c_char_p)
+callback = kind(lambda data, level, text: heard.append(text))
+library.halide_ze_set_log_callback(callback, None)
+try:
+    halide_ze.devices()
+except halide_ze.Error as error:
+    copy = pickle.loads(pickle.dumps(error))
+assert copy.cause is halide_ze.Cause.NO_DRIVER and str(copy).startswith("no Level Zero driver")
+library.halide_ze_get_stats(None)
+library.halide_ze_set_log_callback(None, None)
+assert heard == [b"halide_ze_get_stats: the result pointer is null"]
+print(json.dumps({cause.name: str(cause.value) for cause in halide_ze.Cause}))
+"""
+    header = (ROOT / "include/halide_ze.h").read_text()
+    causes = dict(re.findall(r"HALIDE_ZE_CAUSE_(\w+) = (\d+)", header))
+    assert json.loads(python(script, **NO_DEVICE).stdout) == causes
+
+
 def test_profile(python, tmp_path):
     result = python("""
 import halide_ze

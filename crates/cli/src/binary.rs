@@ -98,6 +98,25 @@ impl Binary {
         file_names.into_iter().any(|name| name.starts_with(library))
     }
 
+    /// Whether its pipelines call a runtime that Halide's `runtime_prefixes` has renamed, as far as
+    /// its symbols tell. Linking replaces nothing of such a runtime.
+    pub fn has_renamed_runtime(&self) -> bool {
+        let is_renamed = |name: &str| {
+            let prefix = name.strip_suffix("opencl_initialize_kernels");
+            prefix.is_some_and(|prefix| prefix != "halide_" && !prefix.starts_with("_R"))
+        };
+        Elf::parse(&*self.files[0]).is_ok_and(|file| {
+            file.symbols().chain(file.dynamic_symbols()).any(|s| s.name().is_ok_and(is_renamed))
+        })
+    }
+
+    /// Whether it holds Halide's own OpenCL runtime, with no symbols to say under what names.
+    pub fn has_unnamed_runtime(&self) -> bool {
+        let file = &*self.files[0];
+        memmem::find(file, b"OpenCL API not found: ").is_some()
+            && Elf::parse(file).is_ok_and(|file| file.symbol_table().is_none())
+    }
+
     /// One of the library's messages survives stripping, unlike its symbols.
     pub fn contains_library(&self) -> bool {
         let message = b" is ignored: use off, error, warn, info, debug or trace";

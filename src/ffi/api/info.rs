@@ -81,7 +81,7 @@ pub(super) fn gpu_at(user_context: *mut c_void, index: c_int) -> Result<&'static
             index: Some(index as usize),
             ..preferences(user_context)?
         }),
-        _ => fail!("there is no device {index}"),
+        _ => fail!(HALIDE_ZE_CAUSE_NO_SUCH_DEVICE: "there is no device {index}"),
     }
 }
 

@@ -6,6 +6,7 @@
 pub mod allocator;
 pub mod diagnostics;
 mod entry;
+pub mod errors;
 pub mod info;
 pub mod memory;
 pub mod native;

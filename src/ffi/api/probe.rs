@@ -1,9 +1,11 @@
-//! The question that an application asks before it chooses between its GPU and CPU paths.
+//! The questions that an application asks before it chooses between its GPU and CPU paths.
 
+use crate::abi::Code;
 use crate::ffi::common::guard;
 use crate::ffi::common::preferences::preferences;
 use crate::runtime::lifecycle::select;
 use crate::runtime::state;
+use std::ffi::c_int;
 
 /// Whether pipelines would run on a GPU. It never reports an error: it is false with no device, with
 /// settings that rule out every GPU, with only a CPU behind the OpenCL bridge, and in the child of a
@@ -24,4 +26,12 @@ pub extern "C" fn halide_ze_has_gpu() -> bool {
             false
         }
     }
+}
+
+/// Fails unless Level Zero offers a device and nothing is known to be missing for it, whatever the
+/// settings choose. After a fallback to the OpenCL bridge, its cause says what to install.
+#[unsafe(no_mangle)]
+pub extern "C-unwind" fn halide_ze_check_driver() -> c_int {
+    let name = "halide_ze_check_driver";
+    guard::enter(std::ptr::null_mut(), name, Code::GpuDeviceError, select::check_level_zero)
 }

@@ -1,6 +1,6 @@
 //! The boundary with C: panics stop here, and each failure is reported once.
 
-use super::imports;
+use super::{imports, last_error};
 use crate::abi::{Code, User};
 use crate::error::{Cause, Error, Result, failure};
 use crate::logging;
@@ -32,12 +32,16 @@ pub fn conclude(user: User, name: &str, code: Code, outcome: Result) -> c_int {
 
 #[cold]
 fn report(user: User, name: &str, code: Code, error: &Error) -> c_int {
+    if matches!(error.cause(), Cause::Silent(_)) {
+        return error.code(code);
+    }
+    last_error::record(error);
     match (error.cause(), imports::halide_error) {
-        (Cause::Silent(_), _) => {}
+        _ if last_error::is_quiet() => {}
         // The default handler would turn the exit status of a finished program into an abort.
         (Cause::Exiting, _) => log_work_left_undone(name),
-        _ if state::is_exiting() => log_error(name, error),
-        (_, None) => log_error(name, error),
+        _ if state::is_exiting() => write_to_log(name, error),
+        (_, None) => write_to_log(name, error),
         (_, Some(handler)) => {
             let text = format!("halide_ze: {name}: {error}\n").replace('\0', " ");
             handler(user, CString::new(text).unwrap_or_default().as_ptr());
@@ -53,11 +57,17 @@ pub fn log_work_left_undone(name: &str) {
         let why = failure!(
             "the process is exiting, so frames that are begun from now on are not computed"
         );
-        log_error(name, &why);
+        write_to_log(name, &why);
     }
 }
 
+/// Reports a failure that `halide_error` is not to hear of from this library.
 pub fn log_error(name: &str, error: &Error) {
+    last_error::record(error);
+    write_to_log(name, error);
+}
+
+fn write_to_log(name: &str, error: &Error) {
     if state::is_forked() {
         logging::print(log::Level::Error, &format!("{name}: {error}"));
     } else {

@@ -10,6 +10,7 @@ pub mod guard;
 mod guard_tests;
 pub mod imports;
 pub mod interface;
+pub mod last_error;
 pub mod pools;
 pub mod preferences;
 pub mod queue;

@@ -66,13 +66,15 @@ pub fn preferences(user: User) -> Result<Preferences> {
         settings::word("HL_GPU_DEVICE").map(|word| word.parse::<i32>().map_err(|_| word));
     let index = match (imports::halide_get_gpu_device.map(|ask| ask(user)), variable) {
         (None | Some(0), Some(Err(word))) => {
-            fail!("HL_GPU_DEVICE={word:?} is not a device index; `halide-ze devices` lists them")
+            fail!(HALIDE_ZE_CAUSE_NO_SUCH_DEVICE:
+                "HL_GPU_DEVICE={word:?} is not a device index; `halide-ze devices` lists them")
         }
         (Some(index), _) | (None, Some(Ok(index))) => index,
         (None, None) => -1,
     };
     if index < -1 {
-        fail!("there is no device {index}: HL_GPU_DEVICE is an index from 0, or -1 for the best");
+        fail!(HALIDE_ZE_CAUSE_NO_SUCH_DEVICE:
+            "there is no device {index}: HL_GPU_DEVICE is an index from 0, or -1 for the best");
     }
     Ok(Preferences {
         platform: ask(imports::halide_opencl_get_platform_name, user),

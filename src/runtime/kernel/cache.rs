@@ -2,12 +2,12 @@
 //!
 //! An entry is the SHA-256 of its key and binary, then the binary. Its name is the key in hex.
 
-use crate::os;
 use crate::settings::SETTINGS;
 use crate::ze::Gpu;
+use crate::{os, output};
 use sha2::{Digest, Sha256};
 use std::fs::{self, DirBuilder, File, Metadata};
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
@@ -70,13 +70,13 @@ pub fn store(key: &Key, binary: impl FnOnce() -> io::Result<Vec<u8>>) -> io::Res
     let directory = directory()?;
     let write = || {
         DirBuilder::new().recursive(true).mode(0o700).create(directory)?;
-        let mut file = tempfile::Builder::new().prefix(UNFINISHED).tempfile_in(directory)?;
+        let file = tempfile::Builder::new().prefix(UNFINISHED).tempfile_in(directory)?;
         let binary = binary()?;
         if binary.len() as u64 + 32 > SETTINGS.cache_bytes {
             return Err(io::Error::other("the module is larger than HL_ZE_CACHE_MB"));
         }
-        file.write_all(&key.checksum(&binary))?;
-        file.write_all(&binary)?;
+        output::write_quietly(&file, &key.checksum(&binary))?;
+        output::write_quietly(&file, &binary)?;
         file.persist(directory.join(&key.0))?;
         evict(directory, SETTINGS.cache_bytes)
     };

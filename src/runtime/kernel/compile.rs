@@ -118,7 +118,7 @@ fn from_source(context: &Arc<Context>, job: &Job, flags: &CStr) -> Result<Arc<Mo
     created.map_err(|error| match error.status() {
         Some(S::ERROR_MODULE_BUILD_FAILURE) => rejected(job, &format!("{error}:\n{log}")),
         Some(S::ERROR_DEPENDENCY_UNAVAILABLE) => {
-            failure!("no compiler: {error}; {}", ocloc::cure(gpu))
+            failure!(HALIDE_ZE_CAUSE_NO_COMPILER: "no compiler: {error}; {}", ocloc::cure(gpu))
         }
         _ => error,
     })

@@ -1,12 +1,13 @@
 //! Which devices there are, best first, and the fallback to the bridge.
 
 use super::startup;
-use crate::error::{Result, fail, failure};
+use crate::error::{Error, Result, failure};
 use crate::lock;
 use crate::runtime::state;
 use crate::settings::{DriverChoice, SETTINGS};
 use crate::ze::loader::{self, Drivers};
 use crate::ze::{Gpu, ocloc};
+use halide_ze_abi::halide_ze_cause_t::HALIDE_ZE_CAUSE_NO_SUCH_DEVICE;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex};
@@ -52,10 +53,10 @@ impl Preferences {
         gpus.iter().filter(wanted).collect()
     }
 
-    fn mismatch(&self, gpus: &[Gpu]) -> String {
+    fn mismatch(&self, gpus: &[Gpu]) -> Error {
         let found: Vec<_> =
             gpus.iter().map(|gpu| format!("{} [{}]", gpu.name, type_of(gpu))).collect();
-        format!(
+        failure!(HALIDE_ZE_CAUSE_NO_SUCH_DEVICE:
             "HL_OCL_PLATFORM_NAME={:?} and HL_OCL_DEVICE_TYPE={:?} match none of: {}",
             self.platform,
             self.device_type,
@@ -64,7 +65,8 @@ impl Preferences {
     }
 }
 
-type Found = std::result::Result<&'static [Gpu], &'static str>;
+/// A source's devices, or why it will never have any.
+type Found = Result<&'static [Gpu]>;
 
 struct Source(&'static LazyLock<Drivers>, Mutex<Option<Found>>);
 
@@ -75,12 +77,12 @@ impl Source {
     /// An error is one that may pass, so it is not remembered.
     fn gpus(&self) -> Result<Found> {
         let mut known = lock(&self.1);
-        if let Some(found) = *known {
-            return Ok(found);
+        if let Some(found) = &*known {
+            return Ok(found.clone());
         }
         let drivers = match startup::load_driver(|| &**self.0) {
             Ok(drivers) => drivers,
-            Err(why) => return Ok(*known.insert(Err(why))),
+            Err(why) => return Ok(known.insert(Err(why.clone())).clone()),
         };
         let mut gpus = Vec::new();
         for &driver in drivers {
@@ -93,18 +95,16 @@ impl Source {
             }
         }
         gpus.sort_by_key(|gpu| (gpu.kind != ZE_DEVICE_TYPE_GPU, gpu.integrated));
-        Ok(*known.insert(match gpus.is_empty() {
-            true => Err(loader::why_no_gpu(None, Path::new("/dev/dri")).leak()),
-            false => Ok(gpus.leak()),
-        }))
+        let found = match gpus.is_empty() {
+            true => Err(loader::why_no_gpu(None, Path::new("/dev/dri"))),
+            false => Ok(&*gpus.leak()),
+        };
+        Ok(known.insert(found).clone())
     }
 
     /// The devices that suit, or why there are none.
-    fn matching(
-        &self,
-        preferences: &Preferences,
-    ) -> Result<std::result::Result<Vec<&'static Gpu>, String>> {
-        Ok(self.gpus()?.map_err(String::from).and_then(|gpus| {
+    fn matching(&self, preferences: &Preferences) -> Result<Result<Vec<&'static Gpu>>> {
+        Ok(self.gpus()?.and_then(|gpus| {
             Some(preferences.filter(gpus))
                 .filter(|suit| !suit.is_empty())
                 .ok_or_else(|| preferences.mismatch(gpus))
@@ -114,7 +114,13 @@ impl Source {
 
 /// The devices that the application's own Level Zero calls can see.
 pub fn through_loader() -> Result<&'static [Gpu]> {
-    LEVEL_ZERO.gpus()?.map_err(|why| failure!("{why}"))
+    LEVEL_ZERO.gpus()?
+}
+
+/// Fails unless Level Zero itself offers a device, and a compiler for each that it offers.
+pub fn check_level_zero() -> Result {
+    state::check_running()?;
+    through_loader()?.iter().try_for_each(ocloc::check_compiler)
 }
 
 /// The devices that suit, best first, and what the user should know about them.
@@ -132,20 +138,25 @@ impl Candidates {
         match native {
             _ if SETTINGS.driver == DriverChoice::Bridge => {
                 let bridged = BRIDGE.matching(preferences)?;
-                let bridged = bridged.map_err(|why| failure!("HL_ZE_DRIVER=bridge, but {why}"))?;
+                let bridged = bridged
+                    .map_err(|why| why.reworded(format!("HL_ZE_DRIVER=bridge, but {why}")))?;
                 Ok(Candidates::in_order_of(&native.unwrap_or_default(), bridged))
             }
             Ok(gpus) if may_fall_back => Candidates::with_compilers(gpus),
             Ok(gpus) => Ok(Candidates::as_asked(gpus)),
             Err(why) if may_fall_back => {
-                let gpus =
-                    BRIDGE.matching(preferences)?.map_err(|nor| failure!("{why}; and {nor}"))?;
+                let gpus = BRIDGE.matching(preferences)?.map_err(|nor| {
+                    // Where only the settings rule the bridge's devices out, they are the nearest cure.
+                    let is_ruled_out = nor.public_cause() == HALIDE_ZE_CAUSE_NO_SUCH_DEVICE;
+                    if is_ruled_out { &nor } else { &why }.reworded(format!("{why}; and {nor}"))
+                })?;
                 Ok(Candidates { gpus, warning: Some(format!("{FALLING_BACK}: {why}")) })
             }
-            Err(why) if SETTINGS.fallback => {
-                fail!("{why} (HL_ZE_DRIVER=level-zero rules out the OpenCL bridge)")
+            Err(why) => {
+                let setting =
+                    if SETTINGS.fallback { "HL_ZE_DRIVER=level-zero" } else { "HL_ZE_FALLBACK=0" };
+                Err(why.reworded(format!("{why} ({setting} rules out the OpenCL bridge)")))
             }
-            Err(why) => fail!("{why} (HL_ZE_FALLBACK=0 rules out the OpenCL bridge)"),
         }
     }
 
@@ -205,7 +216,7 @@ impl Candidates {
     fn pick(&self, preferences: &Preferences) -> Result<&'static Gpu> {
         let index = preferences.index.unwrap_or(0);
         self.gpus.get(index).copied().ok_or_else(|| {
-            failure!(
+            failure!(HALIDE_ZE_CAUSE_NO_SUCH_DEVICE:
                 "there is no device {index}: HL_GPU_DEVICE and device indices go from 0 to {}; \
                  `halide-ze devices` lists them",
                 self.gpus.len() - 1

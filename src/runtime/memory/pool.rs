@@ -106,7 +106,8 @@ impl Pool {
         };
         Ok(match shape {
             Shape::Device(bytes) | Shape::Pinned(bytes) if bytes > gpu.memory => {
-                fail!("out of memory: {bytes} bytes are more than the device's {}", gpu.memory)
+                fail!(HALIDE_ZE_CAUSE_OUT_OF_MEMORY:
+                    "out of memory: {bytes} bytes are more than the device's {}", gpu.memory)
             }
             Shape::Device(bytes) => Shape::Device(round_up(bytes)),
             Shape::Pinned(bytes) => Shape::Pinned(round_up(bytes)),

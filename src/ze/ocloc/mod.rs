@@ -42,7 +42,7 @@ pub fn cure(gpu: &Gpu) -> &'static str {
 fn require(gpu: &Gpu) -> Result<&'static Library> {
     library_for(gpu).as_ref().map_err(|why| {
         let cure = cure(gpu);
-        failure!(
+        failure!(HALIDE_ZE_CAUSE_NO_COMPILER:
             "no compiler: the driver takes no OpenCL C, and libocloc did not load ({why}); {cure}"
         )
     })
@@ -78,7 +78,8 @@ pub fn compile(source: &CStr, options: &CStr, gpu: &Gpu) -> Result<Spirv> {
 pub fn compile_with_doubles(source: &CStr, options: &CStr, gpu: &Gpu) -> Result<Spirv> {
     let library = library_for(gpu).as_ref().map_err(|why| {
         let cure = cure(gpu);
-        failure!("{} has no fp64, and emulating it needs libocloc ({why}); {cure}", gpu.name)
+        failure!(HALIDE_ZE_CAUSE_NO_COMPILER:
+            "{} has no fp64, and emulating it needs libocloc ({why}); {cure}", gpu.name)
     })?;
     Ok(spirv_of(&compile_for(library, source, options, WITH_DOUBLES)))
 }

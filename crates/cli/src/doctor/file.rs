@@ -16,7 +16,10 @@ struct Verdict {
 
 fn verdict(binary: &Binary, has_pipelines: bool) -> Verdict {
     let uses_jit = binary.needs("libHalide");
-    let is_linked = binary.needs("libhalide_ze.") || binary.contains_library();
+    // The shared library brings the cl* functions, which reach Halide's runtime under any name.
+    let needs_shared = binary.needs("libhalide_ze.");
+    let is_linked = needs_shared || binary.contains_library();
+    let has_only_archive = is_linked && !needs_shared;
     let (status, advice) = match binary.kind {
         Kind::Static if !is_linked => (
             "static",
@@ -25,6 +28,16 @@ fn verdict(binary: &Binary, has_pipelines: bool) -> Verdict {
         _ if !has_pipelines && !uses_jit => (
             "no_pipeline",
             "holds no Halide OpenCL pipeline; if it loads one from a library, check that file",
+        ),
+        _ if has_only_archive && binary.has_renamed_runtime() => (
+            "needs_preload",
+            "holds halide-ze, but runtime_prefixes has renamed its Halide runtime, which therefore \
+             stays in use: link HalideZe::shared, or start it with `halide-ze run`",
+        ),
+        _ if has_only_archive && binary.has_unnamed_runtime() => (
+            "linked",
+            "holds both halide-ze and Halide's OpenCL runtime, and is stripped. It needs no preload \
+             unless it was built with runtime_prefixes: check the file before it is stripped",
         ),
         _ if is_linked => ("linked", "is linked to halide-ze, and needs no preload"),
         Kind::Archive | Kind::Object => (

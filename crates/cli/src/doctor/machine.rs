@@ -1,37 +1,44 @@
 //! `halide-ze doctor`: goes the way that a pipeline goes, and says where it ends.
 //!
-//! The library words each cause and its cure. This sorts its message under the right check.
+//! The library words each cause and its cure. This puts each under the check that it belongs to.
 
 use super::versions::{self, CompileRoute};
-use crate::library::{self, Argument, Buffer, Call, Device, Grid, Memory, Program};
+use crate::library::{self, Argument, Buffer, Call, Device, Failure, Grid, Memory, Program};
 use crate::report::Report;
 use crate::{devices, itself};
-use anyhow::{Result, ensure};
+use anyhow::{Error, Result, ensure};
+use halide_ze_abi::halide_ze_cause_t::{self, *};
 use serde_json::{Value, json};
 
 static PROGRAM: Program =
     Program::new("__kernel void doctor(__global uint *v) { v[get_global_id(0)] *= 3; }");
-const FALLBACK: &str = "falling back to the OpenCL bridge: ";
 
 /// A step of Level Zero's start.
 struct Step {
     check: &'static str,
-    /// How the library's message starts when this is the step that fails.
-    failure: &'static str,
     success: &'static str,
 }
 
 const STEPS: [Step; 3] = [
-    Step { check: "loader", failure: "no Level Zero loader", success: "libze_loader.so.1 loads" },
-    Step {
-        check: "permissions",
-        failure: "no access to the render node",
-        success: "no render node refuses this user",
-    },
-    Step { check: "driver", failure: "", success: "Level Zero offers a device" },
+    Step { check: "loader", success: "libze_loader.so.1 loads" },
+    Step { check: "permissions", success: "no render node refuses this user" },
+    Step { check: "driver", success: "Level Zero offers a device" },
 ];
 
-#[derive(Clone)]
+fn cause_of(error: &Error) -> halide_ze_cause_t {
+    error.downcast_ref::<Failure>().map_or(HALIDE_ZE_CAUSE_OTHER, |failure| failure.cause)
+}
+
+/// The check that finds what Level Zero lacks.
+fn check_for(lack: &Error) -> &'static str {
+    match cause_of(lack) {
+        HALIDE_ZE_CAUSE_NO_LOADER => "loader",
+        HALIDE_ZE_CAUSE_NO_PERMISSION => "permissions",
+        HALIDE_ZE_CAUSE_NO_COMPILER => "compiler",
+        _ => "driver",
+    }
+}
+
 enum Finding {
     Ok(String),
     Warning(String),
@@ -66,15 +73,20 @@ struct Check {
     finding: Finding,
 }
 
-/// The steps before the one that `problem` names are fine, and those after it were never reached.
-fn level_zero_checks(problem: Option<Finding>) -> Vec<Check> {
-    let failing = |step: &Step| problem.as_ref().filter(|p| p.detail().starts_with(step.failure));
+impl Check {
+    fn has_failed(&self) -> bool {
+        matches!(self.finding, Finding::Failed(_))
+    }
+}
+
+/// The steps before the one that finds `lack` are fine, and those after it were never reached.
+fn level_zero_checks(lack: Option<&Error>, finding_of: impl Fn(&Error) -> Finding) -> Vec<Check> {
     let mut is_reached = true;
     let check = |step: &Step| {
-        let finding = match failing(step) {
+        let finding = match lack {
             _ if !is_reached => Finding::Skipped,
-            Some(problem) => problem.clone(),
-            None => Finding::Ok(step.success.into()),
+            Some(lack) if check_for(lack) == step.check => finding_of(lack),
+            _ => Finding::Ok(step.success.into()),
         };
         is_reached = matches!(finding, Finding::Ok(_));
         Check { name: step.check, finding }
@@ -94,31 +106,42 @@ fn run_kernel(call: Call) -> Result<String> {
     Ok("a small kernel gives the right values".into())
 }
 
+/// The findings of the checks `device`, `compiler` and `kernel`, where a device has been chosen.
+fn try_device(device: &Device, lack: Option<&Error>) -> [Finding; 3] {
+    let device = Finding::Ok(library::text(&device.name));
+    let call = match PROGRAM.call() {
+        Ok(call) => call,
+        Err(error) => return [device, Finding::Failed(error.to_string()), Finding::Skipped],
+    };
+    let compiler = match lack {
+        Some(lack) if check_for(lack) == "compiler" => Finding::Warning(lack.to_string()),
+        _ => Finding::Ok("OpenCL C compiles".into()),
+    };
+    [device, compiler, Finding::of(run_kernel(call))]
+}
+
 fn checks(device: &Result<Device>) -> Vec<Check> {
-    let mut warnings = library::take_warnings();
-    let fallback = warnings.extract_if(.., |warning| warning.starts_with(FALLBACK)).next();
-    // With the bridge at work pipelines run, so what Level Zero lacks is only a warning.
-    let mut checks = level_zero_checks(match device {
-        Ok(_) => fallback.map(|warning| Finding::Warning(warning[FALLBACK.len()..].into())),
-        Err(error) => Some(Finding::Failed(error.to_string())),
+    let lack = library::check_driver().err();
+    let mut checks = level_zero_checks(lack.as_ref(), |lack| match device {
+        Err(error) if cause_of(error) == cause_of(lack) => Finding::Failed(error.to_string()),
+        // With the bridge at work pipelines run, so what Level Zero lacks is only a warning.
+        _ => Finding::Warning(lack.to_string()),
     });
     let findings = match device {
-        Err(_) => [Finding::Skipped, Finding::Skipped, Finding::Skipped],
-        Ok(device) => {
-            let device = Finding::Ok(library::text(&device.name));
-            match PROGRAM.call() {
-                Err(error) => [device, Finding::Failed(error.to_string()), Finding::Skipped],
-                Ok(call) => {
-                    [device, Finding::Ok("OpenCL C compiles".into()), Finding::of(run_kernel(call))]
-                }
-            }
+        Ok(device) => try_device(device, lack.as_ref()),
+        Err(_) if checks.iter().any(Check::has_failed) => [const { Finding::Skipped }; 3],
+        Err(error) if check_for(error) == "compiler" => {
+            [Finding::Skipped, Finding::Failed(error.to_string()), Finding::Skipped]
         }
+        Err(error) => [Finding::Failed(error.to_string()), Finding::Skipped, Finding::Skipped],
     };
     let named = ["device", "compiler", "kernel"].into_iter().zip(findings);
     checks.extend(named.map(|(name, finding)| Check { name, finding }));
-    checks.extend(
-        warnings.into_iter().map(|w| Check { name: "settings", finding: Finding::Warning(w) }),
-    );
+    // The warning of a fallback repeats the lack, which has its own check.
+    let is_new =
+        |warning: &String| lack.as_ref().is_none_or(|lack| !warning.contains(&lack.to_string()));
+    let warnings = library::take_warnings().into_iter().filter(is_new);
+    checks.extend(warnings.map(|text| Check { name: "settings", finding: Finding::Warning(text) }));
     checks
 }
 
@@ -131,7 +154,7 @@ fn users_settings() -> Result<Value> {
 pub fn report() -> Result<Report> {
     let settings = users_settings()?;
     // SAFETY: there is no other thread yet. A cached module would hide a missing compiler, and a
-    // quiet log the reason for a fallback.
+    // quiet log a bad setting.
     unsafe {
         std::env::set_var("HL_ZE_CACHE_MB", "0");
         std::env::set_var("HL_ZE_LOG", "warn");
@@ -140,7 +163,7 @@ pub fn report() -> Result<Report> {
     let checks = checks(&device);
     let device = device.ok();
     let route = CompileRoute::taken()?;
-    let success = !checks.iter().any(|check| matches!(check.finding, Finding::Failed(_)));
+    let success = !checks.iter().any(Check::has_failed);
     let line = |Check { name, finding }: &Check| {
         format!("{name:<12} {:<8} {}", finding.status(), finding.detail()).trim_end().to_owned()
             + "\n"

@@ -1,6 +1,6 @@
 //! The signatures in `halide_ze.h` and `HalideRuntime.h` of the functions that the command calls.
 
-use halide_ze_abi::{halide_buffer_t, halide_ze_device_info_t};
+use halide_ze_abi::{halide_buffer_t, halide_ze_cause_t, halide_ze_device_info_t};
 use std::ffi::{c_char, c_int, c_void};
 
 pub type User = *mut c_void;
@@ -26,6 +26,9 @@ macro_rules! functions {
 
 functions! {
     fn halide_ze_set_log_callback(LogCallback, *mut c_void);
+    fn halide_ze_last_error(*mut *const c_char) -> halide_ze_cause_t;
+    fn halide_ze_quiet_errors(bool) -> bool;
+    fn halide_ze_check_driver() -> c_int;
     fn halide_ze_get_device_count(User, *mut c_int) -> c_int;
     fn halide_ze_get_device_info(User, c_int, *mut halide_ze_device_info_t) -> c_int;
     fn halide_ze_precompile(User, *const u8, usize) -> c_int;

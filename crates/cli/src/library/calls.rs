@@ -1,29 +1,30 @@
-//! Finds and loads the library, and turns its codes and its log into errors and warnings.
+//! Finds and loads the library, and gathers its errors and warnings.
 
 use super::api::Api;
 use crate::itself;
 use crate::report::say;
-use anyhow::{Context, Result, bail};
-use std::cell::Cell;
+use anyhow::{Context, Result};
+use halide_ze_abi::halide_ze_cause_t;
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::path::PathBuf;
 use std::sync::{Mutex, OnceLock};
 
-const ERROR: c_int = 1;
 const WARNING: c_int = 2;
 
 static WARNINGS: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
-thread_local! {
-    /// This program has no `halide_error`, so the library logs each error on the failing thread.
-    static LAST_ERROR: Cell<Option<String>> = const { Cell::new(None) };
+/// A call of the library's that has failed.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Failure {
+    pub cause: halide_ze_cause_t,
+    message: String,
 }
 
 extern "C" fn receive_log(_: *mut c_void, level: c_int, message: *const c_char) {
     // SAFETY: the library passes a string.
     let message = unsafe { CStr::from_ptr(message) }.to_string_lossy().into_owned();
     match level {
-        ERROR => _ = LAST_ERROR.try_with(|last| last.set(Some(message))),
         WARNING => WARNINGS.lock().expect("nothing panics under it").push(message),
         _ => say(message),
     }
@@ -54,8 +55,15 @@ pub fn path() -> Result<PathBuf> {
     })
 }
 
-/// Loads the library at first use.
+/// Loads the library at first use. [`check`] reports this thread's failures, so the library does not.
 pub fn api() -> Result<&'static Api> {
+    let api = load()?;
+    // SAFETY: it takes no pointer.
+    unsafe { (api.halide_ze_quiet_errors)(true) };
+    Ok(api)
+}
+
+fn load() -> Result<&'static Api> {
     static API: OnceLock<Api> = OnceLock::new();
     if let Some(api) = API.get() {
         return Ok(api);
@@ -74,11 +82,13 @@ pub fn check(code: c_int) -> Result<()> {
     if code == 0 {
         return Ok(());
     }
-    let Some(message) = LAST_ERROR.take() else {
-        bail!("Halide error {code}; HL_ZE_LOG=error shows the cause");
+    let mut message = std::ptr::null();
+    // SAFETY: the library stores a string, which lasts until this thread's next failure.
+    let failure = unsafe {
+        let cause = (load()?.halide_ze_last_error)(&raw mut message);
+        Failure { cause, message: CStr::from_ptr(message).to_string_lossy().into() }
     };
-    // What comes first is the name of the function, which the user did not call.
-    bail!("{}", message.split_once(": ").map_or(&*message, |(_, cause)| cause))
+    Err(failure.into())
 }
 
 /// Calls a function that takes a `user_context` first, and returns an error code.

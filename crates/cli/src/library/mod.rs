@@ -1,4 +1,4 @@
-//! `libhalide_ze.so`, with its logged errors as Rust's.
+//! `libhalide_ze.so`, with its errors as Rust's.
 
 mod api;
 mod buffer;
@@ -6,7 +6,7 @@ mod calls;
 mod program;
 
 pub use buffer::{Axis, Buffer, Descriptor, Element, Memory, Side};
-pub use calls::{path, print_warnings, take_warnings};
+pub use calls::{Failure, path, print_warnings, take_warnings};
 pub use program::{Argument, Call, Grid, Program};
 
 use anyhow::Result;
@@ -38,6 +38,12 @@ fn device(index: c_int) -> Result<Device> {
 /// The device that a pipeline would run on.
 pub fn chosen_device() -> Result<Device> {
     device(HALIDE_ZE_CURRENT_DEVICE)
+}
+
+/// Fails with what Level Zero lacks, even where the bridge has taken its place.
+pub fn check_driver() -> Result<()> {
+    // SAFETY: it takes no argument.
+    check(unsafe { (api()?.halide_ze_check_driver)() })
 }
 
 pub fn devices() -> Result<Vec<Device>> {

@@ -4,6 +4,7 @@ mod advice;
 mod json;
 mod table;
 mod totals;
+mod trace_file;
 
 use crate::report::Report;
 use anyhow::{Context, Result};

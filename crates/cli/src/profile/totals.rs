@@ -1,15 +1,13 @@
 //! Adds up the events of traces. `docs/profile.md` describes them.
 
+use super::trace_file;
 use crate::binary;
 use crate::stage::stage_of;
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use serde_json::Value;
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
-
-const OPENING: &[u8] = b"{\"traceEvents\":[";
 
 #[derive(Clone, Copy, Default)]
 pub struct Sum {
@@ -158,29 +156,13 @@ pub struct Totals {
 }
 
 impl Totals {
-    /// A trace has one event to a line, so even one that a crash has cut short can be read.
     pub fn add_trace(&mut self, path: &Path) -> Result<()> {
-        let mut file = BufReader::new(File::open(path)?);
-        let mut opening = Vec::new();
-        file.by_ref().take(OPENING.len() as u64).read_to_end(&mut opening)?;
-        ensure!(opening == OPENING, "it is not a trace as the library writes one");
-        let mut is_complete = false;
-        for line in file.split(b'\n') {
-            let line = line?;
-            let line = line.trim_ascii_end();
-            match serde_json::from_slice::<Value>(line.strip_suffix(b",").unwrap_or(line)) {
-                Ok(Value::Object(counters)) if counters.contains_key("launches") => {
-                    is_complete = true;
-                    for (name, count) in counters {
-                        let total = self.counters.entry(name).or_default();
-                        *total = total.saturating_add(count.as_u64().unwrap_or(0));
-                    }
-                }
-                Ok(event) => self.add_event(&event),
-                Err(_) => {}
-            }
+        let counters = trace_file::read(File::open(path)?, |event| self.add_event(event))?;
+        self.is_cut_short |= counters.is_none();
+        for (name, count) in counters.into_iter().flatten() {
+            let total = self.counters.entry(name).or_default();
+            *total = total.saturating_add(count);
         }
-        self.is_cut_short |= !is_complete;
         Ok(())
     }
 
