@@ -36,6 +36,13 @@ foreach(list generic backend api opencl)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "exports/${list}.txt")
 endforeach()
 
+# In a plug-in, the runtime is hidden and the plug-in's calls reach its own pipelines, whatever else is loaded.
+include(cmake/Plugins.cmake)
+set(is_plugin "$<AND:$<IN_LIST:$<TARGET_PROPERTY:TYPE>,MODULE_LIBRARY$<SEMICOLON>SHARED_LIBRARY>,\
+$<NOT:$<BOOL:$<TARGET_PROPERTY:HALIDE_ZE_OWN_EXPORTS>>>>")
+set(plugin_map "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/exports/plugin.map>\
+$<INSTALL_INTERFACE:$<INSTALL_PREFIX>/${CMAKE_INSTALL_LIBDIR}/halide_ze_plugin.map>")
+
 # HalideZe::SHORT_NAME, of one prelinked object. A linker takes such an archive whole or not at all, so it never
 # overrides in part, and Rust's own symbols are local, so it links beside other Rust code.
 #   KEEP      the symbols to export
@@ -84,6 +91,8 @@ function(halide_ze_library short_name type)
   if(type STREQUAL "STATIC")
     # Only we define this symbol, so the object is pulled in wherever the archive stands on the link line.
     target_link_libraries(${target} INTERFACE "-Wl,--undefined=halide_ze_version")
+    target_link_options(${target} INTERFACE
+      "$<${is_plugin}:LINKER:--version-script=${plugin_map}>" "$<${is_plugin}:LINKER:-Bsymbolic-functions>")
     # A program finds the bridge by its run path. CMake puts a link directory there in the build tree,
     # and takes it out again when it installs the program.
     target_link_directories(${target} INTERFACE

@@ -35,13 +35,19 @@ pub fn to_standard_error(text: &str) {
     let _ = write_quietly(io::stderr(), text.as_bytes());
 }
 
-/// Marks a file as this process's until it is closed, and says whether no other process had done so.
-/// A forked child does not inherit the mark. A file system without locks lets everybody have it.
+/// Marks a file as taken, and says whether nobody else had done so: no other process, and no other
+/// copy of this library in this one. A file system without locks lets everybody have it.
 pub fn claim(file: impl AsFd) -> bool {
     // SAFETY: touches no memory.
-    let failed = unsafe { libc::lockf(file.as_fd().as_raw_fd(), libc::F_TLOCK, 0) } != 0;
-    !(failed
-        && matches!(io::Error::last_os_error().raw_os_error(), Some(libc::EAGAIN | libc::EACCES)))
+    let failed =
+        unsafe { libc::flock(file.as_fd().as_raw_fd(), libc::LOCK_EX | libc::LOCK_NB) } != 0;
+    !(failed && io::Error::last_os_error().kind() == io::ErrorKind::WouldBlock)
+}
+
+/// Ends a [`claim`]. Closing the file would not, for as long as a forked child has it open.
+pub fn end_claim(file: impl AsFd) {
+    // SAFETY: touches no memory.
+    unsafe { libc::flock(file.as_fd().as_raw_fd(), libc::LOCK_UN) };
 }
 
 fn signal_set(signals: &[i32]) -> libc::sigset_t {

@@ -76,19 +76,26 @@ pub(super) fn open(name: &OsStr) -> std::result::Result<ManuallyDrop<Library>, S
     }
 }
 
-/// The setting, else beside this code, else in the libraries' folder of the installation that holds
-/// this code, else wherever the program's run path leads.
+/// The setting, else near this code, else wherever the program's run path leads.
 fn bridge_path() -> PathBuf {
     let installed = || {
         let (_, own) = crate::os::own_module().filter(|_| !crate::os::is_privileged())?;
         // A program started through `PATH` reports a bare name, which says nothing of its folder.
         let own =
             if own.components().count() > 1 { own.canonicalize() } else { std::env::current_exe() };
-        let folder = own.ok()?.parent()?.to_owned();
-        let libraries = folder.join(option_env!("HALIDE_ZE_BIN_TO_LIB").unwrap_or("../lib"));
-        [folder, libraries].into_iter().map(|folder| folder.join(BRIDGE)).find(|path| path.exists())
+        let folders = library_folders(own.ok()?.parent()?);
+        folders.into_iter().map(|folder| folder.join(BRIDGE)).find(|path| path.exists())
     };
     SETTINGS.bridge.clone().or_else(installed).unwrap_or_else(|| BRIDGE.into())
+}
+
+/// Where an installation keeps its libraries, seen from the folder of a program or of a plug-in. The
+/// search climbs only within a `lib` folder, since one such as `/tmp` may hold anybody's code.
+fn library_folders(own: &Path) -> Vec<PathBuf> {
+    let is_lib = |folder: &Path| folder.ends_with("lib") || folder.ends_with("lib64");
+    let levels = own.ancestors().position(is_lib).unwrap_or(0);
+    let from_bin = own.join(option_env!("HALIDE_ZE_BIN_TO_LIB").unwrap_or("../lib"));
+    own.ancestors().take(levels + 1).map(PathBuf::from).chain([from_bin]).collect()
 }
 
 fn initialise(api: Api, through_loader: bool) -> Result<Vec<Driver>> {
@@ -142,6 +149,15 @@ mod tests {
     use halide_ze_abi::halide_ze_cause_t::*;
     use std::fs::Permissions;
     use std::os::unix::fs::PermissionsExt;
+
+    #[test]
+    fn the_search_for_the_bridge_stays_within_a_lib_folder() {
+        let searches =
+            |own: &str, folder: &str| library_folders(own.as_ref()).contains(&folder.into());
+        assert!(searches("/opt/app/lib/app/filters", "/opt/app/lib"));
+        assert!(searches("/usr/lib/x86_64-linux-gnu/app", "/usr/lib/x86_64-linux-gnu"));
+        assert!(!searches("/opt/app/lib/app", "/opt/app") && !searches("/tmp/build", "/tmp"));
+    }
 
     #[test]
     fn each_reason_for_no_gpu_has_its_own_cure() {

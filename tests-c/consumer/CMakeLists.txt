@@ -21,9 +21,22 @@ foreach(kind static shared backend)
   target_link_libraries(${kind} PRIVATE "${PIPELINES}" stdc++ HalideZe::${kind})
 endforeach()
 
+# A plug-in, one with a version script of its own, and a library that shares the runtime with its user.
+add_library(plugin MODULE main.c)
+add_library(scripted MODULE main.c)
+add_library(sharing SHARED main.c)
+file(WRITE "${PROJECT_BINARY_DIR}/own.map" "{ global: workload; local: *; };")
+target_link_libraries(plugin PRIVATE "${PIPELINES}" stdc++ HalideZe::static)
+target_link_libraries(scripted PRIVATE "${PIPELINES}" stdc++ HalideZe::static)
+target_link_options(scripted PRIVATE "LINKER:--version-script=${PROJECT_BINARY_DIR}/own.map")
+target_link_libraries(sharing PRIVATE "${PIPELINES}" stdc++ PUBLIC HalideZe::static)
+add_executable(sharer main.c)
+target_link_libraries(sharer PRIVATE sharing)
+
 # The usual way for an installed program to find a shared library beside it.
 set_target_properties(shared PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
 install(TARGETS static shared backend)
+install(TARGETS plugin DESTINATION lib/consumer)
 if(NOT HALIDE_ZE_FROM)
   install(FILES "$<TARGET_FILE_DIR:HalideZe::static>/libhalide_ze_bridge.so" TYPE LIB)
 endif()

@@ -69,10 +69,20 @@ def posing(pose):
     return {"ZE_ENABLE_ALT_DRIVERS": TEST_BRIDGE, "HL_ZE_BRIDGE_POSE": pose}
 
 
+def stats_of_each(result):
+    """The counters of each copy of the library that ran."""
+    lines = re.findall(r"^halide_ze: (launches=.*)$", result.stderr, re.MULTILINE)
+    return [{key: int(value) for key, value in re.findall(r"(\w+)=(\d+)", line)} for line in lines]
+
+
 def stats(result):
     """The counters of the one line that proves that the library ran."""
-    [line] = re.findall(r"^halide_ze: (launches=.*)$", result.stderr, re.MULTILINE)
-    return {key: int(value) for key, value in (pair.split("=") for pair in line.split())}
+    [counters] = stats_of_each(result)
+    return counters
+
+
+def exports(library):
+    return set(run("nm", "-D", "--defined-only", "--format=just-symbols", library).stdout.split())
 
 
 def check_workload(result, times=1):

@@ -136,6 +136,20 @@ def test_a_child_leaves_its_parents_trace_alone(tmp_path):
     assert f"this one uses {childs}" in result.stderr
 
 
+def test_a_forked_child_does_not_keep_an_ended_trace_taken(tmp_path):
+    text = """
+library = ctypes.CDLL(None)
+reader, writer = os.pipe()
+assert library.halide_ze_trace_start(b"trace.json") == 0
+if os.fork() == 0:
+    os.close(writer), os.read(reader, 1), os._exit(0)
+assert library.halide_ze_trace_stop() == library.halide_ze_trace_start(b"trace.json") == 0
+workload()
+"""
+    script(text, cwd=tmp_path)
+    assert kernels_in(tmp_path / "trace.json") == 20
+
+
 def test_a_trace_takes_no_standard_descriptor(tmp_path):
     text = """
 os.close(2)

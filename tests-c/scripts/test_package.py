@@ -7,7 +7,17 @@ import shutil
 import subprocess
 
 import pytest
-from harness import BUILD, EXECUTING_STACKS, NO_DRIVER, PROGRAMS, ROOT, check_workload, run, stats
+from harness import (
+    BUILD,
+    EXECUTING_STACKS,
+    NO_DRIVER,
+    PROGRAMS,
+    ROOT,
+    check_workload,
+    exports,
+    run,
+    stats,
+)
 from PIL import Image
 
 PIPELINES = BUILD / "tests-c/libworkload19.a"
@@ -46,6 +56,10 @@ def consume(folder, *options):
     for kind in ["static", "shared", "backend"]:
         # With no driver, each has to find the bridge by itself.
         check_workload(run(folder / "build" / kind, **NO_DRIVER))
+    check_workload(run(folder / "build/sharer", **NO_DRIVER))
+    for plugin in [folder / "build/libplugin.so", folder / "build/libscripted.so"]:
+        assert not any(name.startswith("halide_") for name in exports(plugin))
+        check_workload(run("plugin_host", plugin))
 
 
 def check_installed(program):
@@ -64,6 +78,8 @@ def test_cmake_package(prefix, tmp_path):
     shutil.rmtree(spaced)
     for kind in ["static", "backend"]:
         check_installed(tmp_path / "application/bin" / kind)
+    plugin = tmp_path / "application/lib/consumer/libplugin.so"
+    check_workload(run("plugin_host", plugin, **NO_DRIVER))
 
 
 @pytest.fixture(scope="module")
@@ -128,6 +144,14 @@ def test_pkg_config(prefix, module, ours_first, tmp_path):
         tmp_path / "app",
     )
     check_workload(run(tmp_path / "app", **NO_DRIVER))
+
+
+def test_pkg_config_for_a_plugin(prefix, tmp_path):
+    search = {"PKG_CONFIG_PATH": prefix / "lib/pkgconfig"}
+    ours = shlex.split(run("pkg-config", "--cflags", "--libs", "halide-ze-plugin", **search).stdout)
+    run("cc", "-shared", "-fPIC", MAIN, PIPELINES, *ours, "-lstdc++", "-o", tmp_path / "plugin.so")
+    assert not any(name.startswith("halide_") for name in exports(tmp_path / "plugin.so"))
+    check_workload(run("plugin_host", tmp_path / "plugin.so", **NO_DRIVER))
 
 
 @pytest.fixture(scope="module")

@@ -18,7 +18,7 @@ pub struct TraceFile {
 }
 
 impl TraceFile {
-    /// Fails with `ResourceBusy`, and leaves the file as it is, if another process is tracing to it.
+    /// Fails with `ResourceBusy`, and leaves the file as it is, if another trace has it.
     pub fn create(path: &Path) -> io::Result<TraceFile> {
         let opened = File::options().write(true).create(true).truncate(false).open(path)?;
         // A duplicate is numbered from 3, where `opened` may have taken a closed standard descriptor.
@@ -28,7 +28,7 @@ impl TraceFile {
             if !output::claim(&file) {
                 return Err(io::Error::new(
                     ErrorKind::ResourceBusy,
-                    "another process is tracing to it",
+                    "another process or plug-in is tracing to it",
                 ));
             }
             file.set_len(0)?;
@@ -50,6 +50,13 @@ impl TraceFile {
         output::write_quietly(file, &self.pending)?;
         self.pending.clear();
         Ok(())
+    }
+
+    /// Writes the rest, and leaves the file free for another trace.
+    pub fn finish(mut self) -> io::Result<()> {
+        let flushed = self.flush();
+        self.file.iter().for_each(output::end_claim);
+        flushed
     }
 
     /// A daemon closes every descriptor, and the number may then name a file of its own.

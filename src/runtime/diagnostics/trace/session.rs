@@ -89,33 +89,36 @@ fn with_process_id(pattern: &Path) -> PathBuf {
     OsStr::from_bytes(&path).into()
 }
 
-/// `trace.json` becomes `trace.1234.json`.
-fn beside(path: &Path) -> PathBuf {
+/// `trace.json` becomes `trace.1234.json`, and for further copies of the library in the process
+/// `trace.1234-2.json` and so on.
+fn beside(path: &Path, attempt: u32) -> PathBuf {
     let mut extension = std::ffi::OsString::from(std::process::id().to_string());
+    if attempt > 1 {
+        extension.push(format!("-{attempt}"));
+    }
     if let Some(own) = path.extension() {
         extension.extend([OsStr::new("."), own]);
     }
     path.with_extension(extension)
 }
 
-/// Starts the trace of `HL_ZE_TRACE`, which children inherit.
+/// Starts the trace of `HL_ZE_TRACE`, which children inherit and other plug-ins read too.
 pub fn open() {
     let Some(pattern) = &SETTINGS.trace else { return };
-    let path = with_process_id(pattern);
-    let begun = begin(&path).or_else(|error| {
-        if error.kind() != ErrorKind::ResourceBusy {
-            return Err(error);
+    let wanted = with_process_id(pattern);
+    let others = (1..).map(|attempt| beside(&wanted, attempt));
+    for path in std::iter::once(wanted.clone()).chain(others) {
+        match begin(&path) {
+            Err(error) if error.kind() == ErrorKind::ResourceBusy => continue,
+            Err(error) => log::warn!("HL_ZE_TRACE={} is ignored: {error}", pattern.display()),
+            Ok(()) if path == wanted => {}
+            Ok(()) => log::warn!(
+                "another process or plug-in is tracing to {}, so this one uses {}",
+                wanted.display(),
+                path.display()
+            ),
         }
-        let own = beside(&path);
-        log::warn!(
-            "another process is tracing to {}, so this one uses {}",
-            path.display(),
-            own.display()
-        );
-        begin(&own)
-    });
-    if let Err(error) = begun {
-        log::warn!("HL_ZE_TRACE={} is ignored: {error}", pattern.display());
+        return;
     }
 }
 
@@ -135,7 +138,7 @@ impl Session {
         let counters: Map<_, _> =
             counters.map(|(name, count)| (name.into(), count.into())).collect();
         file.write(&format!("\n],\"otherData\":\n{}\n}}\n", Value::from(counters)))?;
-        file.flush()
+        file.finish()
     }
 }
 

@@ -1,0 +1,2 @@
+include("${CMAKE_CURRENT_LIST_DIR}/HalideZeTargets.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/Plugins.cmake")
