@@ -22,7 +22,10 @@ pub enum Cause {
     /// A kernel that cannot run on this device. OpenCL has a code for each fault; Halide has none.
     #[error("{1}")]
     Kernel(KernelFault, String),
-    #[error("the buffer's only current copy was on a device that has been lost")]
+    #[error(
+        "the buffer's only current copy was on a device that has been lost, or was to come from a \
+         call that ran out of memory"
+    )]
     ContentsLost,
     /// A code that needs no message: another runtime has sent one, or the caller expects the code.
     #[error("Halide error {0}")]

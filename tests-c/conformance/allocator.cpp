@@ -1,4 +1,5 @@
 // halide_ze_host_malloc as Runtime::Buffer's allocator: fewer copies, and the answers of separate memories.
+#include "bridge.h"
 #include "check.h"
 #include "pipelines.h"
 
@@ -185,6 +186,35 @@ TEST(allocator_keeps_its_memory_through_a_release, "both_fronts") {
     input.set_host_dirty();
     OK(brighten(input, 2, output));
     CHECK_VALUES(brightened(output, unused, 2));
+}
+
+TEST(allocator_fails_only_the_call_that_runs_out_of_memory, "HL_ZE_BRIDGE_POSE=integrated HL_ZE_SUBMIT=immediate|batched") {
+    start_the_device();
+    UseAllocator allocator;
+    Buffer<uint16_t> small = noise<uint16_t>(1, 32, 32), input = noise<uint16_t>(2, 128, 128);
+    Buffer<uint16_t> small_wanted(32, 32), wanted(128, 128), finished_wanted(128, 128);
+    OK(chain_cpu(small, 1, small_wanted) | chain_cpu(input, 1, finished_wanted));
+    int failures = 0;
+    bool struck = true;
+    for (int calls = 0; struck; calls++) {
+        DOCTEST_INFO("memory runs out at call ", calls);
+        Buffer<uint16_t> small_finished(32, 32), finished(128, 128), output(128, 128), doomed = input.copy();
+        OK(chain(small, 1, small_finished) | chain(input, 1, finished));
+        OK(chain_cpu(input, 2 + calls, wanted));
+        fail_from(calls, ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY);
+        const int returned = chain(doomed, 2 + calls, output);
+        struck = stop_failing();
+        const bool failed = !take_errors().empty();
+        failures += failed;
+        CHECK(failed || returned == 0);
+        doomed.fill(0);
+        if (!failed) CHECK(same(output, wanted));
+        if (failed && returned == 0) FAILS(output.copy_to_host(), -14, "ran out of memory");
+        CHECK(same(small_finished, small_wanted) && same(finished, finished_wanted));
+        OK(chain(input, 2 + calls, output));
+        CHECK(same(output, wanted));
+    }
+    CHECK(failures > 15);
 }
 
 TEST(allocator_serves_two_devices, "two_devices") {

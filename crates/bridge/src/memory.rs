@@ -23,7 +23,7 @@ enum Backing {
     Pinned(Mem, Queue),
     /// The application's own pages.
     Imported,
-    /// A mapping of a file descriptor.
+    /// A mapping that this allocation has made.
     Mapped,
 }
 
@@ -201,6 +201,17 @@ fn pinned(device: &Device, size: usize) -> Result<(usize, Backing)> {
     Ok((base as usize, Backing::Pinned(mem, queue)))
 }
 
+/// Host memory as Intel's driver maps it, which a forked child shares with its parent.
+fn shared_pages(size: usize) -> Result<(usize, Backing)> {
+    let access = libc::PROT_READ | libc::PROT_WRITE;
+    let flags = libc::MAP_SHARED | libc::MAP_ANONYMOUS;
+    // SAFETY: a new mapping at an address of the kernel's choice disturbs nothing.
+    match unsafe { libc::mmap(null_mut(), size, access, flags, -1, 0) } {
+        libc::MAP_FAILED => Err(Status::ERROR_OUT_OF_HOST_MEMORY),
+        base => Ok((base as usize, Backing::Mapped)),
+    }
+}
+
 fn map_descriptor(device: &Device, fd: i32, size: usize) -> Result<(usize, Backing)> {
     if !device.reaches_host {
         return Err(Status::ERROR_UNSUPPORTED_FEATURE);
@@ -256,6 +267,7 @@ pub fn zeMemAllocHost(
                 }
                 Ok((base, Backing::Imported))
             }
+            _ if strict::enabled() && device.is_pocl && device.reaches_host => shared_pages(size),
             _ if device.fine_grained => for_kernels(device, CL_MEM_SVM_FINE_GRAIN_BUFFER, size),
             _ => pinned(device, size),
         }

@@ -92,7 +92,7 @@ exports! {
         back::query(u, "halide_opencl_get_crop_offset", b, |view| Ok(buffer::crop_offset(view)? as u64));
     halide_opencl_compute_capability: (u: User, major: Option<&mut c_int>, minor: Option<&mut c_int>)
         -> c_int = back::compute_capability(u, major, minor);
-    halide_opencl_finalize_kernels: (u: User, _state: u64) -> () = kernels::finalize(u);
+    halide_opencl_finalize_kernels: (u: User, state: u64) -> () = kernels::finalize(u, state);
     halide_opencl_set_platform_name: (text: Option<CText>) -> () =
         PLATFORM_NAME.set(text.as_ref().map(CText::get));
     halide_opencl_get_platform_name: (_u: User) -> *const c_char = PLATFORM_NAME.get().as_ptr();

@@ -16,7 +16,7 @@ use crate::runtime::device::Queue;
 use crate::runtime::handles::{Handle, Table};
 use crate::runtime::kernel::{Author, Program};
 use crate::runtime::lifecycle::registry;
-use crate::runtime::pipeline::{self, Arguments, Request};
+use crate::runtime::pipeline::{self, Arguments, Caller, Request};
 use crate::runtime::state;
 use crate::runtime::submit::Grid;
 use crate::runtime::transfer::Pace;
@@ -71,13 +71,22 @@ pub unsafe fn initialize(
     })
 }
 
-pub fn finalize(user: User) {
-    // The commands are kept if this fails, and the next wait tries again and has a way to say so.
-    let flush = || pipeline::end_call(registry::queues_in_use(registry::Key(user as usize)));
-    if state::is_running()
-        && let Err(error) = guard::catch(flush)
-    {
-        log::warn!("halide_opencl_finalize_kernels: {error}");
+fn caller(user: User, state: u64) -> Caller {
+    Caller { pipeline: state, user_context: user as usize }
+}
+
+/// Generated code takes no result from this. So work that has been withdrawn is reported to the
+/// error handler here, and again by every later read of what it was to write.
+pub fn finalize(user: User, state: u64) {
+    const NAME: &str = "halide_opencl_finalize_kernels";
+    if !state::is_running() {
+        return;
+    }
+    let queues = || registry::queues_in_use(registry::Key(user as usize));
+    match guard::catch(|| pipeline::end_call(caller(user, state), queues())) {
+        // The next call reports that.
+        Err(error) if error.is_device_lost() => log::warn!("{NAME}: {error}"),
+        outcome => _ = guard::conclude(user, NAME, Code::GpuDeviceError, outcome),
     }
 }
 
@@ -208,6 +217,6 @@ pub fn run(
             check_flags(&program.kernels[kernel], arguments);
         }
         let request = Request { program, index: kernel, grid: shape.grid(), arguments };
-        pipeline::launch_in_call(&queue, &request)
+        pipeline::launch_in_call(&queue, caller(user, state), &request)
     })
 }

@@ -37,7 +37,7 @@ pub enum Visibility {
     HostMemory,
 }
 
-/// Counts the times that the contents were lost with a device.
+/// Counts the times that the contents were lost, with a device or with withdrawn work.
 pub type Era = u32;
 
 /// Each block holds the current contents.
@@ -154,6 +154,11 @@ impl Allocation {
 
     pub(super) fn era(&self) -> Era {
         self.copies.lock().era
+    }
+
+    /// Makes every view stale, so that nothing reads the contents before they are written again.
+    pub(super) fn lose_contents(&self) {
+        self.copies.lock().era += 1;
     }
 
     pub fn blocks(&self) -> Vec<Arc<OwnedBlock>> {

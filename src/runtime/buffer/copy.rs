@@ -3,6 +3,7 @@
 use super::allocation::Need;
 use super::pin::{self, Pin};
 use super::view::{ViewId, view};
+use super::withdraw::wait_or_withdraw;
 use crate::error::{Cause, Result, fail};
 use crate::host_memory::HostMemory;
 use crate::plan::copy::Plan;
@@ -109,9 +110,11 @@ fn with_pinned<T>(
     let outcome = copy(&from, &to);
     for pin in [&from, &to].into_iter().filter_map(PinnedPlace::pin) {
         if pin.allocation.is_host_memory() {
-            let scheduler = &pin.block.device.scheduler;
-            let last_uses = pin.block.uses.before(Access::Write);
-            last_uses.into_iter().try_for_each(|point| scheduler.wait_or_lose(point))?;
+            let device = &pin.block.device;
+            let stream = queue.stream_on(device);
+            let mut last_uses = pin.block.uses.before(Access::Write).into_iter();
+            let own = last_uses.find(|point| point.stream == stream);
+            own.map_or(Ok(()), |point| wait_or_withdraw(device, point))?;
         }
     }
     if let (Ok(_), PinnedPlace::Device(id, Pin { is_stale: true, .. })) = (&outcome, &to) {

@@ -11,6 +11,7 @@ pub mod host_allocator;
 mod native;
 mod pin;
 mod view;
+mod withdraw;
 
 pub(super) use allocation::{Allocation, Need, Visibility};
 pub use copy::{Coverage, Place, copy_elements, copy_planned, read_after_exit};
@@ -22,6 +23,7 @@ pub use view::{
     crop_offset, free, is_blank, is_image,
 };
 pub(super) use view::{allocation_of, open_checked};
+pub(super) use withdraw::wait_or_withdraw;
 
 use std::sync::Arc;
 

@@ -72,7 +72,7 @@ pub struct Block {
     pub address: Address,
     pub uses: Uses,
     pub sharing: SpinLock<Sharing>,
-    pub(super) serial: Serial,
+    pub serial: Serial,
     pub(super) lifespan: Lifespan,
     /// The stream that it was last allocated for.
     pub(super) home: StreamId,
@@ -122,7 +122,11 @@ impl Block {
     }
 
     pub fn touch(&self, access: Access) -> Touch<'_> {
-        Touch { uses: &self.uses, access }
+        Touch { uses: &self.uses, access, is_host_memory: self.is_host_memory() }
+    }
+
+    pub fn is_host_memory(&self) -> bool {
+        matches!(self.shape, Shape::Pinned(_))
     }
 
     pub fn memory(&self) -> Option<&Memory> {

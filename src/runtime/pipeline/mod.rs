@@ -1,10 +1,12 @@
 //! A pipeline's call and its launches.
 
 mod call;
+mod in_place;
 mod launch;
 mod rhythm;
 
 pub use call::{begin_call, end_call, launch_in_call};
+pub use in_place::Caller;
 pub use launch::{Arguments, Request};
 pub use rhythm::Rhythm;
 

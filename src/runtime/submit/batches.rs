@@ -155,6 +155,21 @@ impl Batches {
         self.restore(steps);
     }
 
+    /// Takes back the first pending command that names any of `memory`, each later one that does,
+    /// and each later launch. Returns all that was pending from that command on, since the copies
+    /// that stay may read what a withdrawn launch was to write.
+    pub fn withdraw(&mut self, memory: &[Serial]) -> Vec<Command<'static>> {
+        let names_memory = |step: &Step| memory.iter().any(|&serial| step.command.names(serial));
+        let Some(first) = self.pending().iter().position(names_memory) else { return Vec::new() };
+        let (mut steps, _) = self.take_draft();
+        let affected = steps.split_off(first);
+        let stays =
+            |step: &&Step| !names_memory(step) && !matches!(step.command, Command::Launch(_));
+        steps.extend(affected.iter().filter(stays).cloned());
+        self.restore(steps);
+        affected.into_iter().map(|step| step.command).collect()
+    }
+
     fn take_draft(&mut self) -> (Vec<Step<'static>>, Option<Batch>) {
         match std::mem::replace(&mut self.draft, Draft::Empty) {
             Draft::Empty => (Vec::new(), None),

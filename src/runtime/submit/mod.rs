@@ -27,6 +27,7 @@ mod stream;
 mod tests;
 mod uses;
 mod way;
+mod withdrawal;
 
 pub use command::{Command, ImageCopy, ImageRegion, Launch, RegionCopy, RegionSide};
 pub use ids::{Address, Lane, Point, Serial, StreamId};

@@ -10,6 +10,7 @@ use super::immediate::SharedList;
 use super::stream::{Completion, Equipment, Stream, StreamGuard};
 use super::uses::{Access, Touch, Uses};
 use super::way::Way;
+use super::withdrawal::Withdrawal;
 use crate::error::Result;
 use crate::lock;
 use crate::runtime::diagnostics::stats::STATS;
@@ -160,7 +161,7 @@ impl Scheduler {
         &self,
         stream: StreamId,
         touches: impl Iterator<Item = Touch<'a>> + Clone,
-        work: Work,
+        mut work: Work,
     ) -> Result<Point> {
         self.context().check_alive()?;
         let mut guard = self.lock(stream);
@@ -175,8 +176,12 @@ impl Scheduler {
         let is_behind = |other| self.has_completed(other) || guard.follows(other);
         if !touches.clone().all(|touch| touch.uses.claim(point, touch.access, is_behind)) {
             drop(guard);
-            guard = self.cross(stream, &touches.collect::<Vec<_>>(), Vec::new())?;
+            guard = self.cross(stream, &touches.clone().collect::<Vec<_>>(), Vec::new())?;
             point = guard.end();
+        }
+        // Such a command cannot be withdrawn, so the host must be able to wait for it in any case.
+        if guard.way() == Way::Immediate && touches.clone().any(|touch| touch.is_host_memory) {
+            work.completion = Completion::Watched;
         }
         self.append(guard, point, work)
     }
@@ -306,6 +311,12 @@ impl Scheduler {
     pub fn wait_or_lose(&self, point: Point) -> Result {
         let attempts = self.wait(point).or_else(|_| self.wait(point)).or_else(|_| self.wait(point));
         attempts.inspect_err(|_| self.abandon())
+    }
+
+    /// Takes back the stream's commands on `memory` that have not been submitted, with the launches
+    /// after them.
+    pub fn withdraw(&self, stream: StreamId, memory: &[Serial]) -> Withdrawal {
+        self.lock(stream).withdraw(memory)
     }
 
     /// Declares the device lost. It may be running still, so this waits for what it has been given,

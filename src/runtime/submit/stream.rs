@@ -12,6 +12,7 @@ use super::in_flight::{Held, InFlight, TimedCommand};
 use super::lists::{Lists, Remains};
 use super::marks::{Mark, Proof};
 use super::way::{Choice, Way};
+use super::withdrawal::Withdrawal;
 use crate::error::Result;
 use crate::lock;
 use crate::runtime::diagnostics::stats::STATS;
@@ -303,6 +304,15 @@ impl StreamGuard<'_> {
             }
         }
         self.submit_through(self.state.last)
+    }
+
+    /// See [`Batches::withdraw`]. An immediate list has nothing to take back.
+    pub fn withdraw(&mut self, memory: &[Serial]) -> Withdrawal {
+        let completed = self.stream.completed.load(Acquire);
+        let ticket = self.marks().back().map_or(completed, |mark| mark.ticket.max(completed));
+        let batches = self.state.lists.batches.as_mut();
+        let commands = batches.map_or_else(Vec::new, |batches| batches.withdraw(memory));
+        Withdrawal::new(Point { stream: self.stream.id, ticket }, commands)
     }
 
     /// A mark for `ticket` or a later one, unless the ticket is complete.

@@ -15,6 +15,7 @@ pub enum Access {
 pub struct Touch<'a> {
     pub uses: &'a Uses,
     pub access: Access,
+    pub is_host_memory: bool,
 }
 
 struct Use {

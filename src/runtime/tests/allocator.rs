@@ -7,7 +7,7 @@ use crate::runtime::buffer::{self, Place, ViewId, host_allocator};
 use crate::runtime::device::Queue;
 use crate::runtime::kernel::{Author, Program};
 use crate::runtime::memory::Lifespan;
-use crate::runtime::pipeline::{self, Arguments, Request};
+use crate::runtime::pipeline::{self, Arguments, Caller, Request};
 use crate::runtime::transfer;
 use crate::ze::fake::{Kind, Pose};
 use std::sync::Arc;
@@ -85,12 +85,24 @@ impl Application<'_> {
         buffer::copy_elements(&self.queue, (src, &layout()), (dst, &layout()), pace).unwrap();
     }
 
-    fn call(&self, src: ViewId, dst: ViewId) {
+    fn launch(&self, caller: Caller, src: ViewId, dst: ViewId) {
         let Application { queue, program, .. } = self;
         let request = Request { program, index: 0, grid: GRID, arguments: &Buffers([src, dst]) };
-        pipeline::begin_call(queue, program, String::new).unwrap();
-        pipeline::launch_in_call(queue, &request).unwrap();
-        pipeline::end_call([queue.clone()]).unwrap();
+        pipeline::launch_in_call(queue, caller, &request).unwrap();
+    }
+
+    fn caller(&self) -> Caller {
+        Caller { pipeline: 0, user_context: std::ptr::from_ref(self.rig) as usize }
+    }
+
+    fn in_call(&self, work: impl FnOnce()) -> Result {
+        pipeline::begin_call(&self.queue, &self.program, String::new).unwrap();
+        work();
+        pipeline::end_call(self.caller(), [self.queue.clone()])
+    }
+
+    fn call(&self, src: ViewId, dst: ViewId) {
+        self.in_call(|| self.launch(self.caller(), src, dst)).unwrap();
     }
 }
 
@@ -147,4 +159,29 @@ fn a_launch_outlives_the_removal_of_its_program() {
     [src, dst].into_iter().try_for_each(buffer::free).unwrap();
     rig.device.release(|_| true);
     assert_eq!(rig.fake.live(Kind::Module), 1);
+}
+
+#[test]
+fn a_call_waits_for_its_task_that_another_caller_has_run() {
+    let rig = Rig::lazy(Pose::Integrated);
+    let owner = Application::new(&rig);
+    let other = Application { queue: rig.queue(stream(1)), ..Application::new(&rig) };
+    let [input, output] = [1, 20].map(|first| owner.malloc(ramp(first)));
+    let [src, dst] = [input, output].map(|address| owner.to_device(address));
+    let turn = std::sync::Barrier::new(2);
+    std::thread::scope(|scope| {
+        let run_the_owners_task = || {
+            other.launch(owner.caller(), src, dst);
+            turn.wait();
+            turn.wait();
+        };
+        let other = &other;
+        scope.spawn(move || other.in_call(run_the_owners_task).unwrap());
+        owner.in_call(|| _ = turn.wait()).unwrap();
+        rig.fake.poke(input, &ramp(100));
+        turn.wait();
+    });
+    assert_eq!(owner.to_host(dst, output), mixed(ramp(1), ramp(20), SALT));
+    assert!([input, output].into_iter().all(host_allocator::free));
+    [src, dst].into_iter().try_for_each(buffer::free).unwrap();
 }

@@ -1,0 +1,99 @@
+//! The kernels that a call must wait for before it returns, because they use host memory in place.
+//!
+//! The thread that launches such a kernel need not be the caller: while Halide's thread pool makes
+//! one caller wait, it gives that caller the tasks of others. So the record is shared, and a call
+//! waits for every entry that may be its own.
+
+use crate::error::Result;
+use crate::runtime::buffer::wait_or_withdraw;
+use crate::runtime::device::Device;
+use crate::runtime::submit::Point;
+use crate::{lock, os};
+use std::sync::atomic::{AtomicBool, Ordering::*};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+/// All that tells the launches of one call from those of another.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Caller {
+    pub pipeline: u64,
+    pub user_context: usize,
+}
+
+/// The last such kernel that a thread has queued on a stream for a caller.
+#[derive(Clone)]
+struct Unfinished {
+    caller: Caller,
+    thread: usize,
+    device: Arc<Device>,
+    point: Point,
+}
+
+/// An entry leaves only when its kernel has ended or has been withdrawn.
+static UNFINISHED: Mutex<Vec<Unfinished>> = Mutex::new(Vec::new());
+/// Whether `UNFINISHED` holds any. Most programs never take its lock.
+static ANY: AtomicBool = AtomicBool::new(false);
+
+impl Unfinished {
+    fn has_same_source(&self, other: &Unfinished) -> bool {
+        self.caller == other.caller
+            && self.thread == other.thread
+            && self.point.stream == other.point.stream
+            && Arc::ptr_eq(&self.device, &other.device)
+    }
+
+    fn is(&self, other: &Unfinished) -> bool {
+        self.has_same_source(other) && self.point == other.point
+    }
+
+    fn wait(&self) -> Result {
+        let outcome = if self.thread == os::thread_id() {
+            wait_or_withdraw(&self.device, self.point)
+        } else {
+            self.wait_for_other_thread()
+        };
+        let mut all = lock(&UNFINISHED);
+        all.retain(|entry| !entry.is(self));
+        ANY.store(!all.is_empty(), Release);
+        outcome
+    }
+
+    /// That thread is still inside a call, whose commands only it may withdraw, at the call's end.
+    fn wait_for_other_thread(&self) -> Result {
+        let scheduler = &self.device.scheduler;
+        while let Err(error) = scheduler.wait(self.point) {
+            if !error.is_out_of_memory() {
+                return scheduler.wait_or_lose(self.point);
+            }
+            if !lock(&UNFINISHED).iter().any(|entry| entry.has_same_source(self)) {
+                break;
+            }
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        Ok(())
+    }
+}
+
+/// Records a kernel that this thread has queued inside a call.
+pub(super) fn record(caller: Caller, device: &Arc<Device>, point: Point) {
+    let latest = Unfinished { caller, thread: os::thread_id(), device: device.clone(), point };
+    let mut all = lock(&UNFINISHED);
+    match all.iter_mut().find(|earlier| earlier.has_same_source(&latest)) {
+        Some(earlier) => earlier.point = point,
+        None => all.push(latest),
+    }
+    ANY.store(true, Release);
+}
+
+/// Waits for the kernels that may be the caller's, and for all that this thread has queued.
+pub(super) fn wait(caller: Caller) -> Result {
+    if !ANY.load(Acquire) {
+        return Ok(());
+    }
+    let thread = os::thread_id();
+    let concerns = |entry: &&Unfinished| entry.caller == caller || entry.thread == thread;
+    let mut found: Vec<_> = lock(&UNFINISHED).iter().filter(concerns).cloned().collect();
+    // This thread's come first, since another thread may be waiting for their withdrawal.
+    found.sort_by_key(|entry| entry.thread != thread);
+    found.iter().map(Unfinished::wait).fold(Ok(()), Result::and)
+}
