@@ -3,4 +3,5 @@
 pub mod copy;
 pub mod sharing;
 pub mod size_class;
-pub mod source;
+
+pub use halide_ze_compiler as source;

@@ -106,7 +106,7 @@ def test_the_dump_and_the_log_show_each_change_once(tmp_path):
     [split] = [name for name in texts if name.endswith(".split.compiled.cl")]
     assert set(texts) == {"received.cl", "compiled.cl", split}
     assert texts["received.cl"].encode() in (PROGRAMS / "fitting_stock21").read_bytes()
-    assert texts["received.cl"] != texts["compiled.cl"] and "halide_ze_item" in texts[split]
+    assert texts["received.cl"] != texts["compiled.cl"] and "get_local_size" in texts[split]
 
     unwritable = right("tiles", HL_ZE_DUMP=folder / next(folder.iterdir()).name)
     assert unwritable.stderr.count("HL_ZE_DUMP") == 1

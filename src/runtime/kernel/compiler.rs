@@ -3,20 +3,34 @@
 
 use super::compile::{self, Job};
 use super::dump;
-use super::form::{Contents, Form};
 use super::program::{Author, Program};
 use super::support::Support;
 use crate::error::{KernelFault, Result, failure};
 use crate::lock;
-use crate::plan::source::fold::Method;
-use crate::plan::source::recipe::Recipe;
-use crate::plan::source::repair::Repair;
 use crate::runtime::diagnostics::stats::STATS;
 use crate::ze::{Context, Gpu, Module};
-use std::borrow::Cow;
+use halide_ze_compiler::{Extra, Form, Repair};
 use std::collections::HashSet;
 use std::ffi::CString;
 use std::sync::{Arc, Mutex, Once, OnceLock};
+
+/// The kernels that one module holds.
+#[derive(Clone, Copy)]
+pub(super) enum Contents {
+    /// All that the device can run as they are.
+    Shared,
+    /// The kernel at this position.
+    Alone(usize),
+}
+
+/// A module that the driver has taken.
+pub(super) struct Loaded {
+    pub module: Arc<Module>,
+    /// What its kernels take after Halide's arguments.
+    pub extras: Vec<Extra>,
+    /// The stem of its file in a dump.
+    pub name: String,
+}
 
 pub(super) struct Compiler {
     context: Arc<Context>,
@@ -45,41 +59,38 @@ impl Compiler {
         self.context.gpu
     }
 
-    pub fn module(&self, program: &Program, contents: Contents, form: Form) -> Result<Arc<Module>> {
+    pub fn module(&self, program: &Program, contents: Contents, form: &Form) -> Result<Loaded> {
         self.context.check_alive()?;
         if program.author == Author::Application {
             let name = || format!("{}.received", program.label.id());
-            self.received.call_once(|| dump::write(name, program.source.as_bytes()));
+            self.received.call_once(|| dump::write(name, program.text.as_bytes()));
         }
         let gpu = self.gpu();
-        let support_of = |kernel| Support::of(kernel, gpu);
-        let (kernels, support, method): (Vec<bool>, _, _) = match contents {
+        let (kernels, support) = match contents {
             Contents::Shared => {
-                let is_native = |kernel| support_of(kernel) == Support::Native;
-                (program.kernels.iter().map(is_native).collect(), Support::Native, None)
+                let is_native = |&at: &usize| Support::of(program, at, gpu) == Support::Native;
+                ((0..program.kernels.len()).filter(is_native).collect(), Support::Native)
             }
-            Contents::Alone(only, method) => {
-                let kernels = (0..program.kernels.len()).map(|at| at == only).collect();
-                (kernels, support_of(&program.kernels[only]), method)
-            }
+            Contents::Alone(only) => (vec![only], Support::of(program, only, gpu)),
         };
         if let Some(lack) = support.lack(gpu) {
             return Err(KernelFault::NotBuilt.error(lack));
         }
 
-        let repair = support.abilities(gpu);
-        let recipe = Recipe { kernels: &kernels, repair, unaligned: form.unaligned, method };
-        let source = program.source.to_string_lossy();
-        let made = recipe.apply(&source).map_err(|obstacle| {
-            KernelFault::NotBuilt.error(format!("it cannot be split or folded: {obstacle}"))
+        let made = program.source.module(&kernels, form, support.abilities(gpu));
+        let made = made.map_err(|why| {
+            KernelFault::NotBuilt
+                .error(format!("it has no form that is {}: {why}", form.words().join(" and ")))
         })?;
         self.report(program, &made.repairs);
-        let text = match made.text {
-            Cow::Borrowed(_) => program.source.clone(),
-            Cow::Owned(text) => CString::new(text).unwrap_or_default(),
+        // Bytes that are not UTF-8 can only be in a comment or a string, and reach the compiler as they came.
+        let text = match made.text == program.text.to_string_lossy() {
+            true => program.text.clone(),
+            false => CString::new(made.text).unwrap_or_default(),
         };
+        let name = dump_name(program, contents, form);
         if program.author == Author::Application {
-            dump::write(|| dump_name(program, contents, form), text.as_bytes());
+            dump::write(|| name.clone(), text.as_bytes());
         }
 
         let options = [&[self.options.as_str()], &made.options[..]].concat().join(" ");
@@ -96,7 +107,7 @@ impl Compiler {
         if let Err(why) = compiled.cached {
             self.uncached.get_or_init(|| why.to_string());
         }
-        Ok(compiled.module)
+        Ok(Loaded { module: compiled.module, extras: made.extras, name })
     }
 
     fn report(&self, program: &Program, repairs: &[Repair]) {
@@ -115,17 +126,13 @@ impl Compiler {
 }
 
 /// As in `0123abcd.compiled`, or `0123abcd.KERNEL.fold4.unaligned.compiled`.
-fn dump_name(program: &Program, contents: Contents, form: Form) -> String {
+fn dump_name(program: &Program, contents: Contents, form: &Form) -> String {
     let mut parts = vec![program.label.id()];
-    if let Contents::Alone(kernel, method) = contents {
+    if let Contents::Alone(kernel) = contents {
         // A file's name has at most 255 bytes. The position tells apart names that are cut.
         let name = program.kernels[kernel].name.to_string_lossy();
         parts.push(format!("{kernel}.{name:.160}"));
-        parts.extend(method.map(|method| match method {
-            Method::Split => "split".into(),
-            Method::Fold { roles } => format!("fold{roles}"),
-        }));
     }
-    parts.extend(form.unaligned.then(|| "unaligned".into()));
+    parts.extend(form.words());
     parts.join(".") + ".compiled"
 }

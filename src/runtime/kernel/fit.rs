@@ -1,14 +1,13 @@
 //! Fits a launch to the device: which form of the kernel runs, and on what grid.
 
 use super::build::{Build, Instance};
-use super::form::Form;
 use super::program::Program;
 use crate::error::{Error, KernelFault, Result};
-use crate::plan::source::fold::{Line, Method};
 use crate::runtime::diagnostics::stats::STATS;
-use crate::runtime::submit::{Grid, Kernel};
+use crate::runtime::submit::Grid;
 use crate::settings::SETTINGS;
-use crate::ze::{Gpu, KernelProperties};
+use crate::ze::Gpu;
+use halide_ze_compiler::{Form, GroupRewrite, LaunchShape, Mapping};
 use std::sync::Arc;
 
 /// The most that any GPU takes, and so the most that a schedule that runs elsewhere asks for.
@@ -16,18 +15,9 @@ pub(super) const USUAL_LARGEST_GROUP: u32 = 1024;
 
 /// A launch within every limit of the device and the kernel.
 pub struct Launchable {
-    pub kernel: Arc<Kernel>,
+    pub instance: Arc<Instance>,
+    /// As the device runs it.
     pub grid: Grid,
-    /// The group that was asked for, if it is split or folded. The kernel then takes its sides as
-    /// three more arguments, after all others.
-    pub sides: Option<[u32; 3]>,
-    pub properties: KernelProperties,
-}
-
-impl Launchable {
-    fn new(instance: &Instance, grid: Grid, sides: Option<[u32; 3]>) -> Launchable {
-        Launchable { kernel: instance.kernel.clone(), grid, sides, properties: instance.properties }
-    }
 }
 
 /// The limit that a group has met.
@@ -47,14 +37,14 @@ fn within(sizes: [u32; 3], limits: [u32; 3]) -> bool {
 }
 
 /// The usual case: a kernel that has run before, on a grid that fits. It compiles nothing.
-pub(super) fn ready(build: &Build, kernel: usize, form: Form, grid: &Grid) -> Option<Launchable> {
+pub(super) fn ready(build: &Build, kernel: usize, form: &Form, grid: &Grid) -> Option<Launchable> {
     let gpu = build.gpu();
     let instance = build.ready(kernel, form)?;
     let fits = grid.local_bytes <= gpu.local_memory
         && within(grid.groups, gpu.max_group_count)
         && within(grid.group, gpu.max_group_size)
         && items(grid.group) <= instance.properties.largest_group.into();
-    fits.then(|| Launchable::new(instance, *grid, None))
+    fits.then_some(Launchable { instance, grid: *grid })
 }
 
 /// `grid` is not empty. The first launch that needs a form compiles it.
@@ -62,7 +52,7 @@ pub(super) fn launchable(
     build: &Build,
     program: &Program,
     kernel: usize,
-    form: Form,
+    form: &Form,
     grid: &Grid,
 ) -> Result<Launchable> {
     let gpu = build.gpu();
@@ -77,9 +67,9 @@ pub(super) fn launchable(
     } else if !within(grid.group, gpu.max_group_size) {
         Limit::Side
     } else {
-        let instance = build.as_written(program, kernel, form)?;
+        let instance = build.instance(program, kernel, form)?;
         if items(grid.group) <= instance.properties.largest_group.into() {
-            return Ok(Launchable::new(instance, *grid, None));
+            return Ok(Launchable { instance, grid: *grid });
         }
         Limit::Kernel(instance.properties.largest_group)
     };
@@ -87,38 +77,42 @@ pub(super) fn launchable(
     let [x, y, z] = grid.groups;
     let x = x.checked_mul(line.parts).filter(|&x| x <= gpu.max_group_count[0]);
     let x = x.ok_or_else(|| too_many_groups(gpu, grid, line.parts))?;
-    match line.method {
-        Method::Split => STATS.split_launches.add(1),
-        Method::Fold { .. } => STATS.folded_launches.add(1),
+    match line.rewrite {
+        GroupRewrite::Split => STATS.split_launches.add(1),
+        GroupRewrite::Fold => STATS.folded_launches.add(1),
     };
     let fitted = Grid { groups: [x, y, z], group: [line.items, 1, 1], ..*grid };
-    Ok(Launchable::new(instance, fitted, Some(grid.group)))
+    Ok(Launchable { instance, grid: fitted })
 }
 
 /// Splits or folds a group that has met `limit`.
-fn line_up<'a>(
-    build: &'a Build,
+fn line_up(
+    build: &Build,
     program: &Program,
     kernel: usize,
-    form: Form,
+    form: &Form,
     group: [u32; 3],
     limit: Limit,
-) -> Result<(&'a Instance, Line)> {
+) -> Result<(Arc<Instance>, LaunchShape)> {
     let gpu = build.gpu();
     let refuse = |why: String| too_large(gpu, group, limit, &why);
     if !SETTINGS.repair {
         return Err(refuse("HL_ZE_REPAIR=0 or HL_ZE_SAFE=1 forbids that".into()));
     }
-    let remedy = program.remedy(kernel).map_err(|obstacle| refuse(obstacle.to_string()))?;
+    let rewrite = program.source.group_rewrite(kernel).map_err(|why| refuse(why.to_string()))?;
     let mut longest = gpu.max_group.min(gpu.max_group_size[0]);
     if let Limit::Kernel(largest) = limit {
         longest = longest.min(largest);
     }
     loop {
-        let line = Line::new(remedy, group, longest).ok_or_else(|| {
-            refuse(format!("that stops at {} items", Line::most_items(remedy, longest)))
+        let line = LaunchShape::new(rewrite, group, longest).ok_or_else(|| {
+            refuse(format!("that stops at {} items", LaunchShape::most_items(rewrite, longest)))
         })?;
-        let instance = build.rewritten(program, kernel, form, line.method)?;
+        let mapping = match rewrite {
+            GroupRewrite::Split => Mapping::Split,
+            GroupRewrite::Fold => Mapping::Fold { roles: line.roles },
+        };
+        let instance = build.instance(program, kernel, &Form { mapping, ..form.clone() })?;
         if line.items <= instance.properties.largest_group {
             return Ok((instance, line));
         }
@@ -128,9 +122,9 @@ fn line_up<'a>(
 }
 
 /// Builds what groups of any usual size would need of this kernel.
-pub(super) fn precompile(build: &Build, program: &Program, kernel: usize, form: Form) -> Result {
-    let largest = build.as_written(program, kernel, form)?.properties.largest_group;
-    if !SETTINGS.repair || program.remedy(kernel).is_err() {
+pub(super) fn precompile(build: &Build, program: &Program, kernel: usize, form: &Form) -> Result {
+    let largest = build.instance(program, kernel, form)?.properties.largest_group;
+    if !SETTINGS.repair || program.source.group_rewrite(kernel).is_err() {
         return Ok(());
     }
     let mut items = largest;

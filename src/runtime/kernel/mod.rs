@@ -6,7 +6,6 @@ mod compile;
 mod compiler;
 mod dump;
 mod fit;
-mod form;
 mod modules;
 mod once;
 mod program;
@@ -14,7 +13,7 @@ mod support;
 mod survey;
 
 pub use fit::Launchable;
-pub use form::Form;
+pub use halide_ze_compiler::Form;
 pub use modules::Modules;
 pub use program::{Author, MAX_CONSTANT_ARGS, MAX_CONSTANT_BYTES, Program, options_with};
 pub use survey::survey;

@@ -3,13 +3,13 @@
 use super::build::Build;
 use super::compiler::Compiler;
 use super::fit::{self, Launchable};
-use super::form::Form;
 use super::once::is_refusal;
 use super::program::Program;
 use crate::error::{Result, fail};
 use crate::lock;
 use crate::runtime::submit::{Grid, Kernel};
 use crate::ze::Context;
+use halide_ze_compiler::Form;
 use std::sync::{Arc, Mutex, Weak};
 
 /// Programs are numbered in turn, so a look-up seldom meets another program, or its threads.
@@ -53,7 +53,7 @@ impl Modules {
             return build;
         }
         self.remove_all(|entry| entry.program.strong_count() == 0);
-        let build = Arc::new(Build::new(program, Compiler::new(self.context.clone(), &options())));
+        let build = Arc::new(Build::new(Compiler::new(self.context.clone(), &options())));
         let mut shelf = lock(self.shelf(program));
         if let Some(entry) = shelf.iter().find(|entry| entry.is_of(program)) {
             return entry.build.clone();
@@ -76,7 +76,7 @@ impl Modules {
         &self,
         program: &Arc<Program>,
         index: usize,
-        form: Form,
+        form: &Form,
         grid: &Grid,
         options: impl FnOnce() -> String,
     ) -> Result<Launchable> {
@@ -95,7 +95,7 @@ impl Modules {
         grid: &Grid,
         options: impl FnOnce() -> String,
     ) -> Result<Arc<Kernel>> {
-        Ok(self.launchable(program, index, form, grid, options)?.kernel)
+        Ok(self.launchable(program, index, &form, grid, options)?.instance.kernel.clone())
     }
 
     /// Puts in the cache all forms of the program that buffers under 4 GiB can need.
@@ -103,9 +103,9 @@ impl Modules {
         let build = self.build(program, || options);
         build.prepare(program)?;
         for (index, kernel) in program.working_kernels() {
-            let has_vectors = kernel.parameters.iter().any(|each| each.alignment > each.element);
-            let forms = [false, has_vectors].map(|unaligned| Form { large: false, unaligned });
-            match forms.iter().try_for_each(|&form| fit::precompile(&build, program, index, form)) {
+            let forms = [false, kernel.assumes_alignment()]
+                .map(|unaligned| Form { unaligned, ..Form::default() });
+            match forms.iter().try_for_each(|form| fit::precompile(&build, program, index, form)) {
                 Err(error) if is_refusal(&error) => {
                     let name = kernel.name.to_string_lossy();
                     log::warn!("kernel {name} will fail if it is launched: {error}");

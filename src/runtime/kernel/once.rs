@@ -2,7 +2,9 @@
 
 use crate::error::{Cause, Error, KernelFault, Result};
 use crate::lock;
-use std::sync::{Mutex, OnceLock};
+use rustc_hash::FxHashMap;
+use std::hash::Hash;
+use std::sync::{Arc, Mutex, OnceLock};
 
 /// Only those who need this very value wait for its compile. The compiler's refusal is kept, since
 /// it would be the same on every frame; after any other failure the next caller tries again.
@@ -41,6 +43,26 @@ impl<T> BuildOnce<T> {
             }
         };
         outcome.as_ref().map_err(|refusal| KernelFault::NotBuilt.error(refusal.clone()))
+    }
+}
+
+/// One such cell for each key. Nothing is built under the map's lock.
+pub(super) struct BuildOnceEach<K, T>(Mutex<FxHashMap<K, Arc<BuildOnce<Arc<T>>>>>);
+
+impl<K, T> Default for BuildOnceEach<K, T> {
+    fn default() -> Self {
+        BuildOnceEach(Mutex::default())
+    }
+}
+
+impl<K: Eq + Hash, T> BuildOnceEach<K, T> {
+    pub fn get(&self, key: &K) -> Option<Arc<T>> {
+        lock(&self.0).get(key)?.get().cloned()
+    }
+
+    pub fn get_or_build(&self, key: K, build: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
+        let cell = lock(&self.0).entry(key).or_default().clone();
+        cell.get_or_build(|| build().map(Arc::new)).cloned()
     }
 }
 

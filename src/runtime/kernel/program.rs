@@ -1,11 +1,12 @@
 //! A pipeline's source and what it says of each kernel. It belongs to no device, and never changes.
 
-use crate::plan::source::fold::{self, Obstacle, Remedy};
-use crate::plan::source::signature::{self, Signature};
 use crate::runtime::diagnostics::trace::ProgramLabel;
+use crate::settings::SETTINGS;
+use halide_ze_compiler::signature::Signature;
+use halide_ze_compiler::{Liberty, Source};
 use std::ffi::{CStr, CString};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
 
 /// Level Zero has no query for these, so they are the least that OpenCL allows.
 pub const MAX_CONSTANT_BYTES: u64 = 65536;
@@ -27,12 +28,12 @@ pub enum Author {
 
 pub struct Program {
     pub id: usize,
-    pub(super) source: CString,
+    /// As it was received.
+    pub(super) text: CString,
+    pub(super) source: Source,
     pub(super) author: Author,
     pub label: ProgramLabel,
     pub kernels: Vec<Signature>,
-    /// One for each kernel, worked out when a group is first too large.
-    remedies: OnceLock<Vec<Result<Remedy, Obstacle>>>,
     /// The kernel last found for a name at an address. An address is only a hint, never an identity.
     hints: [AtomicU32; 64],
 }
@@ -42,13 +43,15 @@ impl Program {
     pub fn new(source: &[u8], author: Author) -> Arc<Program> {
         static PROGRAMS: AtomicUsize = AtomicUsize::new(0);
         let text = source.split(|&byte| byte == 0).next().unwrap_or(source);
+        let liberty = if SETTINGS.repair { Liberty::Repair } else { Liberty::LeaveAlone };
+        let source = Source::new(&String::from_utf8_lossy(text), liberty);
         Arc::new(Program {
             id: PROGRAMS.fetch_add(1, Relaxed),
-            source: CString::new(text).unwrap_or_default(),
+            text: CString::new(text).unwrap_or_default(),
             author,
             label: ProgramLabel::of(text),
-            kernels: signature::parse(&String::from_utf8_lossy(text)),
-            remedies: OnceLock::new(),
+            kernels: source.signatures().into(),
+            source,
             hints: [const { AtomicU32::new(0) }; 64],
         })
     }
@@ -56,11 +59,6 @@ impl Program {
     /// With their positions. It leaves out the empty kernel that Halide puts in every module.
     pub(super) fn working_kernels(&self) -> impl Iterator<Item = (usize, &Signature)> {
         self.kernels.iter().enumerate().filter(|(_, kernel)| !kernel.memory.is_empty())
-    }
-
-    pub(super) fn remedy(&self, kernel: usize) -> Result<Remedy, &Obstacle> {
-        let remedies = self.remedies.get_or_init(|| fold::remedies(&self.source.to_string_lossy()));
-        remedies[kernel].as_ref().copied()
     }
 
     /// The kernel whose name `is_named` accepts, where that name is at `address`.

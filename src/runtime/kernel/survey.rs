@@ -3,10 +3,9 @@
 use super::fit::USUAL_LARGEST_GROUP;
 use super::program::{Author, Program};
 use super::support::Support;
-use crate::plan::source::fold::Remedy;
-use crate::plan::source::repair::{Repair, repair};
 use crate::settings::SETTINGS;
 use crate::ze::Gpu;
+use halide_ze_compiler::{Form, GroupRewrite, Repair};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum FindingKind {
@@ -46,7 +45,7 @@ pub fn survey(gpu: &Gpu, source: &[u8]) -> Vec<Finding> {
         let name = kernel.name.to_string_lossy();
         let mut add =
             |(kind, text)| findings.push(Finding { kind, kernel: Some((*name).into()), text });
-        let support = Support::of(kernel, gpu);
+        let support = Support::of(&program, at, gpu);
         if let Some(lack) = support.lack(gpu) {
             add((FindingKind::CannotRun, format!("would fail: {lack}")));
             continue;
@@ -62,22 +61,23 @@ pub fn survey(gpu: &Gpu, source: &[u8]) -> Vec<Finding> {
 }
 
 fn repairs(gpu: &Gpu, program: &Program) -> Vec<Finding> {
-    let Some(abilities) = Support::Native.abilities(gpu) else { return Vec::new() };
+    let all = Vec::from_iter(0..program.kernels.len());
+    let module = program.source.module(&all, &Form::default(), Support::Native.abilities(gpu));
     let finding = |Repair { kind, kernel, count }| Finding {
         kind: FindingKind::Repair,
         kernel,
         text: format!("would be repaired: {kind} ({count}x)"),
     };
-    repair(&program.source.to_string_lossy(), abilities).repairs.into_iter().map(finding).collect()
+    module.unwrap_or_default().repairs.into_iter().map(finding).collect()
 }
 
 /// The size of a group is not in the text, so this says what a large one would meet.
 fn large_group(gpu: &Gpu, program: &Program, kernel: usize) -> (FindingKind, String) {
-    let (kind, fate) = match program.remedy(kernel) {
+    let (kind, fate) = match program.source.group_rewrite(kernel) {
         _ if !SETTINGS.repair => (FindingKind::CannotFit, "fail, since repairs are off".into()),
-        Ok(Remedy::Split) => (FindingKind::Split, "be split".into()),
-        Ok(Remedy::Fold) => (FindingKind::Fold, "be folded".into()),
-        Err(obstacle) => (FindingKind::CannotFit, format!("fail: {obstacle}")),
+        Ok(GroupRewrite::Split) => (FindingKind::Split, "be split".into()),
+        Ok(GroupRewrite::Fold) => (FindingKind::Fold, "be folded".into()),
+        Err(why) => (FindingKind::CannotFit, format!("fail: {why}")),
     };
     (kind, format!("a work-group of more than {} items would {fate}", gpu.max_group))
 }

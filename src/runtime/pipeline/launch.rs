@@ -1,7 +1,6 @@
 //! Checks a launch against its kernel's signature, and queues it.
 
 use crate::error::{Cause, Error, Result, fail, failure};
-use crate::plan::source::signature::{Kind, Parameter, Signature};
 use crate::runtime::buffer::{self, Need, Pin, ViewId};
 use crate::runtime::device::Queue;
 use crate::runtime::diagnostics::stats::STATS;
@@ -11,6 +10,8 @@ use crate::runtime::memory::Shape;
 use crate::runtime::submit::{
     Access, Argument, Command, Completion, Grid, Launch, LaunchOrigin, Point, Work,
 };
+use halide_ze_compiler::Extra;
+use halide_ze_compiler::signature::{Kind, Parameter, Signature};
 use std::borrow::Cow;
 use std::cell::Cell;
 use std::sync::Arc;
@@ -124,11 +125,12 @@ fn submit(
         return Ok(None);
     }
     let options = || arguments.build_options();
-    let Launchable { kernel, grid: fitted, sides, properties } =
-        queue.device.modules.launchable(program, index, form, &grid, options)?;
-    if let Some(sides) = sides {
-        values.extend(sides.map(Argument::word));
-    }
+    let Launchable { instance, grid: fitted } =
+        queue.device.modules.launchable(program, index, &form, &grid, options)?;
+    values.extend(instance.extras.iter().map(|extra| match *extra {
+        Extra::GroupSide(axis) => Argument::word(grid.group[axis]),
+        Extra::GroupCount(axis) => Argument::word(grid.groups[axis]),
+    }));
     log::debug!(
         "launch {} on {}: {:?} groups of {:?}, {} bytes of local memory",
         signature.name.to_string_lossy(),
@@ -138,9 +140,11 @@ fn submit(
         fitted.local_bytes
     );
     log::trace!("with {values:x?}");
+    log::trace!("from {}.cl", instance.module_name);
     // A launch that is logged, or counted as split or folded, has to come this way every time.
-    let is_plain = sides.is_none() && !log::log_enabled!(log::Level::Debug);
+    let is_plain = instance.extras.is_empty() && !log::log_enabled!(log::Level::Debug);
     let origin = is_plain.then(|| request.origin());
+    let (kernel, properties) = (instance.kernel.clone(), instance.properties);
     let launch = Launch { kernel, grid: fitted, arguments: Cow::Borrowed(values), origin };
     let work = Work {
         command: Command::Launch(launch),

@@ -38,7 +38,7 @@ pub fn launch(device: &Device, src: &Block, dst: &Block, plan: &Plan) -> Result<
     arguments.extend(Argument::scalar(&vector(plan, |dim| in_units(dim.dst).to_le_bytes())));
     let group = GROUP.min(device.gpu().max_group);
     let grid = Grid { groups: [count.div_ceil(group), 1, 1], group: [group, 1, 1], local_bytes: 0 };
-    let form = Form { large: src.is_large() || dst.is_large(), unaligned: false };
+    let form = Form { large: src.is_large() || dst.is_large(), ..Form::default() };
     let index = unit.ilog2() as usize;
     let kernel = device.modules.kernel(&HELPERS, index, form, &grid, String::new)?;
     Ok(Launch { kernel, grid, origin: None, arguments: arguments.into() })

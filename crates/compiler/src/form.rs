@@ -1,0 +1,75 @@
+//! The forms of a kernel. A form is a value: it says which passes run, and with what settings.
+
+use crate::ir::{Kernel, Space, remove_dead_code, verify};
+use crate::reshape;
+use crate::unsupported::Result;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Form {
+    /// A buffer is larger than 4 GiB. That changes the compiler's options, and not the text.
+    pub large: bool,
+    /// A buffer is less aligned than the vectors that the kernel moves.
+    pub unaligned: bool,
+    pub mapping: Mapping,
+}
+
+/// Which of the device's work-items does the work of which of Halide's.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Mapping {
+    #[default]
+    OneToOne,
+    Split,
+    Fold {
+        roles: u32,
+    },
+}
+
+impl Form {
+    /// Whether all of a pipeline's kernels can share a module of this form. In any other, a kernel is
+    /// compiled alone.
+    pub fn suits_a_whole_pipeline(&self) -> bool {
+        self.mapping == Mapping::OneToOne
+    }
+
+    /// The words that tell it from the plainest form, as in `fold4` and `unaligned`.
+    pub fn words(&self) -> Vec<String> {
+        let mapping = match &self.mapping {
+            Mapping::OneToOne => None,
+            Mapping::Split => Some("split".into()),
+            Mapping::Fold { roles } => Some(format!("fold{roles}")),
+        };
+        mapping.into_iter().chain(self.unaligned.then(|| "unaligned".into())).collect()
+    }
+
+    /// Runs the passes, in their order.
+    pub(crate) fn apply(&self, mut kernel: Kernel) -> Result<Kernel> {
+        if self.unaligned {
+            kernel = verified(distrust_buffers(kernel));
+        }
+        kernel = verified(match &self.mapping {
+            Mapping::OneToOne => kernel,
+            Mapping::Split => reshape::split(kernel),
+            Mapping::Fold { roles } => reshape::fold(kernel, *roles)?,
+        });
+        remove_dead_code(&mut kernel);
+        Ok(verified(kernel))
+    }
+}
+
+/// Builds with debug assertions check the IR after each pass.
+#[track_caller]
+pub(crate) fn verified(kernel: Kernel) -> Kernel {
+    debug_assert_eq!(verify(&kernel), Ok(()));
+    kernel
+}
+
+/// A vectorised kernel reads `((float4 *)f)[i]`, which is undefined when `f` is a crop that starts 4
+/// bytes into its allocation. This leaves each access to a buffer only its elements' alignment.
+fn distrust_buffers(mut kernel: Kernel) -> Kernel {
+    kernel.change_places(|place, ty, memory| {
+        if memory.space == Space::Global {
+            place.alignment = ty.scalar.size();
+        }
+    });
+    kernel
+}

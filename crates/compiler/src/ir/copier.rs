@@ -1,0 +1,36 @@
+//! Appends copies of statements, with some of their values replaced.
+
+use super::{Builder, Statement, Value};
+use rustc_hash::FxHashMap;
+
+/// What stands for each value in the copy. A value that is not listed stands for itself.
+#[derive(Default)]
+pub struct Copier(FxHashMap<Value, Value>);
+
+impl Copier {
+    pub fn replace(&mut self, old: Value, new: Value) {
+        self.0.insert(old, new);
+    }
+
+    pub fn replacement(&self, old: Value) -> Option<Value> {
+        self.0.get(&old).copied()
+    }
+
+    pub fn resolve(&self, old: Value) -> Value {
+        self.replacement(old).unwrap_or(old)
+    }
+
+    /// Computes a value again, from what stands for its operands.
+    pub fn value(&mut self, builder: &mut Builder, old: Value) -> Value {
+        let mut definition = builder.kernel[old].clone();
+        definition.op.operands_mut().for_each(|operand| *operand = self.resolve(*operand));
+        let new = builder.emit(definition.ty, definition.op);
+        self.replace(old, new);
+        new
+    }
+
+    /// Replaces the values that the statement names itself. Its blocks are left to the caller.
+    pub fn operands(&self, statement: &mut Statement) {
+        statement.operands_mut().for_each(|operand| *operand = self.resolve(*operand));
+    }
+}

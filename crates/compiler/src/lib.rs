@@ -1,0 +1,33 @@
+//! A small compiler from the OpenCL C that Halide writes to OpenCL C. It knows no driver.
+//!
+//! ```text
+//! text -> parse -> lower -> repair -> the passes of a form -> print -> text
+//! ```
+//!
+//! [`Source`] does the first three once for a pipeline, and the rest for each module that is asked of
+//! it. `docs/design.md` follows one kernel through.
+
+#![forbid(unsafe_code)]
+
+mod form;
+mod interval;
+pub mod ir;
+mod lower;
+mod outline;
+mod print;
+mod repair;
+mod repair_kind;
+mod reshape;
+pub mod signature;
+mod source;
+mod syntax;
+pub mod types;
+mod unsupported;
+
+pub use form::{Form, Mapping};
+pub use interval::Interval;
+pub use ir::Extra;
+pub use repair_kind::RepairKind;
+pub use reshape::{GroupRewrite, LaunchShape, MAX_ROLES};
+pub use source::{Abilities, Liberty, ModuleText, ONLY_KERNEL, Repair, Source};
+pub use unsupported::Unsupported;

@@ -1,0 +1,186 @@
+//! Loads and stores of buffers, arrays and textures.
+
+use super::names::{Binding, Use};
+use super::{Lowering, Term};
+use crate::ir::{Binary, MemoryId, Op, Place, Space, Statement, Value};
+use crate::repair_kind::RepairKind;
+use crate::syntax::{Element, Expr, ExprKind};
+use crate::types::{Numeric, Scalar};
+use crate::unsupported::{Result, Unsupported};
+
+/// The type in which memory holds a scalar.
+pub(super) fn stored(scalar: Scalar) -> Scalar {
+    if scalar == Scalar::Bool { Scalar::UChar } else { scalar }
+}
+
+impl<'a> Lowering<'a> {
+    pub(super) fn load(&mut self, place: Place, ty: Numeric) -> Value {
+        let value = self.builder.load(stored(ty.scalar).times(ty.lanes), place);
+        self.builder.convert(value, ty.scalar)
+    }
+
+    pub(super) fn store(&mut self, place: Place, value: Value) {
+        let value = self.builder.convert(value, stored(self.ty(value).scalar));
+        // A cast can remove `const`.
+        self.builder.kernel[place.memory].is_read_only = false;
+        self.builder.store(place, value);
+    }
+
+    /// A memory, and the type that it is declared to hold.
+    pub(super) fn memory(&mut self, name: Option<&str>) -> Result<(MemoryId, Numeric)> {
+        match *self.names.find(name.ok_or(Unsupported::NotUnderstood)?, Use::Memory)? {
+            Binding::Memory(memory, declared) => Ok((memory, declared)),
+            _ => Err(Unsupported::NotUnderstood),
+        }
+    }
+
+    fn array(&mut self, name: Option<&str>) -> Result<(MemoryId, Numeric)> {
+        let (memory, declared) = self.memory(name)?;
+        match self.builder.kernel[memory].space {
+            Space::Texture(_) => Err(Unsupported::NotUnderstood),
+            _ => Ok((memory, declared)),
+        }
+    }
+
+    fn index(&mut self, expr: &Expr<'a>) -> Result<Value> {
+        let index = self.untyped(expr, None)?;
+        match self.ty(index) {
+            ty if ty.is_vector() || ty.scalar.is_float() => Err(Unsupported::NotUnderstood),
+            ty if ty.size() < 4 => Ok(self.builder.convert(index, Scalar::Int)),
+            _ => Ok(index),
+        }
+    }
+
+    /// The place of `array[index]` or `((T *)array)[index]`, and the type that it moves.
+    pub(super) fn element(&mut self, element: &Element<'_, 'a>) -> Result<(Place, Numeric)> {
+        let (memory, declared) = self.array(Some(element.array))?;
+        let ty = element.cast.map_or(Some(declared), |cast| cast.numeric());
+        let ty = ty.ok_or(Unsupported::NotUnderstood)?;
+        let index = self.index(element.index)?;
+        if !ty.is_vector() {
+            return Ok((Place::dense(memory, index, ty), ty));
+        }
+        // `((int3 *)p)[i]` steps by four elements, and a store may write the fourth. Halide means three.
+        let means_three = ty.lanes == 3 && self.is_halides();
+        let step = if means_three { 3 } else { ty.slots() as i64 };
+        let first = match self.undivided(index, step) {
+            Some(first) => first,
+            None => self.builder.by_constant(Binary::Mul, index, step),
+        };
+        let mut place = Place::dense(memory, first, ty);
+        match means_three {
+            true => self.repair(RepairKind::ThreeLanes)?,
+            false => place.alignment = ty.size(),
+        }
+        Ok((place, ty))
+    }
+
+    /// The first element's index, which Halide has divided by the lanes in the belief that nothing remains.
+    fn undivided(&mut self, index: Value, lanes: i64) -> Option<Value> {
+        let kernel = &self.builder.kernel;
+        let is = |value, number| kernel.constant(value) == Some(number);
+        match *self.op(index) {
+            _ if !self.is_halides() => None,
+            Op::Binary(Binary::Shr, [first, by]) if lanes != 3 && is(by, lanes.ilog2().into()) => {
+                Some(first)
+            }
+            // Halide rounds down by `(first - sign) / 3 + sign`, where the sign is -1 or 0.
+            Op::Binary(Binary::Add, [quotient, sign]) if lanes == 3 => {
+                let is_sign =
+                    matches!(*self.op(sign), Op::Select([_, a, b]) if is(a, -1) && is(b, 0));
+                match *self.op(quotient) {
+                    Op::Binary(Binary::Div, [dividend, by]) if is_sign && is(by, 3) => {
+                        Some(self.builder.binary(Binary::Add, dividend, sign))
+                    }
+                    _ => None,
+                }
+            }
+            _ => None,
+        }
+    }
+
+    /// The place of `vloadn(step, (T *)array + index)`, where `lanes` is the text of n.
+    pub(super) fn vector_at(
+        &mut self,
+        lanes: &str,
+        step: &Expr<'a>,
+        address: &Expr<'a>,
+    ) -> Result<(Place, Numeric)> {
+        let (pointer, index) = match &*address.kind {
+            ExprKind::Binary { left, operator: "+", right } => (left, self.index(right)?),
+            _ => (address, self.builder.int(0)),
+        };
+        let (cast, array) = match &*pointer.kind {
+            ExprKind::Cast { ty, operand } => (ty.numeric(), operand),
+            _ => (None, pointer),
+        };
+        let (memory, declared) = self.array(array.as_array_name())?;
+        let lanes = lanes.parse().ok().filter(|lanes| Numeric::WIDTHS[1..].contains(lanes));
+        let ty = cast.unwrap_or(declared).scalar.times(lanes.ok_or(Unsupported::NotUnderstood)?);
+        let step = self.typed(step, self.ty(index))?;
+        let first = match self.builder.kernel.constant(step) {
+            Some(0) => index,
+            _ => {
+                let lanes = self.builder.number(self.ty(index), ty.lanes as i64);
+                self.builder.multiply_add(step, lanes, index)
+            }
+        };
+        Ok((Place::dense(memory, first, ty), ty))
+    }
+
+    fn texel_place(
+        &mut self,
+        texture: &Expr<'a>,
+        coordinates: &Expr<'a>,
+    ) -> Result<(MemoryId, Vec<Value>)> {
+        let (memory, _) = self.memory(texture.as_array_name())?;
+        let Space::Texture(rank) = self.builder.kernel[memory].space else {
+            return Err(Unsupported::NotUnderstood);
+        };
+        let rank = usize::from(rank);
+        let vector = self.typed(coordinates, Scalar::Int.times(rank.next_power_of_two()))?;
+        Ok((memory, (0..rank).map(|axis| self.builder.extract(vector, axis)).collect()))
+    }
+
+    /// The first channel of `read_imagef`, `read_imagei` or `read_imageui`.
+    pub(super) fn texel(&mut self, ending: &str, arguments: &[Expr<'a>]) -> Result<Value> {
+        let ty = match ending {
+            "f" => Scalar::Float,
+            "i" => Scalar::Int,
+            "ui" => Scalar::UInt,
+            _ => return Err(Unsupported::NotUnderstood),
+        };
+        let [texture, coordinates] = arguments else { return Err(Unsupported::NotUnderstood) };
+        let (memory, coordinates) = self.texel_place(texture, coordinates)?;
+        Ok(self.builder.emit(ty.into(), Op::Texel(memory, coordinates)))
+    }
+
+    /// Halide writes the colour as `(int4)(value, 0, 0, 0)`. The value keeps its own type here.
+    pub(super) fn write_texel(
+        &mut self,
+        texture: &Expr<'a>,
+        coordinates: &Expr<'a>,
+        colour: &Expr<'a>,
+    ) -> Result<()> {
+        let (memory, coordinates) = self.texel_place(texture, coordinates)?;
+        let channels = match &*colour.kind {
+            ExprKind::Cast { operand, .. } if self.is_halides() => operand.kind.children().next(),
+            _ => None,
+        };
+        let term = self.expression(channels.ok_or(Unsupported::NotUnderstood)?, None)?;
+        let value = match term {
+            Term::Mask(conditions, _) => {
+                self.repair(RepairKind::ConditionArithmetic)?;
+                conditions
+            }
+            Term::Number(value) => value,
+        };
+        let value = self.widened(value, 1)?;
+        // OpenCL C 1.2, the default, forbids a kernel to read and write one texture.
+        if !self.builder.kernel[memory].is_write_only {
+            self.repair(RepairKind::UpdatedTextures)?;
+        }
+        self.builder.push(Statement::WriteTexel { memory, coordinates, value });
+        Ok(())
+    }
+}

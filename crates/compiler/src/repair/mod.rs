@@ -1,0 +1,18 @@
+//! The repairs that need a view of the whole kernel. Lowering makes those of single operations.
+//! `docs/kernels.md` lists the faults.
+
+mod alignment;
+mod fences;
+mod texels;
+
+use crate::ir::Kernel;
+use crate::repair_kind::RepairKind;
+
+/// Gives how many places it has changed.
+type Pass = fn(&mut Kernel) -> usize;
+
+pub const PASSES: [(RepairKind, Pass); 3] = [
+    (RepairKind::StaleTexels, texels::read_again_after_stores),
+    (RepairKind::MisalignedVectors, alignment::distrust_fused_allocations),
+    (RepairKind::MissingFences, fences::add_missing),
+];

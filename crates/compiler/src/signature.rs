@@ -1,0 +1,170 @@
+//! What each kernel takes, and what it does with each buffer.
+//!
+//! Level Zero tells neither. The runtime needs both, to check arguments, to let readers of one
+//! buffer run together, and to know which pointers a kernel assumes to be aligned.
+
+use crate::syntax::{Base, Block, Declaration, Expr, ExprKind, Function, Module};
+use crate::types::Numeric;
+use std::collections::HashMap;
+use std::ffi::CString;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    /// With its size, where the type is a built-in one.
+    Scalar(Option<usize>),
+    Buffer,
+    /// With its number of dimensions.
+    Image(u8),
+    Local,
+}
+
+#[derive(Clone, Debug)]
+pub struct Parameter {
+    pub name: String,
+    pub kind: Kind,
+    pub reads: bool,
+    pub writes: bool,
+    /// The alignment that the kernel assumes of a buffer, and the one that its elements need.
+    pub alignment: usize,
+    pub element: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct Signature {
+    pub name: CString,
+    /// Without the `__local` one that Halide adds last.
+    pub parameters: Vec<Parameter>,
+    pub has_local: bool,
+    /// The positions of the buffers and images.
+    pub memory: Vec<usize>,
+    pub uses_double: bool,
+    pub uses_half: bool,
+}
+
+impl Signature {
+    /// Whether it moves vectors that need more alignment than a buffer's elements have.
+    pub fn assumes_alignment(&self) -> bool {
+        self.parameters.iter().any(|each| each.alignment > each.element)
+    }
+}
+
+/// What a body does with one name.
+#[derive(Clone, Copy, Default)]
+struct Usage {
+    mentions: usize,
+    /// The mentions that only say where a value is stored.
+    stores: usize,
+    /// Whether it is changed in place, as by `+=` or an atomic function.
+    is_updated: bool,
+    /// The size of the widest type through which its elements are reached.
+    widest: usize,
+}
+
+/// The array that an element, an address or a lane belongs to.
+fn array_of<'a>(place: &Expr<'a>) -> Option<&'a str> {
+    match &*place.without_parentheses().kind {
+        ExprKind::Name(name) | ExprKind::Literal(name) => Some(name),
+        ExprKind::Index { array: inner, .. }
+        | ExprKind::Member { object: inner, .. }
+        | ExprKind::Cast { operand: inner, .. }
+        | ExprKind::Unary { operand: inner, operator: "&" | "*" }
+        | ExprKind::Binary { left: inner, operator: "+", .. } => array_of(inner),
+        _ => None,
+    }
+}
+
+/// Where `expr` stores a value without reading the one that was there.
+fn stored_place<'t, 'a>(expr: &'t Expr<'a>) -> Option<&'t Expr<'a>> {
+    match &*expr.kind {
+        ExprKind::Assign { target, operator: "=", .. } => Some(target),
+        ExprKind::Call { function, arguments } if function.starts_with("vstore") => {
+            arguments.last()
+        }
+        ExprKind::Call { function, arguments } if function.starts_with("write_image") => {
+            arguments.first()
+        }
+        _ => None,
+    }
+}
+
+fn updated_place<'t, 'a>(expr: &'t Expr<'a>) -> Option<&'t Expr<'a>> {
+    match &*expr.kind {
+        ExprKind::Assign { target, .. } => Some(target),
+        ExprKind::Unary { operator: "++" | "--", operand } => Some(operand),
+        ExprKind::Call { function, arguments } if function.starts_with("atom") => arguments.first(),
+        _ => None,
+    }
+}
+
+fn usages<'a>(body: &Block<'a>) -> HashMap<&'a str, Usage> {
+    let mut usages: HashMap<&str, Usage> = HashMap::new();
+    body.walk_expressions(&mut |expr| {
+        if let ExprKind::Name(name) | ExprKind::Literal(name) = *expr.kind {
+            usages.entry(name).or_default().mentions += 1;
+        } else if let Some(array) = stored_place(expr).and_then(array_of) {
+            usages.entry(array).or_default().stores += 1;
+        } else if let Some(array) = updated_place(expr).and_then(array_of) {
+            usages.entry(array).or_default().is_updated = true;
+        } else if let Some(element) = expr.as_element()
+            && let Some(vector) = element.cast.and_then(|cast| cast.numeric())
+            && vector.is_vector()
+        {
+            let usage = usages.entry(element.array).or_default();
+            usage.widest = usage.widest.max(vector.size());
+        }
+    });
+    usages
+}
+
+fn parameter(declared: &Declaration, usage: Usage) -> Parameter {
+    let ty = &declared.ty;
+    let size = ty.numeric().map(Numeric::size);
+    let kind = match ty.base {
+        Base::Image(rank) => Kind::Image(rank),
+        _ if ty.is_local() => Kind::Local,
+        _ if ty.is_pointer => Kind::Buffer,
+        _ => Kind::Scalar(size),
+    };
+    let writes = match kind {
+        // A cast can remove `const`, but nothing changes an image's access.
+        Kind::Buffer => !ty.is_read_only || usage.stores > 0 || usage.is_updated,
+        Kind::Image(_) => !ty.is_read_only,
+        Kind::Scalar(_) | Kind::Local => false,
+    };
+    let element = size.unwrap_or(1);
+    Parameter {
+        name: declared.name.into(),
+        kind,
+        reads: !writes || usage.is_updated || usage.mentions > usage.stores,
+        writes,
+        alignment: element.max(usage.widest),
+        element,
+    }
+}
+
+fn signature(kernel: &Function) -> Option<Signature> {
+    let usages = kernel.body.as_ref().map(usages);
+    let usage_of = |name| match &usages {
+        Some(usages) => usages.get(name).copied().unwrap_or_default(),
+        // A body that is not understood may do anything with any buffer.
+        None => Usage { is_updated: true, widest: kernel.widest_pointee, ..Usage::default() },
+    };
+    let mut parameters: Vec<_> =
+        kernel.parameters.iter().map(|each| parameter(each, usage_of(each.name))).collect();
+    let has_local = parameters.pop_if(|last| last.kind == Kind::Local).is_some();
+    let is_memory = |&at: &usize| matches!(parameters[at].kind, Kind::Buffer | Kind::Image(_));
+    let memory = (0..parameters.len()).filter(is_memory).collect();
+    Some(Signature {
+        name: CString::new(kernel.name).ok()?,
+        parameters,
+        has_local,
+        memory,
+        uses_double: kernel.uses_double,
+        uses_half: kernel.uses_half,
+    })
+}
+
+/// One for each of the module's kernels, in order.
+pub(crate) fn signatures(module: &Module) -> Vec<Signature> {
+    module.kernels().filter_map(signature).collect()
+}
