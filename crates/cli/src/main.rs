@@ -13,7 +13,6 @@ mod scratch;
 mod selftest;
 mod settings;
 mod signals;
-mod stage;
 mod units;
 
 use anyhow::{Context, Result};

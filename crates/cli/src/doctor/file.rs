@@ -3,8 +3,8 @@
 use crate::binary::{Binary, Kind, Pipeline};
 use crate::library;
 use crate::report::Report;
-use crate::stage::stage_of;
 use anyhow::Result;
+use halide_ze_abi::stage_of;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::path::Path;

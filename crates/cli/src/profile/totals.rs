@@ -2,8 +2,8 @@
 
 use super::trace_file;
 use crate::binary;
-use crate::stage::stage_of;
 use anyhow::Result;
+use halide_ze_abi::stage_of;
 use serde_json::Value;
 use std::collections::BTreeMap;
 use std::fs::File;
