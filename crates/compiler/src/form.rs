@@ -1,8 +1,10 @@
 //! The forms of a kernel. A form is a value: it says which passes run, and with what settings.
 
-use crate::ir::{Kernel, Space, remove_dead_code, verify};
+use crate::ir::{Kernel, Space, remove_dead_code, verified};
+use crate::optimise::{Buffers, Tuning, optimise};
 use crate::reshape;
 use crate::unsupported::Result;
+use std::sync::Arc;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Form {
@@ -22,6 +24,7 @@ pub enum Mapping {
     Fold {
         roles: u32,
     },
+    Tuned(Arc<Tuning>),
 }
 
 impl Form {
@@ -37,6 +40,7 @@ impl Form {
             Mapping::OneToOne => None,
             Mapping::Split => Some("split".into()),
             Mapping::Fold { roles } => Some(format!("fold{roles}")),
+            Mapping::Tuned(tuning) => Some(tuning.to_string()),
         };
         mapping.into_iter().chain(self.unaligned.then(|| "unaligned".into())).collect()
     }
@@ -50,17 +54,14 @@ impl Form {
             Mapping::OneToOne => kernel,
             Mapping::Split => reshape::split(kernel),
             Mapping::Fold { roles } => reshape::fold(kernel, *roles)?,
+            Mapping::Tuned(tuning) if self.unaligned => {
+                optimise(kernel, tuning, Buffers::Unaligned)?
+            }
+            Mapping::Tuned(tuning) => optimise(kernel, tuning, Buffers::Aligned)?,
         });
         remove_dead_code(&mut kernel);
         Ok(verified(kernel))
     }
-}
-
-/// Builds with debug assertions check the IR after each pass.
-#[track_caller]
-pub(crate) fn verified(kernel: Kernel) -> Kernel {
-    debug_assert_eq!(verify(&kernel), Ok(()));
-    kernel
 }
 
 /// A vectorised kernel reads `((float4 *)f)[i]`, which is undefined when `f` is a crop that starts 4

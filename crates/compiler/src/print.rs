@@ -286,8 +286,12 @@ impl Printer<'_> {
     }
 
     fn load(&mut self, place: &Place, ty: Numeric) -> String {
-        // An aligned vector cannot straddle the end of a page, so its unused lanes are safe to read.
-        let is_safe = place.uses_every_lane() || place.alignment >= ty.size();
+        // An aligned word cannot straddle the end of a page, so its unused lanes are safe to read.
+        let is_used = |word: Option<&[Option<i32>]>| {
+            word.is_some_and(|word| word.iter().any(Option::is_some))
+        };
+        let words = || place.offsets.chunks((place.alignment / ty.scalar.size()).max(1));
+        let is_safe = is_used(words().next()) && is_used(words().next_back());
         match place.start().filter(|_| is_safe) {
             Some(start) if ty.lanes == 3 => {
                 format!("vload3(0, {})", self.address(place, ty.scalar, start))

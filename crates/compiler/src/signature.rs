@@ -4,7 +4,7 @@
 //! buffer run together, and to know which pointers a kernel assumes to be aligned.
 
 use crate::syntax::{Base, Block, Declaration, Expr, ExprKind, Function, Module};
-use crate::types::Numeric;
+use crate::types::{Numeric, Scalar};
 use std::collections::HashMap;
 use std::ffi::CString;
 
@@ -22,6 +22,8 @@ pub enum Kind {
 pub struct Parameter {
     pub name: String,
     pub kind: Kind,
+    /// Whether it is a scalar `int`, as sizes, strides and offsets are.
+    pub is_int: bool,
     pub reads: bool,
     pub writes: bool,
     /// The alignment that the kernel assumes of a buffer, and the one that its elements need.
@@ -135,6 +137,7 @@ fn parameter(declared: &Declaration, usage: Usage) -> Parameter {
     Parameter {
         name: declared.name.into(),
         kind,
+        is_int: !ty.is_pointer && ty.numeric() == Some(Scalar::Int.into()),
         reads: !writes || usage.is_updated || usage.mentions > usage.stores,
         writes,
         alignment: element.max(usage.widest),

@@ -1,8 +1,9 @@
 //! A pipeline's text, read once, and the text of each module that is made from it.
 
-use crate::form::{Form, verified};
-use crate::ir::{Binary, Extra, Kernel, Op, Statement, remove_dead_code, walk};
+use crate::form::Form;
+use crate::ir::{Binary, Extra, Kernel, Op, Statement, remove_dead_code, verified, walk};
 use crate::lower::{Dialect, lower};
+use crate::optimise::{self, Knowledge, Launch, Processor, Tuning};
 use crate::outline::{Part, halide_target, outline};
 use crate::print::print;
 use crate::repair;
@@ -135,6 +136,34 @@ impl Source {
             false => Ok(GroupRewrite::Split),
         };
         group_rewrite.get_or_init(work_out).clone()
+    }
+
+    /// The optimised forms of a kernel that are worth a trial with launches like `sample`, the most
+    /// promising first. Only Halide's kernels have any.
+    pub fn tunings(
+        &self,
+        at: usize,
+        sample: &Launch,
+        processor: Processor,
+        knowledge: Knowledge,
+    ) -> Vec<Tuning> {
+        let best = |kernel| optimise::best_tunings(kernel, sample, processor, knowledge);
+        self.halides_kernel(at).map(best).unwrap_or_default()
+    }
+
+    /// For tests: `variety` picks among every kind of optimised form, whatever it costs.
+    pub fn forced_tuning(
+        &self,
+        at: usize,
+        sample: &Launch,
+        processor: Processor,
+        variety: u64,
+    ) -> Option<Tuning> {
+        optimise::any_tuning(self.halides_kernel(at)?, sample, processor, variety)
+    }
+
+    fn halides_kernel(&self, at: usize) -> Option<&Kernel> {
+        self.kernel(at).ok().filter(|_| self.dialect == Some(Dialect::Halide))
     }
 
     /// The module of the kernels at these positions, in rising order. A kernel that needs no change is in

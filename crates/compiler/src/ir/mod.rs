@@ -7,6 +7,7 @@
 mod builder;
 mod copier;
 mod dead_code;
+mod known_bits;
 mod op;
 mod statement;
 mod verify;
@@ -14,9 +15,10 @@ mod verify;
 pub use builder::Builder;
 pub use copier::Copier;
 pub use dead_code::remove_dead_code;
+pub use known_bits::trailing_zeros;
 pub use op::{Binary, Comparison, Id, Lane, Op, Place};
 pub use statement::{Block, Fence, Statement, walk, walk_mut};
-pub use verify::verify;
+pub use verify::{verified, verify};
 
 use crate::types::{Numeric, Scalar};
 use std::ops::{Index, IndexMut};

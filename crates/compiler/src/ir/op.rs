@@ -191,6 +191,16 @@ impl Place {
     pub fn uses_every_lane(&self) -> bool {
         self.offsets.iter().all(Option::is_some)
     }
+
+    /// Whether its elements, of type `ty`, can share a byte with those of another place.
+    pub fn may_overlap(&self, ty: Scalar, other: &Place, other_ty: Scalar) -> bool {
+        let is_in_both = |offset: &Option<i32>| offset.is_some() && other.offsets.contains(offset);
+        match self.index == other.index && ty.size() == other_ty.size() {
+            _ if self.memory != other.memory => false,
+            true => self.offsets.iter().any(is_in_both),
+            false => self.reach.overlaps(other.reach),
+        }
+    }
 }
 
 /// The operands of an operation, by shared or by exclusive reference.
@@ -224,6 +234,25 @@ impl Op {
     /// Whether a [`Statement::Let`](super::Statement::Let) says where it is computed.
     pub fn is_placed(&self) -> bool {
         !matches!(self, Op::Constant(_) | Op::Argument(_) | Op::Bound)
+    }
+
+    /// What it gives, if that is a scalar integer or condition that follows from its operands' numbers.
+    pub fn fold(&self, ty: Numeric, number: impl Fn(Value) -> Option<i64>) -> Option<i64> {
+        if ty.is_vector() || ty.scalar.is_float() {
+            return None;
+        }
+        match *self {
+            Op::Constant(held) => Some(held),
+            Op::Binary(op, [a, b]) => op.fold(ty.scalar, number(a)?, number(b)?),
+            Op::Compare(comparison, [a, b]) => {
+                Some(comparison.holds(number(a)?, number(b)?).into())
+            }
+            Op::Not(a) if ty.scalar == Scalar::Bool => Some(1 - number(a)?),
+            Op::Not(a) => Some(ty.scalar.wrap(!number(a)?)),
+            Op::Select([condition, a, b]) => number(if number(condition)? != 0 { a } else { b }),
+            Op::Convert(a) | Op::Reinterpret(a) => Some(ty.scalar.wrap(number(a)?)),
+            _ => None,
+        }
     }
 
     /// The memory that it reads.

@@ -19,6 +19,13 @@ pub fn verify(kernel: &Kernel) -> Result<(), String> {
     verifier.block(&kernel.body, None)
 }
 
+/// Builds with debug assertions check the IR after each pass.
+#[track_caller]
+pub fn verified(kernel: Kernel) -> Kernel {
+    debug_assert_eq!(verify(&kernel), Ok(()));
+    kernel
+}
+
 struct Verifier<'a> {
     kernel: &'a Kernel,
     is_visible: Vec<bool>,

@@ -10,4 +10,6 @@ mod roles;
 mod stretches;
 
 pub use fit::{fold, split};
+pub use ids::{Identity, copy_as};
 pub use line::{GroupRewrite, LaunchShape, MAX_ROLES};
+pub use roles::{Roles, play};

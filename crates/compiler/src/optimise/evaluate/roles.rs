@@ -1,0 +1,214 @@
+//! Evaluates a loop over roles in blocks: lanes along one axis, and several such vectors side by side.
+
+use super::assume::Assumptions;
+use super::conditions::Active;
+use super::linear::Linear;
+use super::{Evaluator, Frame, Symbol};
+use crate::interval::Interval;
+use crate::ir::{Binary, Block, Statement, Value};
+use crate::optimise::plan::Edges;
+use crate::unsupported::Result;
+use std::mem;
+
+/// One way to run a block of roles. Where its assumptions fail, the next one runs that block.
+#[derive(Clone, Copy, PartialEq)]
+struct Version {
+    /// The roles in a vector. They take the next width of vector that there is.
+    roles: usize,
+    /// How many vectors run side by side along each axis.
+    together: [usize; 3],
+    is_interior: bool,
+}
+
+/// A box of roles.
+#[derive(Clone)]
+struct Region {
+    first: [Linear; 3],
+    counts: [Linear; 3],
+}
+
+/// The statements that each role runs, and their names for its position.
+#[derive(Clone, Copy)]
+struct Work<'a> {
+    counters: [Value; 3],
+    body: &'a Block,
+}
+
+/// The value at a sampled place of something that is spread over `range`. The first two places take
+/// its ends. Each seed gives another order, so that two such values do not rise together.
+pub(super) fn sample(range: Interval, at: usize, seed: usize) -> i64 {
+    match (at + seed * 5) % super::emitter::SAMPLES {
+        0 => range.low,
+        1 => range.high,
+        2 => range.high.min(range.low + 1),
+        _ => fastrand::Rng::with_seed((at * 64 + seed) as u64).i64(range.low..=range.high),
+    }
+}
+
+impl Evaluator<'_> {
+    /// Which of so many steps along an axis count as the interior. Of a few, such as the channels, all do.
+    pub(super) fn interior(&self, steps: i64, axis: usize) -> Interval {
+        let few = if axis == self.tuning.plan.lane_axis { 4 } else { 12 };
+        let margin = if steps <= few { 0 } else { (steps / 5).max(1) };
+        Interval::new(margin, steps - 1 - margin)
+    }
+
+    pub(super) fn roles(
+        &mut self,
+        counters: [Value; 3],
+        counts: [Value; 3],
+        body: &Block,
+    ) -> Result<()> {
+        let plan = &self.tuning.plan;
+        let counts = counts.map(|count| self.read_int(&Frame::default(), count));
+        let most = counts.clone().map(|count| self.out.range(&count).high.max(1) as usize);
+        let roles = plan.lanes.min(most[plan.lane_axis]);
+        let mut version = Version { roles, together: [1; 3], is_interior: true };
+        version.together =
+            [0, 1, 2].map(|axis| plan.together[axis].min(most[axis] / self.step(version, axis)));
+        let region = Region { first: [0; 3].map(Linear::constant), counts };
+        self.is_in_roles = true;
+        self.cover(Work { counters, body }, region, version, 3)?;
+        self.is_in_roles = false;
+        Ok(())
+    }
+
+    fn step(&self, version: Version, axis: usize) -> usize {
+        version.together[axis] * if axis == self.tuning.plan.lane_axis { version.roles } else { 1 }
+    }
+
+    /// Runs a region, of which the axes from `axes` up have been cut to one block.
+    fn cover(
+        &mut self,
+        work: Work,
+        mut region: Region,
+        version: Version,
+        axes: usize,
+    ) -> Result<()> {
+        let Some(axis) = axes.checked_sub(1) else { return self.versions(work, region, version) };
+        let step = self.step(version, axis) as i64;
+        let count = region.counts[axis].clone();
+        // Where the size of the last block is known, it gets a version of that size.
+        if let Some(total) = count.as_constant().filter(|total| total % step != 0 && *total > 0) {
+            let mut rest = region.clone();
+            (region.counts[axis], rest.counts[axis]) =
+                (Linear::constant(total - total % step), Linear::constant(total % step));
+            rest.first[axis] = rest.first[axis].offset(total - total % step);
+            self.cover(work, region, version, axes)?;
+            return self.cover(
+                work,
+                rest,
+                self.version_for_rest(version, axis, total as usize),
+                axes,
+            );
+        }
+        let fills_its_blocks = count.common_factor() % step == 0 && count.constants[0] % step == 0;
+        let positive = self.integer(Binary::Max, &count, &Linear::constant(0));
+        let blocks = match fills_its_blocks {
+            true => count.divided(step),
+            false => self.floor_quotient(&positive.offset(step - 1), step),
+        };
+        self.forget_writes_of(work.body, &[Frame::default()]);
+        let is_whole_group = self.tuning.plan.keeps_groups();
+        let interiors: Vec<_> = self
+            .samples(&blocks)
+            .into_iter()
+            .flatten()
+            .map(|steps| (steps.max(1), self.interior(steps.max(1), axis)))
+            .collect();
+        let sampled = |steps: i64| match interiors.iter().find(|each| each.0 == steps) {
+            Some(&(_, interior)) if !is_whole_group => interior,
+            _ => Interval::new(0, steps - 1),
+        };
+        self.counted(&blocks, sampled, |this, block| {
+            region.first[axis] = region.first[axis].plus_times(step, block);
+            region.counts[axis] = if fills_its_blocks {
+                Linear::constant(step)
+            } else {
+                count.plus_times(-step, block)
+            };
+            this.cover(work, region, version, axis)
+        })
+    }
+
+    /// For what is left of `total` roles along an axis after the whole blocks.
+    fn version_for_rest(&self, mut version: Version, axis: usize, total: usize) -> Version {
+        let is_a_small_part = total >= 16 * self.step(version, axis);
+        if version.together[axis] > 1 {
+            version.together[axis] = 1;
+        } else {
+            version.roles = if is_a_small_part { 1 } else { total % version.roles };
+        }
+        version.is_interior &= !is_a_small_part;
+        if is_a_small_part {
+            version.together = [1; 3];
+        }
+        version
+    }
+
+    /// Runs one block. Its counts say how many roles are left, which may be more or fewer than it takes.
+    fn versions(&mut self, work: Work, mut region: Region, version: Version) -> Result<()> {
+        let depth = self.out.builder.depth();
+        let mut assumptions = Assumptions::at(depth, version.is_interior);
+        let steps = [0, 1, 2].map(|axis| Linear::constant(self.step(version, axis) as i64));
+        for (step, count) in steps.iter().zip(&region.counts) {
+            let missing = step.minus(count);
+            if self.out.range(&missing).high > 0 {
+                assumptions.add(&missing);
+            }
+        }
+        self.assumptions = Some(assumptions);
+        self.out.outermost = Some(depth);
+        let then = self.nested(|this| this.run_block(work, &region.first, version))?;
+        self.out.outermost = None;
+        let Some(condition) = self.assumptions.take().and_then(|all| self.test(all)) else {
+            then.into_iter().for_each(|statement| self.out.builder.push(statement));
+            return Ok(());
+        };
+        let keeps_lanes = version.is_interior && self.tuning.plan.edges == Edges::Lanes;
+        let next = Version {
+            roles: if keeps_lanes { version.roles } else { 1 },
+            together: [1; 3],
+            is_interior: false,
+        };
+        let otherwise = self.nested(|this| {
+            for (step, count) in steps.iter().zip(&mut region.counts) {
+                *count = this.integer(Binary::Min, step, count);
+            }
+            this.cover(work, region, next, 3)
+        })?;
+        self.out.builder.push(Statement::If { condition, then, otherwise });
+        Ok(())
+    }
+
+    fn run_block(&mut self, work: Work, first: &[Linear; 3], version: Version) -> Result<()> {
+        let (lanes, lane_axis) = (version.roles.next_power_of_two(), self.tuning.plan.lane_axis);
+        let [width, height, depth] = version.together;
+        let frame_at = |number: usize| {
+            let position = [number % width, number / width % height, number / (width * height)];
+            let mut frame = Frame::default();
+            for axis in 0..3 {
+                let own = match axis == lane_axis {
+                    true => {
+                        Linear::lane_numbers(lanes).offset((position[axis] * version.roles) as i64)
+                    }
+                    false => Linear::constant(position[axis] as i64),
+                };
+                frame
+                    .values
+                    .insert(work.counters[axis], [Symbol::Int(first[axis].plus(&own))].into());
+            }
+            frame
+        };
+        let mut frames: Vec<Frame> = (0..width * height * depth).map(frame_at).collect();
+        let before = (
+            mem::replace(&mut self.lanes, lanes),
+            mem::replace(&mut self.active, Active::all(version.roles)),
+        );
+        self.unrolling = if version.is_interior { self.tuning.plan.unrolling } else { 0 };
+        self.block(&mut frames, work.body)?;
+        (self.lanes, self.active) = before;
+        self.unrolling = 0;
+        Ok(())
+    }
+}

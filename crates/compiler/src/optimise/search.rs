@@ -1,0 +1,194 @@
+//! Chooses the few plans that are worth a trial, from the device's traits and a model of their cost.
+
+use super::cost::cost;
+use super::launch::{Launch, Processor};
+use super::plan::{Edges, Layout, Plan};
+use super::tuning::{Knowledge, Tuning};
+use super::{Buffers, optimise};
+use crate::ir::{Kernel, Space, Statement, walk};
+
+const MOST_OFFERED: usize = 4;
+/// In statements. A larger form takes seconds to compile.
+const LARGEST_FORM: usize = 7000;
+/// A CPU runs an item on a thread's stack.
+const MOST_PRIVATE_BYTES: usize = 256 << 10;
+/// A CPU's launch is cut into at least so many items where it can be, so that all cores finish together.
+const FEWEST_TILES: u64 = 96;
+/// The size of a GPU's new groups, and the most that they take along x.
+const GPU_GROUP: u32 = 128;
+const GPU_GROUP_WIDTH: u32 = 32;
+
+struct Search<'a> {
+    kernel: &'a Kernel,
+    sample: &'a Launch,
+    processor: Processor,
+    knowledge: Knowledge,
+    keeps_groups: bool,
+}
+
+/// A plan that can be carried out.
+struct Candidate {
+    tuning: Tuning,
+    cost: f64,
+    size: usize,
+}
+
+/// Best first.
+pub fn best_tunings(
+    kernel: &Kernel,
+    sample: &Launch,
+    processor: Processor,
+    knowledge: Knowledge,
+) -> Vec<Tuning> {
+    let search =
+        Search { kernel, sample, processor, knowledge, keeps_groups: kernel.items_cooperate() };
+    let by_cost = |a: &Candidate, b: &Candidate| a.cost.total_cmp(&b.cost);
+    let simplest = search.first_plans().into_iter().filter_map(|plan| search.assess(plan));
+    let Some(mut best) = simplest.min_by(by_cost) else { return Vec::new() };
+    let deep = Plan { unrolling: Plan::DEEP_UNROLLING, ..best.tuning.plan };
+    let mut all = Vec::new();
+    if let Some(unrolled) = search.assess(deep).filter(|unrolled| unrolled.cost < 0.9 * best.cost) {
+        all.push(std::mem::replace(&mut best, unrolled));
+    }
+    all.extend(search.variants(&best).into_iter().filter_map(|plan| search.assess(plan)));
+    all.push(best);
+    all.sort_by(by_cost);
+    all.into_iter().map(|candidate| candidate.tuning).take(MOST_OFFERED).collect()
+}
+
+/// One of all the kinds of plan, whatever its cost. It is for tests.
+pub fn any_tuning(
+    kernel: &Kernel,
+    sample: &Launch,
+    processor: Processor,
+    variety: u64,
+) -> Option<Tuning> {
+    let mut dice = fastrand::Rng::with_seed(variety);
+    let knowledge = if dice.bool() { Knowledge::Sizes } else { Knowledge::Group };
+    let search =
+        Search { kernel, sample, processor, knowledge, keeps_groups: kernel.items_cooperate() };
+    let lanes = if search.is_a_cpu() { [2, 4, 8, 8, 16, 16][dice.usize(..6)] } else { 1 };
+    let lane_axis = dice
+        .choice((0..3).filter(|&axis| search.room(axis) > 1).chain([0; 2]).collect::<Vec<_>>())?;
+    let together = [[1, 1, 1], [1, 1, 1], [2, 1, 1], [4, 1, 1], [1, 2, 1], [2, 2, 1], [1, 1, 3]]
+        [dice.usize(..7)];
+    let edges = if dice.bool() { Edges::Lanes } else { Edges::OneByOne };
+    let plans = [(lanes, together), (lanes, [1; 3]), (1, [1; 3])]
+        .map(|(lanes, together)| Plan { edges, ..search.plan(lanes, lane_axis, together) });
+    plans.into_iter().find_map(|plan| search.assess(plan)).map(|candidate| candidate.tuning)
+}
+
+impl Search<'_> {
+    fn is_a_cpu(&self) -> bool {
+        matches!(self.processor, Processor::Cpu { .. })
+    }
+
+    /// How many items along an axis one item of the device could run.
+    fn room(&self, axis: usize) -> u64 {
+        if self.keeps_groups { self.sample.group[axis].into() } else { self.sample.extent(axis) }
+    }
+
+    fn plan(&self, lanes: usize, lane_axis: usize, together: [usize; 3]) -> Plan {
+        let (unrolling, edges) = (Plan::USUAL_UNROLLING, Edges::Lanes);
+        let plan = Plan { layout: Layout::Coarsened, lanes, lane_axis, together, unrolling, edges };
+        Plan { layout: self.layout(&plan), ..plan }
+    }
+
+    fn layout(&self, plan: &Plan) -> Layout {
+        let blocks =
+            [0, 1, 2].map(|axis| self.sample.extent(axis).div_ceil(plan.step(axis).into()));
+        match self.processor {
+            Processor::Cpu { .. } if self.keeps_groups => {
+                let all: u64 = self.sample.groups.into_iter().map(u64::from).product();
+                Layout::Groups((all / FEWEST_TILES).clamp(1, self.sample.groups[0].into()) as u32)
+            }
+            Processor::Cpu { .. } => {
+                // A tile grows along x first, where memory is usually dense.
+                let mut most =
+                    (blocks.into_iter().fold(1, u64::saturating_mul) / FEWEST_TILES).max(1);
+                Layout::Tile([0, 1, 2].map(|axis| {
+                    let parts = blocks[axis].div_ceil(most);
+                    let share = blocks[axis].div_ceil(parts);
+                    most = (most / blocks[axis]).max(1);
+                    share as u32 * plan.step(axis)
+                }))
+            }
+            Processor::Gpu { .. } if self.keeps_groups => Layout::Coarsened,
+            Processor::Gpu { largest_group } => {
+                let mut most = GPU_GROUP.min(1 << largest_group.ilog2());
+                let is_a_line = blocks[1] * blocks[2] < 4;
+                Layout::Regrouped([0, 1, 2].map(|axis| {
+                    let limit =
+                        if axis == 0 && !is_a_line { most.min(GPU_GROUP_WIDTH) } else { most };
+                    let side = blocks[axis].next_power_of_two().min(limit.into()) as u32;
+                    most /= side;
+                    side
+                }))
+            }
+        }
+    }
+
+    /// The plans with nothing side by side: no lanes, and lanes along each axis that has room.
+    fn first_plans(&self) -> Vec<Plan> {
+        let axes = (0..3).filter(|&axis| self.is_a_cpu() && self.room(axis) > 1);
+        let with_lanes = axes.map(|axis| {
+            self.plan(self.room(axis).next_power_of_two().min(16) as usize, axis, [1; 3])
+        });
+        with_lanes.chain([self.plan(1, 0, [1; 3])]).collect()
+    }
+
+    /// The plans that differ from the best of those in their lanes, or in what runs side by side.
+    fn variants(&self, best: &Candidate) -> Vec<Plan> {
+        let base = best.tuning.plan;
+        let channels = self.room(2).min(4) as usize;
+        let mut shapes =
+            vec![[1, 1, 1], [2, 1, 1], [4, 1, 1], [1, 2, 1], [1, 4, 1], [1, 1, channels]];
+        let mut widths = vec![base.lanes];
+        match self.processor {
+            Processor::Cpu { vector_bytes } => {
+                widths.push(base.lanes.min(vector_bytes as usize / 4))
+            }
+            Processor::Gpu { .. } => shapes.extend([[2, 2, 1], [4, 2, 1], [4, 4, 1], [8, 1, 1]]),
+        }
+        let mut plans = Vec::new();
+        for (lanes, together) in
+            widths.into_iter().flat_map(|lanes| shapes.iter().map(move |&shape| (lanes, shape)))
+        {
+            let plan =
+                Plan { unrolling: base.unrolling, ..self.plan(lanes, base.lane_axis, together) };
+            let fits = (0..3)
+                .all(|axis| together[axis] == 1 || u64::from(plan.step(axis)) <= self.room(axis));
+            let is_small = best.size * together.iter().product::<usize>() <= 4 * LARGEST_FORM;
+            if fits && is_small && plan != base && !plans.contains(&plan) {
+                plans.push(plan);
+            }
+        }
+        plans
+    }
+
+    fn assess(&self, plan: Plan) -> Option<Candidate> {
+        let tuning = Tuning { plan, sample: self.sample.clone(), knowledge: self.knowledge };
+        let grid = tuning.admits(self.sample).then(|| tuning.device_grid(self.sample))?;
+        if let Processor::Gpu { largest_group } = self.processor
+            && grid.group.into_iter().map(u64::from).product::<u64>() > largest_group.into()
+        {
+            return None;
+        }
+        let kernel = optimise(self.kernel.clone(), &tuning, Buffers::Aligned).ok()?;
+        let (mut size, mut private_bytes) = (0, 0);
+        walk(&kernel.body, &mut |statement| {
+            size += 1;
+            if let Statement::Allocate(memory) = *statement
+                && let Space::Private(length) = kernel[memory].space
+            {
+                private_bytes += length as usize * kernel[memory].element.size();
+            }
+        });
+        let cost = cost(&kernel, self.sample, grid, self.processor);
+        (size <= LARGEST_FORM && private_bytes <= MOST_PRIVATE_BYTES).then_some(Candidate {
+            tuning,
+            cost,
+            size,
+        })
+    }
+}
