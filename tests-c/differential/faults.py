@@ -10,8 +10,8 @@ import argparse
 from pathlib import Path
 
 import halide as hl
-import numpy as np
-from operations import HOST, OPERATIONS, SIZE, VERSION, source
+from jit import HOST, VERSION, download
+from operations import OPERATIONS, SIZE, source
 from shapes import SHAPES, block, c, func, on_gpu, thread, x
 
 
@@ -114,9 +114,7 @@ def pipeline(names, gpu):
 def pixels(names, gpu, target):
     outputs = pipeline(names, gpu).realize([SIZE], hl.Target(target))
     outputs = outputs if len(names) > 1 else [outputs]
-    for output in outputs:
-        output.copy_to_host()
-    return [np.array(output) for output in outputs]
+    return [download(output) for output in outputs]
 
 
 def main():

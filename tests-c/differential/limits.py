@@ -1,6 +1,6 @@
 """The cases that no runtime can repair, and why the text cannot tell. docs/kernels.md has each."""
 
-from operations import VERSION
+from jit import VERSION
 
 
 def reason(case):

@@ -4,15 +4,11 @@ import functools
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
-from importlib import metadata
 
 import halide as hl
 import numpy as np
+from jit import VERSION, buffer, halide_type
 
-# Halide 14 is Debian's, which has no metadata of its own.
-VERSION = int(metadata.version("halide").split(".")[0]) if hasattr(hl, "install_dir") else 14
-# Halide 14 takes AMD's Zen 4 for Sapphire Rapids, and then emits instructions that it lacks.
-HOST = hl.get_host_target().without_feature(hl.TargetFeature.AVX512_SapphireRapids).to_string()
 SIZE = 192  # whole groups of four work-items, at each width
 SIGNED = ("int8", "int16", "int32", "int64")
 UNSIGNED = ("uint8", "uint16", "uint32", "uint64")
@@ -21,13 +17,6 @@ NARROW = tuple(name for name in INTEGERS if "64" not in name)
 FLOATS = ("float16", "float32", "float64")
 NUMBERS = INTEGERS + FLOATS
 TYPES = (*NUMBERS, "bool")
-
-
-def halide_type(name):
-    if name == "bool":
-        return hl.Bool()
-    kind = hl.Float if name in FLOATS else hl.Int if name in SIGNED else hl.UInt
-    return kind(np.dtype(name).itemsize * 8)
 
 
 def corners(name):
@@ -57,10 +46,7 @@ def source(name, which):
     if name != "bool" and which < 2:
         pairs = list(itertools.product(corners(name), repeat=2))
         values[: len(pairs)] = np.array([pair[which] for pair in pairs], name)
-    buffer = hl.Buffer(halide_type(name), [length], f"{name}_{which}")
-    np.asarray(buffer)[...] = values
-    buffer.set_host_dirty()
-    return buffer
+    return buffer(values, f"{name}_{which}")
 
 
 @dataclass(frozen=True)

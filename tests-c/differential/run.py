@@ -8,18 +8,17 @@ runs in a process of its own, and one that fails as a whole is halved until the 
 
 import argparse
 import collections
-import ctypes
 import itertools
-import multiprocessing
 import random
 import re
 import sys
 from typing import NamedTuple
 
 import halide as hl
+import jit
 import limits
 import numpy as np
-from operations import HOST, OPERATIONS, SIZE, TYPES, source
+from operations import OPERATIONS, SIZE, TYPES, source
 from shapes import SHAPES
 
 
@@ -85,7 +84,7 @@ def pipeline(cases):
 
 
 def target(cases):
-    features = [HOST]
+    features = [jit.HOST]
     if cases[0].width:
         features += ["opencl", "cl_atomics64"]
         features += ["cl_half"] * any(map(needs_half, cases))
@@ -97,32 +96,21 @@ def on_cpu(cases):
     return list(dict.fromkeys(case._replace(width=0) for case in cases))
 
 
-def launches():
-    """Fails without the library, on which the stock runtime would be tested instead."""
-    count = ctypes.c_uint64()
-    ctypes.CDLL(None).halide_ze_get_counter(b"launches", ctypes.byref(count))
-    return count.value
-
-
 def compute(cases):
     built, order = pipeline(cases)
     outputs = built.realize([SIZE], target(cases))
     outputs = outputs if len(order) > 1 else [outputs]
-    for output in outputs:
-        output.copy_to_host()
-    assert launches(), "no kernel was launched"
-    return {case: np.array(output) for case, output in zip(order, outputs, strict=True)}
+    values = {case: jit.download(output) for case, output in zip(order, outputs, strict=True)}
+    assert jit.counter("launches"), "no kernel was launched"
+    return values
 
 
 def difference(case, got, expected):
     tolerance = OPERATIONS[case.operation].tolerance
-    if tolerance:
-        allowed = min(tolerance * float(np.finfo(got.dtype).eps), 0.01)
-        wrong = ~np.isclose(got, expected, rtol=allowed, atol=allowed)
-    else:
-        wrong = got != expected
-    at = wrong.argmax()
-    return f"{wrong.sum()} wrong: [{at}] is {got[at]}, not {expected[at]}" if wrong.any() else None
+    if not tolerance:
+        return jit.difference(got, expected)
+    allowed = min(tolerance * float(np.finfo(got.dtype).eps), 0.01)
+    return jit.difference(got, expected, ~np.isclose(got, expected, rtol=allowed, atol=allowed))
 
 
 def compare(cases):
@@ -144,23 +132,8 @@ def lower(cases):
 
 def isolated(action, cases):
     """The action's result from a process of its own, or the text of its failure."""
-    receiver, sender = multiprocessing.Pipe(duplex=False)
-
-    def child():
-        try:
-            sender.send(action(cases))
-        except Exception as error:
-            sender.send(" ".join(str(error).split())[:300])
-
-    process = multiprocessing.get_context("fork").Process(target=child)
-    process.start()
-    sender.close()
-    try:
-        return receiver.recv()
-    except EOFError:
-        return "the process crashed"
-    finally:
-        process.join()
+    outcome = jit.isolated(action, cases)
+    return outcome.failure or outcome.value
 
 
 def bisect(action, cases, result=None):
@@ -219,12 +192,7 @@ def main():
         chosen = seeded.sample(chosen, min(arguments.sample, len(chosen)))
         chosen = [seeded.choice(grouped(module, lambda case: case.width)) for module in chosen]
 
-    launches()
-    # Each process inherits Halide's compiled runtimes. Compiling opens no device.
-    for width in [0, 1]:
-        first = [Case("dense", "copy", "int32", width)]
-        pipeline(first)[0].compile_jit(target(first))
-
+    jit.prepare()
     totals = collections.Counter()
     for module in chosen:
         for case, verdict, details in verdicts(
