@@ -1,0 +1,30 @@
+"""Each kind of kernel that is wrong, does not fit or hides a mistake gets its values or its message."""
+
+import os
+import sys
+
+from harness import BUILD, EXECUTING_STACKS, PRELOAD, ROOT, SIMULATED_STACKS, run
+
+KINDS = ROOT / "tests-c/differential/run_kinds.py"
+# Intel's OpenCL compiles sooner than PoCL.
+STACK = EXECUTING_STACKS.get("intel-cpu", {})
+
+
+def kinds(pattern, *arguments, **changes):
+    """The script fails if a case fails, if it runs none, or if the library launches nothing."""
+    arguments += ("--one-variant",) if STACK else ("--one-variant", "--without=half")
+    return run(sys.executable, "-B", KINDS, pattern, *arguments, **STACK, **changes).stdout
+
+
+def test_right_pipelines_that_look_like_wrong_ones_get_no_message():
+    passed = kinds("rightly|accumulators_in|that_is_a_float|beside_a_wider_type", **PRELOAD)
+    assert passed.endswith("\n5 passed\n")
+
+
+def test_fences_reach_intels_machine_code():
+    intel = ["--intel", f"{os.environ['TOOLS_DIR']}/intel-22"] if SIMULATED_STACKS else []
+    kinds("barriers/two_stages", *intel, **PRELOAD)
+
+
+def test_linked():
+    kinds("three_lanes_of_everything", "--linked", BUILD / "lib/libhalide_ze.a")
