@@ -18,7 +18,8 @@ int width_of(const Buffer<uint8_t> &buffer) { return buffer.width(); }
 extern "C" int halide_plugin_frame() {
     int wrong = 0;
 #ifdef WITH_HALIDE_ZE
-    halide_ze::use_allocator();
+    static const bool has_allocator = halide_ze::use_allocator();
+    wrong += !has_allocator;
     Buffer<uint8_t> input(256, 256), output(256, 256);
     input.fill(7);
     wrong += brighten(input, 2, output) != 0 || output.copy_to_host() != 0;
