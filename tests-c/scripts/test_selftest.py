@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 from pathlib import Path
@@ -87,3 +88,12 @@ def test_it_says_why_it_cannot_start():
 def test_it_runs_through_a_dynamic_linker():
     linker = ["/lib64/ld-linux-x86-64.so.2", "--library-path", "/absent"]
     assert "2 passed, 0 failed" in run(*linker, COMMAND, "selftest", "kernels/first").stdout
+
+
+@pytest.mark.parametrize("pose, place", [("integrated", "in place"), ("discrete", "device memory")])
+def test_one_kernel_is_timed_on_both_kinds_of_memory(pose, place):
+    lines = run(COMMAND, "selftest", "memory/", **posing(pose)).stdout.splitlines()
+    device, allocator = (line for line in lines if "memory/" in line)
+    assert "memory/device" in device and device.endswith("device memory")
+    assert "memory/allocator" in allocator and allocator.endswith(place)
+    assert all(re.search(r"\d [um]s ", line) for line in [device, allocator])

@@ -26,7 +26,11 @@ pub fn expect<T: PartialEq + Display>(found: &[T], right: impl Fn(usize) -> T) -
 
 /// Holds `value(0)`, `value(1)` and so on, on both sides.
 fn uploaded(count: usize, value: impl Fn(usize) -> u32) -> Result<Buffer> {
-    let mut buffer = Buffer::of_words(count, Memory::Ordinary)?;
+    uploaded_from(Memory::Ordinary, count, value)
+}
+
+fn uploaded_from(memory: Memory, count: usize, value: impl Fn(usize) -> u32) -> Result<Buffer> {
+    let mut buffer = Buffer::of_words(count, memory)?;
     buffer.words().iter_mut().enumerate().for_each(|(at, word)| *word = value(at));
     buffer.upload()?;
     Ok(buffer)
@@ -133,8 +137,13 @@ pub fn vector_crops() -> Result<Outcome> {
 
 /// The median time of `rounds` calls, each of `launches` tiny kernels that count, and a wait.
 fn time_calls(rounds: usize, launches: usize) -> Result<f64> {
-    let mut buffers = [uploaded(GROUP, |_| 0)?, uploaded(GROUP, |_| 0)?];
-    let step = Rotation { count: GROUP, shift: 1, amount: 1 };
+    time_calls_on(Memory::Ordinary, GROUP, rounds, launches)
+}
+
+fn time_calls_on(memory: Memory, count: usize, rounds: usize, launches: usize) -> Result<f64> {
+    let zeros = || uploaded_from(memory, count, |_| 0);
+    let mut buffers = [zeros()?, zeros()?];
+    let step = Rotation { count, shift: 1, amount: 1 };
     let mut microseconds = Vec::new();
     for _ in 0..rounds {
         let start = Instant::now();
@@ -167,4 +176,17 @@ pub fn launch_and_wait() -> Result<Outcome> {
 
 pub fn pipeline_call() -> Result<Outcome> {
     Ok(timed(time_calls(31, 16)?, "a call of 16 launches and a wait"))
+}
+
+/// A kernel may be slower on host memory that it uses in place, which is cached and compressed by
+/// other rules. The buffers are larger than a GPU's caches.
+pub fn on_memory(memory: Memory) -> Result<Outcome> {
+    const BYTES: usize = 32 << 20;
+    // The allocator gives the device's host memory once there is a device.
+    library::chosen_device()?;
+    let moved = || library::counter(c"bytes_to_host");
+    let before = moved()?;
+    let microseconds = time_calls_on(memory, BYTES / 4, 5, 1)?;
+    let place = if moved()? == before { "host memory, in place" } else { "device memory" };
+    Ok(timed(microseconds, &format!("one kernel reads and writes {} MiB of {place}", BYTES >> 20)))
 }

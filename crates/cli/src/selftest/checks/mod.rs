@@ -116,6 +116,8 @@ pub fn all() -> Vec<Check> {
         check("frames/registered", || frames::check(Memory::Registered)),
         check("frames/allocator", || frames::check(Memory::Allocator)),
         check("frames/background", frames::in_background),
+        check("memory/device", || kernels::on_memory(Memory::Ordinary)),
+        check("memory/allocator", || kernels::on_memory(Memory::Allocator)),
         check("threads/own-buffers", frames::on_threads),
         check("threads/passed-along", frames::passed_between_threads),
         check("trace", timestamps::check),
