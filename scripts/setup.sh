@@ -96,10 +96,12 @@ set_up_intel_cpu() {
         --channel conda-forge level-zero=1.33.1 intel-opencl-rt cargo-deny
 }
 
-# Intel's newest GPU drivers, for Level Zero and for OpenCL, with the newest headers.
+# Intel's newest GPU drivers, for Level Zero and for OpenCL, with the newest headers, and its last for Gen9.
 set_up_intel_current() {
     once intel-current unpack intel-current download_from_unstable libze-intel-gpu1 intel-ocloc \
         libigc2 libigdfcl2 libze1 libze-dev intel-opencl-icd
+    once intel-legacy unpack intel-legacy download_from_unstable libze-intel-gpu-legacy1-1 \
+        intel-ocloc-legacy libigc1 libigdfcl1 libze1
 }
 
 configure() {

@@ -117,6 +117,11 @@ impl Error {
         matches!(self.status(), Some(S::ERROR_DEVICE_LOST | S::ERROR_DEVICE_REQUIRES_RESET))
     }
 
+    /// Whether the same call could succeed later, so that the failure says nothing of its arguments.
+    pub fn may_pass(&self) -> bool {
+        self.is_out_of_memory() || self.is_device_lost()
+    }
+
     /// What `halide_ze_last_error` calls it.
     pub fn public_cause(&self) -> halide_ze_cause_t {
         match self.cause() {

@@ -18,6 +18,8 @@ mod ffi;
 /// cbindgen:ignore
 mod host_memory;
 /// cbindgen:ignore
+mod loaded;
+/// cbindgen:ignore
 mod logging;
 /// cbindgen:ignore
 mod memory_limit;

@@ -65,6 +65,9 @@ add_executable(jit link/jit.cpp)
 target_compile_options(jit PRIVATE -O0)
 target_link_libraries(jit PRIVATE Halide::Halide)
 
+add_executable(one_frame link/one_frame.cpp)
+target_link_libraries(one_frame PRIVATE brighten HalideZe::static)
+
 add_library(process OBJECT lifecycle/process.cpp)
 target_link_libraries(process PRIVATE chain)
 add_executable(process_stock $<TARGET_OBJECTS:process>)

@@ -108,6 +108,15 @@ foreach(stack IN LISTS HALIDE_ZE_STACKS)
     stack_script(doubles intel/test_kernels.py::test_doubles_are_emulated_on_arc ${simulated})
     stack_script(headers scripts/test_abi.py::test_level_zeros_layouts
                  "LEVEL_ZERO_HEADERS=${HALIDE_ZE_TOOLS}/intel-current/usr/include")
+
+    set(legacy "${HALIDE_ZE_TOOLS}/intel-legacy/usr/lib/x86_64-linux-gnu")
+    stack_script(installation intel/test_installation.py ${simulated} ${pocl_environment}
+                 "LEGACY_LIBRARIES=${legacy}")
+    set(launcher "${legacy}/ld-linux-x86-64.so.2" --library-path "${legacy}")
+    set(skl ${simulated} "ZE_ENABLE_ALT_DRIVERS=${legacy}/libze_intel_gpu_legacy1.so.1" ProductFamilyOverride=skl
+        SetCommandStreamReceiver=1 AUBDumpCaptureFileName=/dev/null HardwareInfoOverride=1x3x8)
+    run_suite(skl CL_FRONT WAYS batched immediate WITH ${skl})
+    stack_script(skl.example intel/test_example.py ${skl})
   elseif(stack STREQUAL "hardware")
     run_suite(gpu CL_FRONT WAYS auto immediate batched)
     stack_test(stress CASES stress soak)

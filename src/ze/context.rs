@@ -27,6 +27,7 @@ pub struct Context {
 
 impl Context {
     pub fn create(gpu: &'static Gpu) -> Result<Arc<Context>> {
+        super::igc::check_can_submit(gpu)?;
         let desc = ze_context_desc_t::default();
         let mut handle = Handle::NULL;
         call!(gpu.driver, zeContextCreate(gpu.driver.handle, &desc, &raw mut handle))?;

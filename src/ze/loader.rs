@@ -11,8 +11,11 @@ use std::sync::LazyLock;
 use ze_sys::*;
 
 const BRIDGE: &str = "libhalide_ze_bridge.so";
-pub const NO_COMPILER: &str = "install Intel's compiler (Debian and Ubuntu: intel-ocloc, or \
-    intel-opencl-icd before Debian 13), or ship a cache filled by `halide-ze precompile`";
+pub(super) const NO_COMPILER: &str = "install Intel's compiler (Debian unstable: intel-ocloc \
+    libigc2 libigdfcl2; Debian 12: intel-opencl-icd)";
+pub(super) const NO_LEGACY_COMPILER: &str = "install Intel's compiler for Gen9 to Gen11 (Debian \
+    unstable: intel-ocloc-legacy libigc1 libigdfcl1; Debian 12: intel-opencl-icd; Intel's release \
+    24.35.30872: intel-ocloc-legacy1 intel-opencl-icd-legacy1)";
 
 #[derive(Clone, Copy)]
 pub struct Driver {
@@ -98,21 +101,25 @@ fn library_folders(own: &Path) -> Vec<PathBuf> {
     own.ancestors().take(levels + 1).map(PathBuf::from).chain([from_bin]).collect()
 }
 
+/// Asks in both of Level Zero's ways, as Intel's Unified Runtime does. `zeInitDrivers` leaves out the
+/// drivers that predate it, and `zeInit` is deprecated.
 fn initialise(api: Api, through_loader: bool) -> Result<Vec<Driver>> {
     let any = Driver { api: Box::leak(Box::new(api)), handle: Handle::NULL, through_loader };
-    let handles = list_of(|count, drivers| {
+    let old_start = call!(any, zeInit(ZE_INIT_FLAG_GPU_ONLY));
+    let newer = list_of(|count, drivers| {
         let flags = ZE_INIT_DRIVER_TYPE_FLAG_GPU;
         let mut desc = ze_init_driver_type_desc_t { flags, ..Default::default() };
         call!(any, zeInitDrivers(count, drivers, &raw mut desc))
     });
-    let handles = match handles {
-        Ok(handles) if !handles.is_empty() => handles,
-        // The loader or the driver predates `zeInitDrivers`.
-        _ => {
-            call!(any, zeInit(ZE_INIT_FLAG_GPU_ONLY))?;
-            list_of(|count, drivers| call!(any, zeDriverGet(count, drivers)))?
+    let mut handles = newer.unwrap_or_default();
+    match old_start.and_then(|()| list_of(|count, out| call!(any, zeDriverGet(count, out)))) {
+        Ok(mut older) => {
+            older.retain(|handle| !handles.contains(handle));
+            handles.extend(older);
         }
-    };
+        Err(error) if handles.is_empty() => return Err(error),
+        Err(error) => log::info!("only zeInitDrivers lists drivers: {error}"),
+    }
     Ok(handles.into_iter().map(|handle| Driver { handle, ..any }).collect())
 }
 
@@ -135,12 +142,12 @@ pub fn why_no_gpu(status: Option<Status>, dri: &Path) -> Error {
     }
     if status == Some(Status::ERROR_DEPENDENCY_UNAVAILABLE) {
         return failure!(HALIDE_ZE_CAUSE_NO_COMPILER:
-            "the Level Zero driver has no compiler; {NO_COMPILER}");
+            "the Level Zero driver has no compiler; {NO_COMPILER}, or {NO_LEGACY_COMPILER}");
     }
     failure!(HALIDE_ZE_CAUSE_NO_DRIVER:
         "no Level Zero driver found a GPU; install Intel's GPU driver (Debian and Ubuntu: \
-         libze-intel-gpu1; for Gen9 to Gen11, Intel's intel-level-zero-gpu-legacy1) and, in a \
-         container, pass it /dev/dri")
+         libze-intel-gpu1; for Gen9 to Gen11, libze-intel-gpu-legacy1-1 or Intel's \
+         intel-level-zero-gpu-legacy1) and, in a container, pass it /dev/dri")
 }
 
 #[cfg(test)]

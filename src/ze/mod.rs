@@ -10,6 +10,7 @@ mod event;
 pub mod fake;
 pub mod gate;
 mod gpu;
+pub mod igc;
 mod list;
 pub mod loader;
 mod memory;

@@ -1,7 +1,9 @@
 //! Native modules on disk. Whatever is wrong with the cache costs only a compile.
 //!
-//! An entry is the SHA-256 of its key and binary, then the binary. Its name is the key in hex.
+//! An entry is the SHA-256 of its key and contents, then the contents. Its name is the key in hex.
+//! The contents are the binary and then, unless release 0.1.0 wrote them, a record of the toolchain.
 
+use super::toolchain;
 use crate::settings::SETTINGS;
 use crate::ze::Gpu;
 use crate::{os, output};
@@ -15,6 +17,8 @@ use std::time::{Duration, SystemTime};
 /// Part of every key. Entries of another format are never found, and age out.
 const FORMAT: &[u8] = b"halide-ze cache 1";
 const SUFFIX: &str = ".zebin";
+/// Stands between the binary and the record, which is JSON and so holds no NUL.
+const SEPARATOR: &[u8] = b"\0halide-ze toolchain\0";
 const UNFINISHED: &str = ".unfinished-";
 
 pub struct Key(String);
@@ -34,8 +38,8 @@ impl Key {
         Key(hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect::<String>() + SUFFIX)
     }
 
-    fn checksum(&self, binary: &[u8]) -> [u8; 32] {
-        Sha256::new().chain_update(&self.0).chain_update(binary).finalize().into()
+    fn checksum(&self, contents: &[u8]) -> [u8; 32] {
+        Sha256::new().chain_update(&self.0).chain_update(contents).finalize().into()
     }
 }
 
@@ -52,17 +56,36 @@ fn is_trusted(file: &Metadata) -> bool {
     file.is_file() && [0, os::user_id()].contains(&file.uid()) && file.mode() & 0o022 == 0
 }
 
-pub fn load(key: &Key) -> Option<Vec<u8>> {
+pub struct Entry {
+    pub binary: Vec<u8>,
+    /// The driver or the compiler has been replaced since.
+    pub is_outdated: bool,
+}
+
+impl Entry {
+    fn of(mut contents: Vec<u8>) -> Entry {
+        let last_nul = contents.iter().rposition(|&byte| byte == 0);
+        let (head, record) = contents.split_at(last_nul.map_or(0, |at| at + 1));
+        let Some(binary) = head.strip_suffix(SEPARATOR) else {
+            return Entry { binary: contents, is_outdated: false };
+        };
+        let is_outdated = toolchain::has_changed(record);
+        contents.truncate(binary.len());
+        Entry { binary: contents, is_outdated }
+    }
+}
+
+pub fn load(key: &Key) -> Option<Entry> {
     let path = directory().ok()?.join(&key.0);
     // Opening a pipe that somebody has put there would otherwise block.
     let mut file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path).ok()?;
     file.metadata()
         .ok()
         .filter(|found| is_trusted(found) && found.len() <= SETTINGS.cache_bytes)?;
-    let (mut checksum, mut binary) = ([0; 32], Vec::new());
-    file.read_exact(&mut checksum).and_then(|()| file.read_to_end(&mut binary)).ok()?;
+    let (mut checksum, mut contents) = ([0; 32], Vec::new());
+    file.read_exact(&mut checksum).and_then(|()| file.read_to_end(&mut contents)).ok()?;
     let _ = file.set_modified(SystemTime::now());
-    (checksum == key.checksum(&binary)).then_some(binary)
+    (checksum == key.checksum(&contents)).then(|| Entry::of(contents))
 }
 
 /// Asks for the binary only once there is somewhere to put it, since that can be slow.
@@ -71,12 +94,12 @@ pub fn store(key: &Key, binary: impl FnOnce() -> io::Result<Vec<u8>>) -> io::Res
     let write = || {
         DirBuilder::new().recursive(true).mode(0o700).create(directory)?;
         let file = tempfile::Builder::new().prefix(UNFINISHED).tempfile_in(directory)?;
-        let binary = binary()?;
-        if binary.len() as u64 + 32 > SETTINGS.cache_bytes {
+        let contents = [&binary()?, SEPARATOR, &toolchain::record()].concat();
+        if contents.len() as u64 + 32 > SETTINGS.cache_bytes {
             return Err(io::Error::other("the module is larger than HL_ZE_CACHE_MB"));
         }
-        output::write_quietly(&file, &key.checksum(&binary))?;
-        output::write_quietly(&file, &binary)?;
+        output::write_quietly(&file, &key.checksum(&contents))?;
+        output::write_quietly(&file, &contents)?;
         file.persist(directory.join(&key.0))?;
         evict(directory, SETTINGS.cache_bytes)
     };
@@ -130,6 +153,16 @@ mod tests {
         assert_eq!(key.0, "b1df3307796297d5976f87e03fda27b79b3bd9825dd9af1d960bdc17e0866240.zebin");
         let checksum = key.checksum(b"binary").map(|byte| format!("{byte:02x}")).concat();
         assert_eq!(checksum, "083587ce4dea2b2d7b36e799c1115093bc588d43816429d4e671486046b2cd66");
+    }
+
+    #[test]
+    fn an_entry_gives_its_binary_with_a_record_or_without() {
+        for binary in [&b""[..], b"text", b"\x7fELF\0\0{}", b"\x7fELF\0"] {
+            for contents in [binary.to_vec(), [binary, SEPARATOR, b"{}"].concat()] {
+                let entry = Entry::of(contents);
+                assert!(entry.binary == binary && !entry.is_outdated);
+            }
+        }
     }
 
     #[test]

@@ -1,11 +1,12 @@
 //! From OpenCL C to a module: the cache, else the driver, else libocloc.
 
-use super::cache::{self, Key};
+use super::cache::{self, Entry, Key};
 use super::program::Author;
 use crate::error::{Error, KernelFault, Result, failure};
 use crate::runtime::diagnostics::stats::STATS;
 use crate::runtime::diagnostics::trace;
-use crate::ze::{Context, Module, ocloc};
+use crate::ze::{Context, Gpu, Module, igc, ocloc};
+use halide_ze_abi::halide_ze_cause_t::*;
 use std::ffi::{CStr, CString};
 use std::io;
 use std::sync::{Arc, Once};
@@ -45,12 +46,24 @@ pub fn module(context: &Arc<Context>, job: &Job) -> Result<Compiled> {
     static SLOW_DOUBLES: Once = Once::new();
     let flags = job.flags();
     let key = Key::new(context.gpu, job.source.to_bytes(), flags.to_bytes());
-    let compiled = match from_cache(context, &key, &flags)? {
-        Some(module) => {
-            STATS.modules_from_cache.add((job.author == Author::Application).into());
-            Compiled { module, cached: Ok(()) }
-        }
-        None => trace::on_host("compile", || into_cache(context, job, &key, &flags))?,
+    let entry = cache::load(&key);
+    let load = |entry: Option<&Entry>| {
+        entry.map_or(Ok(None), |entry| from_cache(context, job, entry, &flags))
+    };
+    let compiled = match load(entry.as_ref().filter(|entry| !entry.is_outdated))? {
+        Some(compiled) => compiled,
+        None => match trace::on_host("compile", || into_cache(context, job, &key, &flags)) {
+            // A shipped cache goes on serving a machine with no compiler after a hotfix of its driver.
+            Err(error)
+                if matches!(
+                    error.public_cause(),
+                    HALIDE_ZE_CAUSE_NO_COMPILER | HALIDE_ZE_CAUSE_EXITING
+                ) =>
+            {
+                load(entry.as_ref().filter(|entry| entry.is_outdated))?.ok_or(error)?
+            }
+            compiled => compiled?,
+        },
     };
     if job.emulates_doubles {
         SLOW_DOUBLES.call_once(|| {
@@ -61,13 +74,21 @@ pub fn module(context: &Arc<Context>, job: &Job) -> Result<Compiled> {
     Ok(compiled)
 }
 
-fn from_cache(context: &Arc<Context>, key: &Key, flags: &CStr) -> Result<Option<Arc<Module>>> {
-    let Some(binary) = cache::load(key) else { return Ok(None) };
-    let load =
-        || Module::create(context, ZE_MODULE_FORMAT_NATIVE, &binary, flags, &mut String::new());
+fn from_cache(
+    context: &Arc<Context>,
+    job: &Job,
+    entry: &Entry,
+    flags: &CStr,
+) -> Result<Option<Compiled>> {
+    let load = || {
+        Module::create(context, ZE_MODULE_FORMAT_NATIVE, &entry.binary, flags, &mut String::new())
+    };
     match trace::on_host("load module", load) {
-        Ok(module) => Ok(Some(module)),
-        Err(error) if error.is_device_lost() || error.is_out_of_memory() => Err(error),
+        Ok(module) => {
+            STATS.modules_from_cache.add((job.author == Author::Application).into());
+            Ok(Some(Compiled { module, cached: Ok(()) }))
+        }
+        Err(error) if error.may_pass() => Err(error),
         Err(error) => {
             log::info!("a cached module is rebuilt: {error}");
             Ok(None)
@@ -99,7 +120,7 @@ fn from_source(context: &Arc<Context>, job: &Job, flags: &CStr) -> Result<Arc<Mo
     ];
     let spirv_of = |compiled: ocloc::Spirv| {
         STATS.modules_through_ocloc.add(1);
-        compiled.map_err(|log| rejected(job, &log))
+        compiled.map_err(|log| rejected(gpu, job, &log))
     };
     let created = if job.emulates_doubles {
         // The driver's own front end refuses a double before the emulation could see it.
@@ -116,15 +137,19 @@ fn from_source(context: &Arc<Context>, job: &Job, flags: &CStr) -> Result<Arc<Mo
         }
     };
     created.map_err(|error| match error.status() {
-        Some(S::ERROR_MODULE_BUILD_FAILURE) => rejected(job, &format!("{error}:\n{log}")),
+        Some(S::ERROR_MODULE_BUILD_FAILURE) => rejected(gpu, job, &format!("{error}:\n{log}")),
         Some(S::ERROR_DEPENDENCY_UNAVAILABLE) => {
-            failure!(HALIDE_ZE_CAUSE_NO_COMPILER: "no compiler: {error}; {}", ocloc::cure(gpu))
+            failure!(HALIDE_ZE_CAUSE_NO_COMPILER: "no compiler: {error}; {}", igc::cure(gpu))
         }
         _ => error,
     })
 }
 
-fn rejected(job: &Job, log: &str) -> Error {
+fn rejected(gpu: &Gpu, job: &Job, log: &str) -> Error {
+    // A compiler with a part missing fails as it does on bad text.
+    if let Err(missing) = igc::check_can_compile(gpu) {
+        return missing;
+    }
     let what = if job.emulates_doubles {
         "it uses double, but the device has no fp64, and the emulation does not compile"
     } else {

@@ -11,6 +11,7 @@ mod once;
 mod program;
 mod support;
 mod survey;
+mod toolchain;
 
 pub use fit::Launchable;
 pub use halide_ze_compiler::Form;

@@ -85,20 +85,22 @@ impl Source {
             Err(why) => return Ok(known.insert(Err(why.clone())).clone()),
         };
         let mut gpus = Vec::new();
+        let mut failures = Vec::new();
         for &driver in drivers {
             match Gpu::enumerate(driver) {
                 Ok(found) => gpus.extend(found),
-                Err(error) if error.is_out_of_memory() || error.is_device_lost() => {
-                    return Err(error);
-                }
-                Err(error) => log::warn!("a Level Zero driver is passed over: {error}"),
+                Err(error) if error.may_pass() => return Err(error),
+                Err(error) => failures.push(error.during("a Level Zero driver is passed over")),
             }
         }
         gpus.sort_by_key(|gpu| (gpu.kind != ZE_DEVICE_TYPE_GPU, gpu.integrated));
         let found = match gpus.is_empty() {
-            true => Err(loader::why_no_gpu(None, Path::new("/dev/dri"))),
+            true => Err(failures
+                .pop()
+                .unwrap_or_else(|| loader::why_no_gpu(None, Path::new("/dev/dri")))),
             false => Ok(&*gpus.leak()),
         };
+        failures.iter().for_each(|failure| log::warn!("{failure}"));
         Ok(known.insert(found).clone())
     }
 
@@ -186,7 +188,7 @@ impl Candidates {
     }
 
     /// Puts the bridge in the place of each GPU that has no compiler, if it can drive that GPU.
-    /// Otherwise the GPU stays, since a filled kernel cache needs no compiler.
+    /// Otherwise the GPU stays, since a filled kernel cache may need no compiler.
     fn with_compilers(mut gpus: Vec<&'static Gpu>) -> Result<Candidates> {
         let mut warning = None;
         let mut unused: Option<Vec<_>> = None;

@@ -7,7 +7,7 @@ use crate::runtime::buffer;
 use crate::runtime::device::{OwnedBlock, Queue};
 use crate::runtime::pinned;
 use crate::runtime::submit::{SharedList, Streams};
-use crate::ze::{Gpu, ListOrder, NOT_AN_IMMEDIATE_LIST};
+use crate::ze::{Gpu, ListOrder, NOT_AN_IMMEDIATE_LIST, igc};
 use ze_sys::{Handle, Status};
 
 pub fn create(gpu: &'static Gpu) -> Result<CreatedId> {
@@ -22,6 +22,7 @@ pub fn adopt(device: Handle, context: Handle, list: Option<SharedList>) -> Resul
     if context == Handle::NULL {
         fail!("the context is null");
     }
+    igc::check_can_submit(gpu)?;
     let (id, Queue { device, stream, .. }) = registry::create_stream(gpu, Some(context))?;
     let Some(mut list) = list else { return Ok(id) };
     if !gpu.has_in_order_lists() {

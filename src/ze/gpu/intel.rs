@@ -9,6 +9,7 @@ const INTEL: u32 = 0x8086;
 
 // The build numbers of releases.
 const RELEASE_23_13: u32 = 26032;
+const RELEASE_24_45: u32 = 31740;
 const RELEASE_24_52: u32 = 32149;
 const RELEASE_25_22: u32 = 33944;
 const RELEASE_25_44: u32 = 36015;
@@ -79,6 +80,11 @@ impl Gpu {
     /// Whether OpenCL C must go through libocloc, as far as the version can tell.
     pub fn needs_offline_compiler(&self) -> bool {
         self.is_intel_gpu() && self.driver_build() < RELEASE_25_44
+    }
+
+    /// The number that ends the names of the compiler's libraries.
+    pub fn compiler_soname_version(&self) -> u32 {
+        if self.driver_build() >= RELEASE_24_45 { 2 } else { 1 }
     }
 
     /// Older drivers map ordinary memory for a region copy as if its rows had no gaps.

@@ -96,8 +96,12 @@ impl Gpu {
         let module = properties!(zeDeviceGetModuleProperties, handle, module);
         let image = ze_device_image_properties_t::default();
         let image = properties!(zeDeviceGetImageProperties, handle, image);
-        let external = ze_device_external_memory_properties_t::default();
-        let external = properties!(zeDeviceGetExternalMemoryProperties, handle, external);
+        let mut external = ze_device_external_memory_properties_t::default();
+        match call!(driver, zeDeviceGetExternalMemoryProperties(handle, &raw mut external)) {
+            Err(error) if error.may_pass() => return Err(error),
+            Err(error) => log::info!("{} imports no dma-buf: {error}", text_of(&device.name)),
+            Ok(()) => {}
+        }
         let memories =
             list_of(|count, out| call!(driver, zeDeviceGetMemoryProperties(handle, count, out)))?;
         let extensions = list_of(|count, out| {

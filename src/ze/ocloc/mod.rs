@@ -5,15 +5,12 @@ mod muted_stdout;
 
 use super::Gpu;
 use super::gpu::Generation;
-use super::loader::NO_COMPILER;
+use super::igc::{self, cure};
 use crate::error::{Result, failure};
 use library::{Library, Outputs};
 use std::ffi::{CStr, CString, c_int};
 use std::sync::LazyLock;
 
-const NO_LEGACY_COMPILER: &str = "install Intel's compiler for Gen9 to Gen11 (intel-ocloc-legacy1 \
-    and intel-opencl-icd-legacy1 from Intel's release 24.35.30872; Debian 12: intel-opencl-icd), \
-    or ship a cache filled by `halide-ze precompile`";
 const INVALID_DEVICE: c_int = -33;
 const WITH_DOUBLES: &CStr = c"pvc";
 const WITHOUT_DOUBLES: &CStr = c"tgllp";
@@ -33,11 +30,6 @@ fn library_for(gpu: &Gpu) -> &'static Loaded {
     if is_legacy(gpu) && LEGACY.is_ok() { &LEGACY } else { &CURRENT }
 }
 
-/// What to install so that this GPU has a compiler.
-pub fn cure(gpu: &Gpu) -> &'static str {
-    if is_legacy(gpu) { NO_LEGACY_COMPILER } else { NO_COMPILER }
-}
-
 /// The library for this GPU, or an error that says what to install.
 fn require(gpu: &Gpu) -> Result<&'static Library> {
     library_for(gpu).as_ref().map_err(|why| {
@@ -50,6 +42,7 @@ fn require(gpu: &Gpu) -> Result<&'static Library> {
 
 /// Fails if it is known, without compiling anything, that the GPU has no compiler.
 pub fn check_compiler(gpu: &Gpu) -> Result {
+    igc::check_can_submit(gpu)?;
     if gpu.needs_offline_compiler() { require(gpu).map(drop) } else { Ok(()) }
 }
 
