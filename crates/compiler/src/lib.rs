@@ -28,6 +28,7 @@ mod unsupported;
 pub use form::{Form, Mapping};
 pub use interval::Interval;
 pub use ir::Extra;
+pub use lower::read_back;
 pub use optimise::{DeviceGrid, Knowledge, Launch, Processor, Tuning};
 pub use repair_kind::RepairKind;
 pub use reshape::{GroupRewrite, LaunchShape, MAX_ROLES};

@@ -3,6 +3,7 @@
 //! Level Zero tells neither. The runtime needs both, to check arguments, to let readers of one
 //! buffer run together, and to know which pointers a kernel assumes to be aligned.
 
+use crate::outline::halide_target;
 use crate::syntax::{Base, Block, Declaration, Expr, ExprKind, Function, Module};
 use crate::types::{Numeric, Scalar};
 use std::collections::HashMap;
@@ -118,12 +119,12 @@ fn usages<'a>(body: &Block<'a>) -> HashMap<&'a str, Usage> {
     usages
 }
 
-fn parameter(declared: &Declaration, usage: Usage) -> Parameter {
+fn parameter(declared: &Declaration, usage: Usage, is_shared: bool) -> Parameter {
     let ty = &declared.ty;
     let size = ty.numeric().map(Numeric::size);
     let kind = match ty.base {
         Base::Image(rank) => Kind::Image(rank),
-        _ if ty.is_local() => Kind::Local,
+        _ if is_shared => Kind::Local,
         _ if ty.is_pointer => Kind::Buffer,
         _ => Kind::Scalar(size),
     };
@@ -145,15 +146,21 @@ fn parameter(declared: &Declaration, usage: Usage) -> Parameter {
     }
 }
 
-fn signature(kernel: &Function) -> Option<Signature> {
+fn signature(kernel: &Function, is_halides: bool) -> Option<Signature> {
     let usages = kernel.body.as_ref().map(usages);
     let usage_of = |name| match &usages {
         Some(usages) => usages.get(name).copied().unwrap_or_default(),
         // A body that is not understood may do anything with any buffer.
         None => Usage { is_updated: true, widest: kernel.widest_pointee, ..Usage::default() },
     };
-    let mut parameters: Vec<_> =
-        kernel.parameters.iter().map(|each| parameter(each, usage_of(each.name))).collect();
+    let mut parameters: Vec<_> = kernel
+        .parameters
+        .iter()
+        .enumerate()
+        .map(|(at, each)| {
+            parameter(each, usage_of(each.name), kernel.takes_shared_memory_at(at, is_halides))
+        })
+        .collect();
     let has_local = parameters.pop_if(|last| last.kind == Kind::Local).is_some();
     let is_memory = |&at: &usize| matches!(parameters[at].kind, Kind::Buffer | Kind::Image(_));
     let memory = (0..parameters.len()).filter(is_memory).collect();
@@ -169,5 +176,6 @@ fn signature(kernel: &Function) -> Option<Signature> {
 
 /// One for each of the module's kernels, in order.
 pub(crate) fn signatures(module: &Module) -> Vec<Signature> {
-    module.kernels().filter_map(signature).collect()
+    let is_halides = halide_target(module.source).is_some();
+    module.kernels().filter_map(|kernel| signature(kernel, is_halides)).collect()
 }

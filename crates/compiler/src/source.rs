@@ -13,6 +13,7 @@ use crate::signature::{Signature, signatures};
 use crate::syntax::{self, Function, Span};
 use crate::types::{Numeric, Scalar};
 use crate::unsupported::{Result, Unsupported};
+use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::sync::OnceLock;
@@ -95,8 +96,15 @@ impl Source {
         let module = syntax::parse(text);
         let dialect = if halide_target(text).is_some() { Dialect::Halide } else { Dialect::Plain };
         let dialect = (liberty == Liberty::Repair).then_some(dialect);
-        let lowered =
-            |function| lower_and_repair(function, dialect.ok_or(Unsupported::NotUnderstood)?);
+        let mut namesakes = FxHashMap::<&str, usize>::default();
+        module.kernels().for_each(|kernel| *namesakes.entry(kernel.name).or_default() += 1);
+        let lowered = |function: &Function| match dialect.ok_or(Unsupported::NotUnderstood)? {
+            // A launch names its kernel, so it would find only the first.
+            Dialect::Halide if namesakes[function.name] > 1 => {
+                Err(Unsupported::AmbiguousName(function.name.into()))
+            }
+            dialect => lower_and_repair(function, dialect),
+        };
         Source {
             text: text.into(),
             dialect,

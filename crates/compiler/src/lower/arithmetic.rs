@@ -28,10 +28,6 @@ impl Lowering<'_> {
             });
         }
         let mut value = self.number(operand)?;
-        if operator == "~" && ty.scalar == Scalar::Bool && self.is_halides() {
-            self.repair(RepairKind::OneBit)?;
-            return Ok(Term::Number(self.builder.not(value)));
-        }
         if !ty.is_vector() {
             value = self.builder.convert(value, promoted(ty.scalar));
         }
@@ -93,11 +89,6 @@ impl Lowering<'_> {
             _ => Binary::with_symbol(operator).ok_or(Unsupported::NotUnderstood)?,
         };
         let (values, wrap) = self.alike(&[left, right])?;
-        if op == Binary::Sub
-            && let Some(mask) = self.negated_condition(values[0], values[1])
-        {
-            return Ok(mask);
-        }
         let pair = self.unify([values[0], values[1]], wanted)?;
         match wrap {
             Wrap::Mask(scalar) => self.combine_masks(op, pair, scalar),
@@ -148,7 +139,7 @@ impl Lowering<'_> {
         let bits = i64::from(ty.scalar.bits());
         let is_in_range =
             self.builder.kernel.constant(amount).is_some_and(|by| (0..bits).contains(&by));
-        let stays_narrow = is_in_range && wanted == Some(ty) && ty.scalar.is_integer();
+        let stays_narrow = is_in_range && self.is_kept_as(ty, wanted) && ty.scalar.is_integer();
         if !ty.is_vector() && !stays_narrow {
             ty.scalar = promoted(ty.scalar);
         }
@@ -159,6 +150,11 @@ impl Lowering<'_> {
         Ok(Term::Number(self.builder.binary(op, value?, amount?)))
     }
 
+    /// Whether a result goes straight into this type. Only Halide gives each operation a statement.
+    fn is_kept_as(&self, ty: Numeric, wanted: Option<Numeric>) -> bool {
+        self.is_halides() && wanted == Some(ty)
+    }
+
     /// Of operands of one type.
     pub(super) fn arithmetic(
         &mut self,
@@ -166,11 +162,14 @@ impl Lowering<'_> {
         mut pair: [Value; 2],
         wanted: Option<Numeric>,
     ) -> Result<Value> {
+        let divides = matches!(op, Binary::Div | Binary::Rem);
+        if divides && self.ty(pair[0]).scalar == Scalar::Bool {
+            pair = pair.map(|value| self.builder.convert(value, Scalar::UChar));
+        }
         let ty = self.ty(pair[0]);
         if ty.scalar.is_float() && (op.is_logical() || op == Binary::Rem) {
             return Err(Unsupported::NotUnderstood);
         }
-        let divides = matches!(op, Binary::Div | Binary::Rem);
         if divides
             && ty.scalar.is_unsigned()
             && self.is_halides()
@@ -183,7 +182,7 @@ impl Lowering<'_> {
             Scalar::Bool => op.is_logical(),
             _ if op.is_logical() || matches!(op, Binary::Min | Binary::Max) => true,
             _ if divides => ty.scalar.is_unsigned(),
-            _ => wanted == Some(ty),
+            _ => self.is_kept_as(ty, wanted),
         };
         if !stays_narrow && (!ty.is_vector() || ty.scalar == Scalar::Bool) {
             pair = pair.map(|value| self.builder.convert(value, promoted(ty.scalar)));

@@ -42,14 +42,15 @@ impl<'a> Lowering<'a> {
             .then(|| Box::new(Exchange { before, element, steps, new }))
     }
 
-    fn atomic_place(&mut self, element: &Element<'_, 'a>) -> Result<(Place, Numeric)> {
-        let (place, ty) = self.element(element)?;
+    pub(super) fn atomic_place(&mut self, address: &Expr<'a>) -> Result<(Place, Numeric)> {
+        let (place, ty) = self.pointed_to(address)?;
+        self.make_writable_by_atomics(&place, ty)?;
+        Ok((place, ty))
+    }
+
+    fn make_writable_by_atomics(&mut self, place: &Place, ty: Numeric) -> Result<()> {
         self.builder.kernel[place.memory].is_read_only = false;
-        if ty.is_vector() || ty.size() < 4 {
-            Err(Unsupported::NotUnderstood)
-        } else {
-            Ok((place, ty))
-        }
+        if ty.is_vector() || ty.size() < 4 { Err(Unsupported::NotUnderstood) } else { Ok(()) }
     }
 
     /// OpenCL has no atomics on private memory, where no other work-item could interfere.
@@ -65,7 +66,8 @@ impl<'a> Lowering<'a> {
     pub(super) fn exchange(&mut self, exchange: &Exchange<'_, 'a>) -> Result<()> {
         let mark = self.names.enter();
         exchange.before.iter().try_for_each(|statement| self.statement(statement))?;
-        let (place, ty) = self.atomic_place(&exchange.element)?;
+        let (place, ty) = self.element(&exchange.element)?;
+        self.make_writable_by_atomics(&place, ty)?;
         self.builder.open();
         exchange.steps.iter().try_for_each(|statement| self.statement(statement))?;
         let new = self.typed(exchange.new, ty)?;
@@ -94,9 +96,13 @@ impl<'a> Lowering<'a> {
     /// Halide loads the element a second time to compute with it, though only the first is compared.
     fn read_once(&mut self, body: &mut [ir::Statement], place: &Place, old: Value) {
         let kernel = &mut self.builder.kernel;
+        let constant = kernel.constant(place.index);
         ir::walk(body, &mut |statement| {
             if let ir::Statement::Let(value) = *statement
-                && matches!(&kernel[value].op, Op::Load(loaded) if loaded == place)
+                && let Op::Load(loaded) = &kernel[value].op
+                && loaded.memory == place.memory
+                && (loaded.index == place.index
+                    || constant.is_some() && kernel.constant(loaded.index) == constant)
                 && kernel[value].ty == kernel[old].ty
             {
                 kernel[value].op = Op::Reinterpret(old);
@@ -105,11 +111,7 @@ impl<'a> Lowering<'a> {
     }
 
     pub(super) fn atomic_add(&mut self, address: &Expr<'a>, amount: &Expr<'a>) -> Result<()> {
-        let element = match &*address.kind {
-            ExprKind::Unary { operator: "&", operand } => operand.as_element(),
-            _ => None,
-        };
-        let (place, ty) = self.atomic_place(&element.ok_or(Unsupported::NotUnderstood)?)?;
+        let (place, ty) = self.atomic_place(address)?;
         let value = self.typed(amount, ty)?;
         if self.needs_no_atomic(&place)? {
             let old = self.builder.load(ty, place.clone());

@@ -1,7 +1,7 @@
 //! Calls of OpenCL's functions, of the helpers that Halide defines, and of those that it forgets to.
 
 use super::conditions::Wrap;
-use super::{Lowering, Term};
+use super::{Dialect, Lowering, Term};
 use crate::ir::{Binary, Comparison, Fence, Id, Op, Statement, Value};
 use crate::repair_kind::RepairKind;
 use crate::syntax::{Expr, ExprKind};
@@ -69,6 +69,7 @@ impl<'a> Lowering<'a> {
                 self.builder.push(Statement::Barrier(fence));
                 is_understood.then_some(()).ok_or(Unsupported::NotUnderstood)
             }
+            ("atomic_work_item_fence", _) if self.dialect == Dialect::Printed => Ok(()),
             ("atomic_add" | "atom_add", [address, amount]) => self.atomic_add(address, amount),
             (_, [value, step, address]) if function.starts_with("vstore") => {
                 let (place, ty) = self.vector_at(&function["vstore".len()..], step, address)?;
@@ -102,9 +103,17 @@ impl<'a> Lowering<'a> {
             let ty = Numeric::named(ty).ok_or(Unsupported::NotUnderstood)?;
             return self.vector_helper(ty, helper, arguments);
         }
+        if let Some(value) = self.printed_call(function, arguments)? {
+            return Ok(Term::Number(value));
+        }
         let value = match (function, arguments) {
-            ("get_local_id", [axis]) => self.id(Id::Local, axis)?,
-            ("get_group_id", [axis]) => self.id(Id::Group, axis)?,
+            ("get_local_id" | "get_group_id", [axis]) => {
+                let id = if function == "get_local_id" { Id::Local } else { Id::Group };
+                let id = self.id(id, axis)?;
+                // It is a `size_t`, which shows unless it goes straight into an `int`.
+                let is_int = wanted == Some(Scalar::Int.into());
+                self.builder.convert(id, if is_int { Scalar::Int } else { Scalar::ULong })
+            }
             _ if sees_the_group(function) => return Err(Unsupported::ForeignCall(function.into())),
             ("nan" | "inf" | "neg_inf", []) => self.special_float(function, written),
             ("float_from_bits", [bits]) => self.reinterpret(bits, Scalar::UInt, Scalar::Float)?,
@@ -136,7 +145,7 @@ impl<'a> Lowering<'a> {
         Ok(Term::Number(value))
     }
 
-    fn id(&mut self, id: Id, axis: &Expr<'a>) -> Result<Value> {
+    pub(super) fn id(&mut self, id: Id, axis: &Expr<'a>) -> Result<Value> {
         match self.constant(axis) {
             Ok(axis @ 0..3) => Ok(self.builder.id(id, axis as usize)),
             _ => Err(Unsupported::ForeignCall(id.function().into())),
@@ -312,15 +321,11 @@ impl<'a> Lowering<'a> {
         self.repair(RepairKind::VectorHelpers)?;
         match (helper, arguments) {
             ("broadcast", [scalar]) => {
-                self.vectors_in_progress += 1;
                 let term = self.expression(scalar, None)?;
                 self.coerce(term, ty)
             }
             ("replace", [vector, lane, scalar]) => {
                 let lane = self.constant(lane)? as usize;
-                if lane == ty.lanes - 1 {
-                    self.vectors_in_progress = self.vectors_in_progress.saturating_sub(1);
-                }
                 let (vector, scalar) =
                     (self.expression(vector, Some(ty))?, self.expression(scalar, None)?);
                 let (vector, scalar) =
@@ -332,14 +337,14 @@ impl<'a> Lowering<'a> {
     }
 
     /// A function of the pipeline's own choosing, such as one of OpenCL's that it declares as extern.
-    /// Only Halide's text says what type that gives.
+    /// A person's text need not say what type that gives.
     fn foreign(
         &mut self,
         function: &str,
         arguments: &[Expr<'a>],
         wanted: Option<Numeric>,
     ) -> Result<Value> {
-        let ty = wanted.filter(|ty| self.is_halides() && ty.scalar != Scalar::Bool);
+        let ty = wanted.filter(|ty| self.dialect != Dialect::Plain && ty.scalar != Scalar::Bool);
         let ty = ty.ok_or_else(|| Unsupported::ForeignCall(function.into()))?;
         let operands = arguments.iter().map(|argument| self.untyped(argument, wanted));
         let operands = operands.collect::<Result<Vec<_>>>()?;

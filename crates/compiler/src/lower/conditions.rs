@@ -1,5 +1,6 @@
 //! Conditions. The text holds a vector of them as a mask, in which true is -1, where Halide means 1.
 
+use super::masks::names_of_masks;
 use super::{Lowering, Term};
 use crate::ir::{Binary, Comparison, Op, Value};
 use crate::repair_kind::RepairKind;
@@ -69,6 +70,29 @@ impl<'a> Lowering<'a> {
         self.builder.convert(term.parts().0, Scalar::Bool)
     }
 
+    /// To Halide a `bool` is an integer of one bit.
+    pub(super) fn lowest_bit(&mut self, value: Value) -> Value {
+        let bit = self.builder.by_constant(Binary::And, value, 1);
+        self.builder.convert(bit, Scalar::Bool)
+    }
+
+    /// The conditions in a term that stands where a mask does. OpenCL looks at a vector's highest bits.
+    /// In Halide's masks the lowest are the same, and stay right through a sum of `bool`s.
+    fn conditions_in(&mut self, term: Term) -> Value {
+        let ty = self.type_of(term);
+        match term {
+            Term::Number(mask) if self.is_halides() && ty.scalar == ty.scalar.signed() => {
+                self.lowest_bit(mask)
+            }
+            Term::Number(mask) if ty.is_vector() => {
+                let signed = self.builder.convert(mask, ty.scalar.signed());
+                let zero = self.builder.number(self.ty(signed), 0);
+                self.builder.compare(Comparison::Less, signed, zero)
+            }
+            _ => self.truth(term),
+        }
+    }
+
     /// The values of terms that meet in one operation. Halide combines conditions only with each other,
     /// so beside a mask any number is one too, such as a scalar condition that it has broadcast.
     pub(super) fn alike(&mut self, terms: &[Term]) -> Result<(Vec<Value>, Wrap)> {
@@ -76,21 +100,21 @@ impl<'a> Lowering<'a> {
         let are_conditions = self.is_halides() || masks.clone().all(|mask| mask.is_some());
         Ok(match masks.find_map(|mask| mask).filter(|_| are_conditions) {
             Some(scalar) => {
-                (terms.iter().map(|&term| self.truth(term)).collect(), Wrap::Mask(scalar))
+                (terms.iter().map(|&term| self.conditions_in(term)).collect(), Wrap::Mask(scalar))
             }
             None => (terms.iter().map(|&term| self.bits(term)).collect(), Wrap::Number),
         })
     }
 
-    /// The condition behind `0 - (T)condition`, where that is how Halide makes a mask of it. A pipeline
-    /// may compute the same, but not of a constant, nor while Halide takes a vector lane by lane.
-    pub(super) fn negated_condition(&self, zero: Value, number: Value) -> Option<Term> {
+    /// The mask that a temporary holds, if it is `0 - (T)condition` and Halide means a mask by that.
+    pub(super) fn as_mask(&self, name: &str, term: Term) -> Option<Term> {
+        let &Op::Binary(Binary::Sub, [zero, number]) = self.op(term.parts().0) else { return None };
         let &Op::Convert(condition) = self.op(number) else { return None };
-        let kernel = &self.builder.kernel;
-        let is_halides_mask = self.vectors_in_progress > 0 || kernel.constant(condition).is_some();
-        let matches = kernel.constant(zero) == Some(0) && self.ty(condition) == Scalar::Bool.into();
-        (matches && is_halides_mask && self.is_halides())
-            .then(|| Term::Mask(condition, self.ty(number).scalar))
+        let is_mask = self.is_halides()
+            && self.builder.kernel.constant(zero) == Some(0)
+            && self.ty(condition) == Scalar::Bool.into()
+            && self.names_of_masks.get_or_init(|| names_of_masks(self.body)).contains(name);
+        is_mask.then(|| Term::Mask(condition, self.ty(number).scalar))
     }
 
     /// An operation on two conditions that the text holds as masks of this type.
@@ -123,15 +147,7 @@ impl<'a> Lowering<'a> {
         wanted: Option<Numeric>,
     ) -> Result<Term> {
         let [condition, then, otherwise] = operands.map(|each| self.expression(each, wanted));
-        let condition = match condition? {
-            // Of a vector's lanes, only the highest bit counts.
-            Term::Number(mask) if self.ty(mask).is_vector() => {
-                let signed = self.builder.convert(mask, self.ty(mask).scalar.signed());
-                let zero = self.builder.number(self.ty(signed), 0);
-                self.builder.compare(Comparison::Less, signed, zero)
-            }
-            term => self.truth(term),
-        };
+        let condition = self.conditions_in(condition?);
         let (sides, wrap) = self.alike(&[then?, otherwise?])?;
         let wanted = wanted
             .filter(|ty| ty.is_vector())

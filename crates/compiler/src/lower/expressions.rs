@@ -2,7 +2,7 @@
 
 use super::names::{Binding, Use};
 use super::{Lowering, Term};
-use crate::ir::{Binary, Op, Value};
+use crate::ir::{Op, Value};
 use crate::repair_kind::RepairKind;
 use crate::syntax::{Expr, ExprKind};
 use crate::types::{Numeric, Scalar};
@@ -38,11 +38,14 @@ pub(super) fn is_literal(text: &str) -> bool {
 
 /// Whether computing it is harmless where C would have skipped it.
 fn is_harmless(expr: &Expr) -> bool {
-    let is_risky =
-        matches!(*expr.kind, ExprKind::Index { .. } | ExprKind::Binary { operator: "/" | "%", .. })
-            || expr
-                .as_call()
-                .is_some_and(|(name, _)| name.starts_with("vload") || name.starts_with("read_"));
+    let is_risky = matches!(
+        *expr.kind,
+        ExprKind::Index { .. }
+            | ExprKind::Unary { operator: "*", .. }
+            | ExprKind::Binary { operator: "/" | "%", .. }
+    ) || expr
+        .as_call()
+        .is_some_and(|(name, _)| name.starts_with("vload") || name.starts_with("read_"));
     !is_risky && expr.kind.children().all(is_harmless)
 }
 
@@ -54,15 +57,17 @@ impl<'a> Lowering<'a> {
                 Ok(Term::Number(self.builder.number(Scalar::Bool, (*truth == "true").into())))
             }
             ExprKind::Name(name) => self.name(name, Use::as_value(wanted)),
-            ExprKind::Literal(text) => self.literal(text).map(Term::Number),
+            // A `Param` may be named `3e`, which only looks like a number.
+            ExprKind::Literal(text) => {
+                self.literal(text).map(Term::Number).or_else(|_| self.name(text, Use::Scalar))
+            }
             ExprKind::Cast { ty, operand } => {
                 let ty = ty.numeric().filter(|_| !ty.is_pointer);
                 self.cast(ty.ok_or(Unsupported::NotUnderstood)?, operand)
             }
             ExprKind::Call { function, arguments } => self.call(function, arguments, wanted),
-            ExprKind::Index { .. } => {
-                let element = expr.without_parentheses().as_element();
-                let (place, ty) = self.element(&element.ok_or(Unsupported::NotUnderstood)?)?;
+            ExprKind::Index { .. } | ExprKind::Unary { operator: "*", .. } => {
+                let (place, ty) = self.place(expr)?;
                 Ok(Term::Number(self.load(place, ty)))
             }
             ExprKind::Member { object, member } => self.member(object, member, wanted),
@@ -133,8 +138,7 @@ impl<'a> Lowering<'a> {
             return self.vector_literal(ty, parts);
         }
         let mut term = self.expression(operand, Some(ty.scalar.into()))?;
-        // To Halide a `bool` is an integer of one bit. It reads a buffer of them with this same cast
-        // of a `uchar`, which is right as it stands.
+        // Halide reads a buffer of `bool`s with this same cast of a `uchar`, which is right as it stands.
         if let Term::Number(value) = term
             && let from = self.ty(value).scalar
             && ty.scalar == Scalar::Bool
@@ -143,7 +147,7 @@ impl<'a> Lowering<'a> {
             && self.is_halides()
         {
             self.repair(RepairKind::OneBit)?;
-            term = Term::Number(self.builder.by_constant(Binary::And, value, 1));
+            term = Term::Number(self.lowest_bit(value));
         }
         self.coerce(term, ty)
     }
@@ -234,7 +238,10 @@ impl<'a> Lowering<'a> {
     /// Whether every lane is one constant that the text gives as a float.
     pub(super) fn is_float_constant(&self, value: Value) -> bool {
         let scalar = self.builder.kernel.splat_of(value).unwrap_or(value);
-        matches!(self.op(scalar), Op::Constant(_)) && self.ty(scalar).scalar.is_float()
+        match self.op(scalar) {
+            Op::Call(function, _) => **function == *"nan_f32",
+            op => matches!(op, Op::Constant(_)) && self.ty(scalar).scalar.is_float(),
+        }
     }
 
     /// What an assignment to something of this type stores.

@@ -1,7 +1,7 @@
 //! Loads and stores of buffers, arrays and textures.
 
 use super::names::{Binding, Use};
-use super::{Lowering, Term};
+use super::{Dialect, Lowering, Term};
 use crate::ir::{Binary, MemoryId, Op, Place, Space, Statement, Value};
 use crate::repair_kind::RepairKind;
 use crate::syntax::{Element, Expr, ExprKind};
@@ -11,6 +11,15 @@ use crate::unsupported::{Result, Unsupported};
 /// The type in which memory holds a scalar.
 pub(super) fn stored(scalar: Scalar) -> Scalar {
     if scalar == Scalar::Bool { Scalar::UChar } else { scalar }
+}
+
+/// Where a pointer points.
+struct Pointer {
+    memory: MemoryId,
+    pointee: Numeric,
+    alignment: usize,
+    /// In the pointee's scalars. With none, it is the memory's start.
+    index: Option<Value>,
 }
 
 impl<'a> Lowering<'a> {
@@ -51,6 +60,67 @@ impl<'a> Lowering<'a> {
         }
     }
 
+    /// An array's name, with any casts and sums round it.
+    fn pointer(&mut self, expr: &Expr<'a>) -> Result<Pointer> {
+        match &*expr.without_parentheses().kind {
+            ExprKind::Cast { ty, operand } if ty.is_pointer => {
+                let before = self.pointer(operand)?;
+                let keeps_its_index = |to: &Numeric| {
+                    before.index.is_none() || to.scalar.size() == before.pointee.scalar.size()
+                };
+                let pointee = ty.numeric().filter(keeps_its_index);
+                let pointee = pointee.ok_or(Unsupported::NotUnderstood)?;
+                Ok(Pointer { pointee, alignment: ty.alignment.unwrap_or(pointee.size()), ..before })
+            }
+            ExprKind::Binary { left, operator: "+", right } => {
+                let (before, steps) = (self.pointer(left)?, self.index(right)?);
+                Ok(self.advanced(before, steps))
+            }
+            _ => {
+                let (memory, pointee) = self.array(expr.as_array_name())?;
+                Ok(Pointer { memory, pointee, alignment: pointee.size(), index: None })
+            }
+        }
+    }
+
+    fn advanced(&mut self, pointer: Pointer, steps: Value) -> Pointer {
+        let mut index = match pointer.pointee.slots() {
+            1 => steps,
+            slots => self.builder.by_constant(Binary::Mul, steps, slots as i64),
+        };
+        if let Some(before) = pointer.index {
+            let is_alike = self.ty(before) == self.ty(index);
+            let ty = if is_alike { self.ty(index).scalar } else { Scalar::Long };
+            let [a, b] = [before, index].map(|each| self.builder.convert(each, ty));
+            index = self.builder.binary(Binary::Add, a, b);
+        }
+        Pointer { index: Some(index), ..pointer }
+    }
+
+    fn place_at(&mut self, pointer: &Pointer, ty: Numeric) -> Place {
+        let index = pointer.index.unwrap_or_else(|| self.builder.int(0));
+        Place::dense(pointer.memory, index, ty)
+    }
+
+    /// The place that an address points to, and the type that it moves.
+    pub(super) fn pointed_to(&mut self, address: &Expr<'a>) -> Result<(Place, Numeric)> {
+        if let ExprKind::Unary { operator: "&", operand } = &*address.kind {
+            return self.place(operand);
+        }
+        let pointer = self.pointer(address)?;
+        let place = self.place_at(&pointer, pointer.pointee);
+        Ok((Place { alignment: pointer.alignment, ..place }, pointer.pointee))
+    }
+
+    /// The place of an element or of `*address`, and the type that it moves.
+    pub(super) fn place(&mut self, expr: &Expr<'a>) -> Result<(Place, Numeric)> {
+        let expr = expr.without_parentheses();
+        match &*expr.kind {
+            ExprKind::Unary { operator: "*", operand } => self.pointed_to(operand),
+            _ => self.element(&expr.as_element().ok_or(Unsupported::NotUnderstood)?),
+        }
+    }
+
     /// The place of `array[index]` or `((T *)array)[index]`, and the type that it moves.
     pub(super) fn element(&mut self, element: &Element<'_, 'a>) -> Result<(Place, Numeric)> {
         let (memory, declared) = self.array(Some(element.array))?;
@@ -79,22 +149,27 @@ impl<'a> Lowering<'a> {
     fn undivided(&mut self, index: Value, lanes: i64) -> Option<Value> {
         let kernel = &self.builder.kernel;
         let is = |value, number| kernel.constant(value) == Some(number);
+        let third_of = |quotient| match *self.op(quotient) {
+            Op::Binary(Binary::Div, [dividend, by]) if is(by, 3) => Some(dividend),
+            _ => None,
+        };
         match *self.op(index) {
             _ if !self.is_halides() => None,
             Op::Binary(Binary::Shr, [first, by]) if lanes != 3 && is(by, lanes.ilog2().into()) => {
                 Some(first)
             }
             // Halide rounds down by `(first - sign) / 3 + sign`, where the sign is -1 or 0.
-            Op::Binary(Binary::Add, [quotient, sign]) if lanes == 3 => {
-                let is_sign =
-                    matches!(*self.op(sign), Op::Select([_, a, b]) if is(a, -1) && is(b, 0));
-                match *self.op(quotient) {
-                    Op::Binary(Binary::Div, [dividend, by]) if is_sign && is(by, 3) => {
-                        Some(self.builder.binary(Binary::Add, dividend, sign))
-                    }
-                    _ => None,
-                }
+            Op::Binary(Binary::Add, [a, b]) if lanes == 3 => {
+                let is_sign = |value| match *self.op(value) {
+                    Op::Select([_, a, b]) => is(a, -1) && is(b, 0),
+                    Op::Binary(Binary::Shr, [_, by]) => is(by, 31),
+                    _ => false,
+                };
+                let (quotient, sign) = if is_sign(a) { (b, a) } else { (a, b) };
+                let dividend = third_of(quotient).filter(|_| is_sign(sign))?;
+                Some(self.builder.binary(Binary::Add, dividend, sign))
             }
+            _ if lanes == 3 => third_of(index),
             _ => None,
         }
     }
@@ -106,26 +181,15 @@ impl<'a> Lowering<'a> {
         step: &Expr<'a>,
         address: &Expr<'a>,
     ) -> Result<(Place, Numeric)> {
-        let (pointer, index) = match &*address.kind {
-            ExprKind::Binary { left, operator: "+", right } => (left, self.index(right)?),
-            _ => (address, self.builder.int(0)),
-        };
-        let (cast, array) = match &*pointer.kind {
-            ExprKind::Cast { ty, operand } => (ty.numeric(), operand),
-            _ => (None, pointer),
-        };
-        let (memory, declared) = self.array(array.as_array_name())?;
+        let mut pointer = self.pointer(address)?;
         let lanes = lanes.parse().ok().filter(|lanes| Numeric::WIDTHS[1..].contains(lanes));
-        let ty = cast.unwrap_or(declared).scalar.times(lanes.ok_or(Unsupported::NotUnderstood)?);
-        let step = self.typed(step, self.ty(index))?;
-        let first = match self.builder.kernel.constant(step) {
-            Some(0) => index,
-            _ => {
-                let lanes = self.builder.number(self.ty(index), ty.lanes as i64);
-                self.builder.multiply_add(step, lanes, index)
-            }
-        };
-        Ok((Place::dense(memory, first, ty), ty))
+        let ty = pointer.pointee.scalar.times(lanes.ok_or(Unsupported::NotUnderstood)?);
+        let step = self.index(step)?;
+        if self.builder.kernel.constant(step) != Some(0) {
+            let steps = self.builder.by_constant(Binary::Mul, step, ty.lanes as i64);
+            pointer = self.advanced(pointer, steps);
+        }
+        Ok((self.place_at(&pointer, ty), ty))
     }
 
     fn texel_place(
@@ -164,7 +228,9 @@ impl<'a> Lowering<'a> {
     ) -> Result<()> {
         let (memory, coordinates) = self.texel_place(texture, coordinates)?;
         let channels = match &*colour.kind {
-            ExprKind::Cast { operand, .. } if self.is_halides() => operand.kind.children().next(),
+            ExprKind::Cast { operand, .. } if self.dialect != Dialect::Plain => {
+                operand.kind.children().next()
+            }
             _ => None,
         };
         let term = self.expression(channels.ok_or(Unsupported::NotUnderstood)?, None)?;
@@ -177,7 +243,7 @@ impl<'a> Lowering<'a> {
         };
         let value = self.widened(value, 1)?;
         // OpenCL C 1.2, the default, forbids a kernel to read and write one texture.
-        if !self.builder.kernel[memory].is_write_only {
+        if self.is_halides() && !self.builder.kernel[memory].is_write_only {
             self.repair(RepairKind::UpdatedTextures)?;
         }
         self.builder.push(Statement::WriteTexel { memory, coordinates, value });

@@ -9,22 +9,30 @@ mod atomics;
 mod calls;
 mod conditions;
 mod expressions;
+mod masks;
 mod memory;
 mod names;
+mod printed;
 mod statements;
+
+pub use printed::read_back;
 
 use crate::ir::{Builder, Kernel, Memory, Op, Parameter, Space, Value};
 use crate::repair_kind::{RepairKind, Repairs};
-use crate::syntax::{Base, Declaration, Function};
+use crate::syntax::{Base, Block, Declaration, Function};
 use crate::types::{Numeric, Scalar};
 use crate::unsupported::{Result, Unsupported};
 use names::{Binding, Names};
+use rustc_hash::FxHashSet;
+use std::cell::OnceCell;
 
 /// Who wrote a text. In a person's, `fmod` means `fmod`, and nothing is repaired.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Dialect {
     Halide,
     Plain,
+    /// This compiler's own.
+    Printed,
 }
 
 /// What an expression gives.
@@ -40,8 +48,9 @@ struct Lowering<'a> {
     dialect: Dialect,
     names: Names<'a>,
     repairs: Repairs,
-    /// How many vectors Halide is building one lane at a time.
-    vectors_in_progress: usize,
+    body: &'a Block<'a>,
+    /// Worked out when a condition is first negated.
+    names_of_masks: OnceCell<FxHashSet<&'a str>>,
 }
 
 pub fn lower(function: &Function, dialect: Dialect) -> Result<(Kernel, Repairs)> {
@@ -51,10 +60,11 @@ pub fn lower(function: &Function, dialect: Dialect) -> Result<(Kernel, Repairs)>
         dialect,
         names: Names::new(body),
         repairs: Repairs::default(),
-        vectors_in_progress: 0,
+        body,
+        names_of_masks: OnceCell::new(),
     };
     for (at, declared) in function.parameters.iter().enumerate() {
-        lowering.parameter(declared, at + 1 == function.parameters.len())?;
+        lowering.parameter(declared, function.takes_shared_memory_at(at, lowering.is_halides()))?;
     }
     lowering.statements(body)?;
     Ok((lowering.builder.finish(), lowering.repairs))
@@ -79,15 +89,13 @@ impl<'a> Lowering<'a> {
         &self.builder.kernel[value].op
     }
 
-    fn parameter(&mut self, declared: &Declaration<'a>, is_last: bool) -> Result<()> {
+    fn parameter(&mut self, declared: &Declaration<'a>, is_shared: bool) -> Result<()> {
         let Declaration { ty, name, .. } = *declared;
         let is_halides = self.is_halides();
         let kernel = &mut self.builder.kernel;
         let (space, element) = match ty.base {
             Base::Image(rank) => (Space::Texture(rank), Scalar::Float),
             Base::Numeric(numeric) if ty.is_pointer => {
-                // Halide takes a buffer that is named like its shared memory for that memory.
-                let is_shared = ty.is_local() && (is_last || !is_halides);
                 (if is_shared { Space::Shared } else { Space::Global }, numeric.scalar)
             }
             Base::Numeric(numeric) => {

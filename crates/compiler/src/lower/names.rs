@@ -30,6 +30,8 @@ pub(super) enum Use {
 }
 
 impl Use {
+    const COUNT: usize = 3;
+
     pub fn as_value(ty: Option<Numeric>) -> Use {
         if ty.is_some_and(Numeric::is_vector) { Use::Vector } else { Use::Scalar }
     }
@@ -97,6 +99,10 @@ impl<'a> Names<'a> {
                 };
             }
             statement.blocks().for_each(|inner| self.find_variables(inner, places));
+            if let StatementKind::For { counter, .. } = &statement.kind {
+                places.entry(counter.name).or_default().pop();
+                own.pop();
+            }
         }
         for name in own {
             places.entry(name).or_default().pop();
@@ -125,7 +131,9 @@ impl<'a> Names<'a> {
     /// Only Halide's own names can hide a user's. In any other case the innermost one counts.
     pub fn find(&mut self, name: &str, used_as: Use) -> Result<&mut Binding> {
         let all = self.bindings.get_mut(name).ok_or(Unsupported::NotUnderstood)?;
-        let fitting = all.iter().rposition(|&(kind, _)| kind == used_as && is_temporary(name));
+        let mut nearest = all.iter().enumerate().rev().take(Use::COUNT);
+        let fitting =
+            nearest.find(|(_, (kind, _))| *kind == used_as && is_temporary(name)).map(|(at, _)| at);
         let at = fitting.or(all.len().checked_sub(1)).ok_or(Unsupported::NotUnderstood)?;
         Ok(&mut all[at].1)
     }
@@ -148,6 +156,10 @@ fn is_reserved(name: &str) -> bool {
     if rest.starts_with('_') {
         // Halide's own are `__shared`, and those of a loop that has no name.
         return !["__shared", "___"].iter().any(|own| name.starts_with(own));
+    }
+    // PoCL renames its built-in functions, as `max` to `_cl_max`.
+    if rest.starts_with("cl_") {
+        return true;
     }
     let is_like_a_macro = rest.len() > 3 && !rest.contains(|c: char| c.is_ascii_lowercase());
     rest.starts_with(|c: char| c.is_ascii_uppercase())
@@ -173,6 +185,14 @@ impl<'a> Lowering<'a> {
             }
             self.repair(RepairKind::HiddenNames)?;
         }
+        // Halide gives each of its loops a name of its own, but writes every character that C lacks as `___`.
+        if self.is_halides()
+            && used_as == Use::Scalar
+            && name.contains("___")
+            && self.names.is_declared(name)
+        {
+            return Err(Unsupported::AmbiguousName(name.into()));
+        }
         self.names.bindings.entry(name).or_default().push((used_as, binding));
         self.names.declared.push(name);
         Ok(())
@@ -185,7 +205,6 @@ impl<'a> Lowering<'a> {
     ) -> Result<()> {
         let name = declared.name;
         let is_a_number = !declared.ty.is_pointer && super::expressions::is_literal(name);
-        // Halide writes every character that C lacks as `___`, so two names can become one.
         if self.is_halides() && (is_a_number || self.names.is_declared(name)) {
             return Err(Unsupported::AmbiguousName(name.into()));
         }

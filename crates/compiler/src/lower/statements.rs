@@ -2,13 +2,22 @@
 
 use super::names::{Binding, Use};
 use super::{Lowering, Term, memory};
-use crate::ir::{self, Memory, MemoryId, Place, Space, Statement, Value};
+use crate::ir::{self, Binary, Memory, MemoryId, Place, Space, Statement, Value};
+use crate::repair_kind::RepairKind;
 use crate::syntax::{self, Block, Declaration, Expr, ExprKind, StatementKind};
 use crate::types::{Numeric, Scalar};
 use crate::unsupported::{Result, Unsupported};
 
 /// Halide refuses a private array of more bytes than this.
 const MAX_ARRAY_LENGTH: i64 = i32::MAX as i64;
+
+/// Whether an operation on `bool`s can set a higher bit and leave the lowest clear.
+fn may_carry(expr: &Expr) -> bool {
+    matches!(
+        *expr.kind,
+        ExprKind::Binary { operator: "+" | "<<", .. } | ExprKind::Unary { operator: "~", .. }
+    )
+}
 
 impl<'a> Lowering<'a> {
     /// Appends to the block that is open. Braces only end the scope of names.
@@ -49,11 +58,12 @@ impl<'a> Lowering<'a> {
                 self.names.leave(mark);
                 Ok(())
             }
-            StatementKind::DoWhile { .. } => Err(Unsupported::NotUnderstood),
+            StatementKind::DoWhile { body, .. } => self.printed_exchange(body),
         }
     }
 
     /// The counter, start and end of `for (int i = start; i < end; i++)`, where nothing else changes.
+    /// After version 21 Halide writes `i <= last`.
     #[inline(never)]
     fn loop_head(
         &mut self,
@@ -63,7 +73,7 @@ impl<'a> Lowering<'a> {
     ) -> Result<[Value; 3]> {
         let int = Scalar::Int.into();
         let (
-            ExprKind::Binary { left, operator: "<", right },
+            ExprKind::Binary { left, operator: operator @ ("<" | "<="), right },
             ExprKind::Unary { operator: "++", operand },
             Some(start),
         ) = (&*condition.kind, &*step.kind, &counter.value)
@@ -80,15 +90,17 @@ impl<'a> Lowering<'a> {
             let Some(used) = expr.as_name() else { return };
             let binding = self.names.find(used, Use::Scalar);
             let is_fixed = matches!(binding, Ok(Binding::Term(_))) && Some(used) != name;
-            // Halide's variables are assigned only before their first use.
-            if !is_fixed && !self.is_halides() {
+            if !is_fixed {
                 changing = Some(used);
             }
         });
         if let Some(name) = changing {
             return Err(Unsupported::Variable(name.into()));
         }
-        let (start, end) = (self.typed(start, int)?, self.typed(right, int)?);
+        let (start, mut end) = (self.typed(start, int)?, self.typed(right, int)?);
+        if *operator == "<=" {
+            end = self.builder.by_constant(Binary::Add, end, 1);
+        }
         let value = self.builder.bound(Scalar::Int);
         self.declare(counter.name, Binding::Term(Term::Number(value)))?;
         Ok([value, start, end])
@@ -118,10 +130,15 @@ impl<'a> Lowering<'a> {
         let term = match &declared.value {
             // A lone name is a scalar that is broadcast, if both that and a vector are so named.
             Some(value) if value.as_name().is_some() => self.expression(value, None)?,
+            Some(value) if ty == Scalar::Bool.into() && self.is_halides() && may_carry(value) => {
+                self.repair(RepairKind::OneBit)?;
+                let number = self.typed(value, Scalar::Int.into())?;
+                Term::Number(self.lowest_bit(number))
+            }
             Some(value) => self.expression(value, Some(ty))?,
             None => Term::Number(self.builder.number(ty, 0)),
         };
-        let term = self.coerce(term, ty)?;
+        let term = self.coerce(self.as_mask(name, term).unwrap_or(term), ty)?;
         if !self.names.is_variable(declared) {
             return self.declare(name, Binding::Term(term));
         }
@@ -173,8 +190,8 @@ impl<'a> Lowering<'a> {
             }
             this.coerce(term, ty)
         };
-        if let Some(element) = target.as_element() {
-            let (place, ty) = self.element(&element)?;
+        if matches!(*target.kind, ExprKind::Index { .. } | ExprKind::Unary { operator: "*", .. }) {
+            let (place, ty) = self.place(target)?;
             let term = new_value(self, ty)?;
             let value = self.number(term)?;
             self.store(place, value);

@@ -1,79 +1,102 @@
 //! Halide forgets the stores of an outer block when it places a barrier in an inner one, and then
 //! writes `barrier(0)` or fences the wrong memory. A CPU does not mind, but on a GPU it is a race.
 
-use crate::ir::{Kernel, MemoryId, Space, Statement, walk};
-use std::collections::BTreeSet;
+use crate::ir::{Kernel, Space, Statement, walk};
 use std::mem;
 
 /// Makes each barrier fence the memories that are written before it and read after it.
 pub(super) fn add_missing(kernel: &mut Kernel) -> usize {
     let mut last_reads = vec![0; kernel.memories().len()];
-    let mut position = 0;
+    let mut count = 0;
     walk(&kernel.body, &mut |statement| {
-        position += 1;
-        kernel.read_by(statement).inspect(|memory| last_reads[memory.index()] = position);
+        count += 1;
+        kernel.read_by(statement).inspect(|memory| last_reads[memory.index()] = count);
     });
     let mut body = mem::take(&mut kernel.body);
-    let mut pass = Fences { kernel, last_reads, position: 0, changed: 0 };
-    pass.block(&mut body, &mut BTreeSet::new(), None);
-    let changed = pass.changed;
+    let mut pass = Fences {
+        kernel,
+        last_reads,
+        position: 0,
+        left_by_loop: vec![Unfenced::default(); count + 1],
+        is_changed: vec![false; count + 1],
+    };
+    // The first sweep learns what a loop's body leaves for its next round.
+    for _ in 0..2 {
+        pass.position = 0;
+        pass.block(&mut body, Unfenced::default(), None);
+    }
+    let changed = pass.is_changed.iter().filter(|&&is_changed| is_changed).count();
     kernel.body = body;
     changed
 }
 
+/// For each space, the position of the last read of anything there that may have been written since
+/// the last barrier.
+#[derive(Clone, Copy, Default)]
+struct Unfenced {
+    shared: usize,
+    global: usize,
+}
+
+impl Unfenced {
+    fn or(self, other: Unfenced) -> Unfenced {
+        Unfenced { shared: self.shared.max(other.shared), global: self.global.max(other.global) }
+    }
+}
+
+/// A statement's position counts from 1, in the order of the text.
 struct Fences<'a> {
     kernel: &'a Kernel,
     /// For each memory, the position of the last statement that reads it.
     last_reads: Vec<usize>,
     position: usize,
-    changed: usize,
+    /// By position.
+    left_by_loop: Vec<Unfenced>,
+    is_changed: Vec<bool>,
 }
 
 impl Fences<'_> {
-    /// `unfenced` holds what may have been written since the last barrier. `loop_start` is the
-    /// position of the outermost loop round the block, from which on everything may come again.
+    /// Gives what is unfenced at the block's end. `loop_start` is the position of the outermost loop
+    /// round the block, from which on everything may come again.
     fn block(
         &mut self,
         block: &mut [Statement],
-        unfenced: &mut BTreeSet<MemoryId>,
+        mut unfenced: Unfenced,
         loop_start: Option<usize>,
-    ) {
+    ) -> Unfenced {
         for statement in block {
             self.position += 1;
-            unfenced.extend(self.visibly_written(statement));
+            let here = self.position;
+            unfenced = unfenced.or(self.written_by(statement));
             match statement {
                 Statement::Barrier(fence) => {
-                    let before = *fence;
-                    for memory in mem::take(unfenced) {
-                        if self.last_reads[memory.index()] > loop_start.unwrap_or(self.position) {
-                            fence.shared |= self.kernel[memory].space == Space::Shared;
-                            fence.global |= self.kernel[memory].space == Space::Global;
-                        }
-                    }
-                    self.changed += usize::from(*fence != before);
+                    let (before, written) = (*fence, mem::take(&mut unfenced));
+                    fence.shared |= written.shared > loop_start.unwrap_or(here);
+                    fence.global |= written.global > loop_start.unwrap_or(here);
+                    self.is_changed[here] |= *fence != before;
                 }
                 Statement::For { body, .. } => {
-                    // What follows the body's last barrier comes before its first one in the next round.
-                    let tail = body.iter().rposition(|each| matches!(each, Statement::Barrier(_)));
-                    walk(&body[tail.unwrap_or(0)..], &mut |each| {
-                        unfenced.extend(self.visibly_written(each))
-                    });
-                    self.block(body, &mut unfenced.clone(), loop_start.or(Some(self.position)));
+                    let at_start = unfenced.or(self.left_by_loop[here]);
+                    self.left_by_loop[here] = self.block(body, at_start, loop_start.or(Some(here)));
+                    unfenced = unfenced.or(self.left_by_loop[here]);
                 }
                 other => {
-                    let before = unfenced.clone();
-                    for (at, inner) in other.blocks_mut().enumerate() {
-                        let mut after = before.clone();
-                        self.block(inner, &mut after, loop_start);
-                        if at == 0 { *unfenced = after } else { unfenced.extend(after) }
-                    }
+                    let ends =
+                        other.blocks_mut().map(|inner| self.block(inner, unfenced, loop_start));
+                    unfenced = ends.reduce(Unfenced::or).unwrap_or(unfenced);
                 }
             }
         }
+        unfenced
     }
 
-    /// The memory that a statement writes, if another item could read that.
-    fn visibly_written(&self, statement: &Statement) -> Option<MemoryId> {
-        statement.written().filter(|&memory| !self.kernel[memory].is_private())
+    fn written_by(&self, statement: &Statement) -> Unfenced {
+        let Some(memory) = statement.written() else { return Unfenced::default() };
+        let last_read = self.last_reads[memory.index()];
+        match self.kernel[memory].space {
+            Space::Shared => Unfenced { shared: last_read, global: 0 },
+            Space::Global => Unfenced { shared: 0, global: last_read },
+            Space::Private(_) | Space::Texture(_) => Unfenced::default(),
+        }
     }
 }

@@ -3,6 +3,7 @@
 
 mod alignment;
 mod fences;
+mod hidden_buffers;
 mod texels;
 
 use crate::ir::Kernel;
@@ -11,7 +12,8 @@ use crate::repair_kind::RepairKind;
 /// Gives how many places it has changed.
 type Pass = fn(&mut Kernel) -> usize;
 
-pub const PASSES: [(RepairKind, Pass); 3] = [
+pub const PASSES: [(RepairKind, Pass); 4] = [
+    (RepairKind::HiddenNames, hidden_buffers::reach_hidden_buffers),
     (RepairKind::StaleTexels, texels::read_again_after_stores),
     (RepairKind::MisalignedVectors, alignment::distrust_fused_allocations),
     (RepairKind::MissingFences, fences::add_missing),

@@ -1,10 +1,10 @@
 //! Halide reuses a temporary until the next store, but does not count a write to a texture as one.
 //! So an unrolled update reads a texel once, and computes with that value after each write too.
 //!
-//! A *round* is one update of one point: first its values, and then its writes, one for each lane and
-//! each element of a tuple. All of a round's values must come from the texels as they are at its start.
+//! A *round* is one update of one point or vector. It stores once to each texture of a tuple, with one
+//! write for each lane. All of its values must come from the texels as they are at its start.
 
-use crate::ir::{Block, Builder, Copier, Kernel, Lane, MemoryId, Op, Space, Statement, Value};
+use crate::ir::{Block, Builder, Copier, Kernel, MemoryId, Op, Space, Statement, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::mem;
 
@@ -42,70 +42,78 @@ struct Run {
     fresh: Copier,
     /// This round's writes, which wait until its values are computed.
     writes: Vec<Statement>,
-    written: FxHashSet<(MemoryId, Lane)>,
 }
 
 impl Texels {
     fn block(&mut self, block: Block) {
+        let last_writes = self.last_writes_of_rounds(&block);
         let mut run = Run::default();
-        for mut statement in block {
+        for (at, mut statement) in block.into_iter().enumerate() {
             match &mut statement {
                 Statement::Let(value) => {
                     self.value(*value, &mut run);
                     self.builder.push(statement);
                 }
-                Statement::WriteTexel { memory, value, .. } => {
-                    // Halide has reused the whole of the last round's value.
-                    let write = (*memory, self.builder.lane(*value, 0));
-                    if run.written.contains(&write) {
-                        self.end_round(&mut run);
-                    }
-                    run.written.insert(write);
+                Statement::WriteTexel { .. } => {
                     statement
                         .operands_mut()
                         .for_each(|operand| *operand = self.fresh(*operand, &mut run));
                     run.writes.push(statement);
+                    if last_writes.contains(&at) {
+                        self.end_round(&mut run);
+                    }
                 }
                 _ => {
-                    self.end_round(&mut run);
-                    statement
-                        .operands_mut()
-                        .for_each(|operand| *operand = self.fresh(*operand, &mut run));
+                    self.end_round(&mut mem::take(&mut run));
                     for inner in statement.blocks_mut() {
                         self.builder.open();
                         self.block(mem::take(inner));
                         *inner = self.builder.close();
                     }
                     self.builder.push(statement);
-                    run = Run::default();
                 }
             }
         }
         self.end_round(&mut run);
     }
 
+    /// The positions of the writes after which a texture is stored to again.
+    fn last_writes_of_rounds(&self, block: &[Statement]) -> FxHashSet<usize> {
+        let (mut last_writes, mut stored) = (FxHashSet::default(), FxHashSet::default());
+        let mut last = 0;
+        for (at, statement) in block.iter().enumerate() {
+            match statement {
+                Statement::Let(_) => {}
+                Statement::WriteTexel { memory, coordinates, .. } => {
+                    let is_a_later_lane =
+                        coordinates.iter().any(|&each| self.builder.lane(each, 0).at > 0);
+                    if !stored.insert(*memory) && !is_a_later_lane {
+                        last_writes.insert(last);
+                        stored = FxHashSet::from_iter([*memory]);
+                    }
+                    last = at;
+                }
+                _ => stored = FxHashSet::default(),
+            }
+        }
+        last_writes
+    }
+
     fn value(&mut self, value: Value, run: &mut Run) {
         let mut op = self.builder.kernel[value].op.clone();
-        // A write's own operands pick lanes. They stay as they are, and are made afresh by the write.
-        let only_picks = matches!(op, Op::Lanes(_));
-        if !only_picks {
-            self.end_round(run);
-            op.operands_mut().for_each(|operand| *operand = self.fresh(*operand, run));
+        op.operands_mut().for_each(|operand| *operand = self.fresh(*operand, run));
+        if op.memory().is_some_and(|memory| self.updated.contains(&memory))
+            || op.operands().any(|operand| run.rounds.contains_key(&operand))
+        {
+            run.rounds.insert(value, run.round);
         }
-        let reads_updated = op.memory().is_some_and(|memory| self.updated.contains(&memory));
-        let oldest = op.operands().filter_map(|operand| run.rounds.get(&operand).copied()).min();
-        run.rounds
-            .extend(oldest.or(reads_updated.then_some(run.round)).map(|round| (value, round)));
         self.builder.kernel[value].op = op;
     }
 
     fn end_round(&mut self, run: &mut Run) {
-        if !run.writes.is_empty() {
-            run.writes.drain(..).for_each(|write| self.builder.push(write));
-            run.round += 1;
-            run.fresh = Copier::default();
-            run.written.clear();
-        }
+        run.writes.drain(..).for_each(|write| self.builder.push(write));
+        run.round += 1;
+        run.fresh = Copier::default();
     }
 
     /// `value` as this round would compute it.

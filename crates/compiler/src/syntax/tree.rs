@@ -47,6 +47,13 @@ pub struct Function<'a> {
     pub widest_pointee: usize,
 }
 
+impl Function<'_> {
+    /// Halide's shared memory comes last. It also calls a buffer `__local` if that is named like it.
+    pub fn takes_shared_memory_at(&self, at: usize, is_halides: bool) -> bool {
+        self.parameters[at].ty.is_local() && (at + 1 == self.parameters.len() || !is_halides)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Base {
     Numeric(Numeric),
@@ -68,6 +75,8 @@ pub struct Type<'a> {
     pub is_read_only: bool,
     /// Only an image can be.
     pub is_write_only: bool,
+    /// In bytes, where that is not the type's own. The printer names such a type as in `float4_a4`.
+    pub alignment: Option<usize>,
 }
 
 impl Type<'_> {
@@ -112,7 +121,7 @@ pub enum StatementKind<'a> {
     Declaration(Box<Declaration<'a>>),
     /// An assignment, or a call such as `barrier(..)` or `vstore4(..)`.
     Expr(Expr<'a>),
-    /// A `#define` or `#undef`. Halide gives each private array's address space a macro.
+    /// A `#define` or `#undef`, as Halide writes for each private array, or the printer's `typedef`.
     Directive,
     Block(Block<'a>),
     If {

@@ -9,6 +9,12 @@ pub fn type_length(tokens: &[Token]) -> usize {
     tokens.iter().take_while(|token| token.class == Class::Word || token.text == "*").count()
 }
 
+/// The vector and the alignment that the printer means by a name such as `float4_a4`.
+pub fn underaligned(word: &str) -> Option<(Numeric, usize)> {
+    let (vector, alignment) = word.split_once("_a")?;
+    Some((Numeric::named(vector)?, alignment.parse().ok()?))
+}
+
 /// The type that these words and stars spell.
 pub fn spelled_type<'a>(tokens: &[Token<'a>]) -> Option<Type<'a>> {
     let span = tokens.first()?.span.through(tokens.last()?.span);
@@ -20,6 +26,7 @@ pub fn spelled_type<'a>(tokens: &[Token<'a>]) -> Option<Type<'a>> {
         is_pointer: star.is_some(),
         is_read_only: false,
         is_write_only: false,
+        alignment: None,
     };
     let mut unknown = None;
     let mut is_unsigned = false;
@@ -42,9 +49,12 @@ pub fn spelled_type<'a>(tokens: &[Token<'a>]) -> Option<Type<'a>> {
             "image3d_t" => ty.base = Base::Image(3),
             // As in `long int`.
             "int" if ty.base != Base::Other => {}
-            _ => match Numeric::named(token.text) {
-                Some(numeric) => ty.base = Base::Numeric(numeric),
-                None => unknown = Some(token.text),
+            _ => match (Numeric::named(token.text), underaligned(token.text)) {
+                (Some(numeric), _) => ty.base = Base::Numeric(numeric),
+                (_, Some((numeric, alignment))) => {
+                    (ty.base, ty.alignment) = (Base::Numeric(numeric), Some(alignment));
+                }
+                _ => unknown = Some(token.text),
             },
         }
     }

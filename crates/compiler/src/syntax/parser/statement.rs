@@ -1,6 +1,6 @@
 //! The statements that Halide writes. It puts braces round every branch and loop, and never jumps.
 
-use super::declaration::{declared, named, type_length};
+use super::declaration::{declared, named, type_length, underaligned};
 use super::expression::outermost;
 use super::input::{Input, Parsed, accept, expect, nested, next_text, word};
 use crate::syntax::token::{Class, Token, is_word_char};
@@ -49,9 +49,8 @@ fn statement<'a>(input: &mut Input<'_, 'a>) -> Parsed<Statement<'a>> {
         "if" => branch(input),
         "for" => counted_loop(input),
         "do" => do_while(input),
-        "return" | "break" | "continue" | "goto" | "while" | "switch" | "else" | "typedef" => {
-            Err(EmptyError)
-        }
+        "typedef" => underaligned_type(input),
+        "return" | "break" | "continue" | "goto" | "while" | "switch" | "else" => Err(EmptyError),
         _ if first.class == Class::Directive => definition(input),
         _ => simple(input),
     }?;
@@ -61,6 +60,18 @@ fn statement<'a>(input: &mut Input<'_, 'a>) -> Parsed<Statement<'a>> {
 fn definition<'a>(input: &mut Input<'_, 'a>) -> Parsed<StatementKind<'a>> {
     let is_plain = |directive: &Directive| matches!(directive.keyword, "define" | "undef");
     any.map(directive).verify(is_plain).map(|_| StatementKind::Directive).parse_next(input)
+}
+
+/// The one `typedef` that is understood is the printer's, whose name says what it defines.
+#[inline(never)]
+fn underaligned_type<'a>(input: &mut Input<'_, 'a>) -> Parsed<StatementKind<'a>> {
+    let tokens = take_till(1.., |token: &Token| token.text == ";").parse_next(input)?;
+    let (ty, bytes) = tokens.last().and_then(|name| underaligned(name.text)).ok_or(EmptyError)?;
+    let spelled: String = tokens.iter().map(|token| token.text).collect();
+    expect(input, ";")?;
+    let is_printers =
+        spelled == format!("typedef{ty}__attribute__((aligned({bytes}))){ty}_a{bytes}");
+    is_printers.then_some(StatementKind::Directive).ok_or(EmptyError)
 }
 
 fn condition<'a>(input: &mut Input<'_, 'a>, keyword: &str) -> Parsed<Expr<'a>> {
@@ -123,6 +134,7 @@ fn named_union<'a>(input: &mut Input<'_, 'a>) -> Parsed<Declaration<'a>> {
         is_pointer: false,
         is_read_only: false,
         is_write_only: false,
+        alignment: None,
     };
     Ok(declared(ty, word(input)?))
 }

@@ -2,6 +2,9 @@ use super::expression::MAX_EXPRESSION_DEPTH;
 use super::parse;
 use super::statement::MAX_BLOCK_DEPTH;
 use crate::syntax::tree::{Expr, ExprKind};
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::{Config, RngSeed};
 
 fn kernel(body: &str) -> String {
     format!("__kernel void k(__global int *v) {{ {body} }}\n__kernel void next(int n) {{ }}")
@@ -82,5 +85,35 @@ fn depth_past_the_limits_passes_through() {
         assert!(is_understood(&nested(MAX_EXPRESSION_DEPTH)), "{before}a{after}");
         assert!(!is_understood(&nested(MAX_EXPRESSION_DEPTH + 1)), "{before}a{after}");
         assert!(!is_understood(&nested(20_000)));
+    }
+}
+
+/// Any expression of the grammar, though with no parentheses to keep its parts together.
+fn expression() -> impl Strategy<Value = String> {
+    let shapes =
+        ["A + B", "A = B", "A ? B : A", "-A", "A++", "(int)A", "f(A, B)", "A[B]", "A.x", "(A, B)"];
+    select(&["a", "1"][..]).prop_map(String::from).prop_recursive(4, 16, 2, move |part| {
+        (select(shapes.to_vec()), part.clone(), part)
+            .prop_map(|(shape, a, b)| shape.replace('A', &a).replace('B', &b))
+    })
+}
+
+proptest! {
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn a_node_holds_its_operands_in_order(text in expression()) {
+        let source = kernel(&format!("x = {text};"));
+        let mut is_nested = true;
+        for body in parse(&source).functions.iter().filter_map(|function| function.body.as_ref()) {
+            body.walk_expressions(&mut |expr| {
+                let mut at = expr.span.start;
+                for child in expr.kind.children() {
+                    is_nested &= at <= child.span.start && child.span.end <= expr.span.end;
+                    at = child.span.end;
+                }
+            });
+        }
+        prop_assert!(is_nested);
     }
 }

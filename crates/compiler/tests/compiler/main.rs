@@ -1,0 +1,9 @@
+//! The compiler through its public interface. These tests read text; those in `tests-c` run it.
+
+mod fitting;
+mod golden;
+mod limits;
+mod modules;
+mod properties;
+mod signatures;
+mod support;

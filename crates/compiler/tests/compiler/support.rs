@@ -1,0 +1,46 @@
+//! What the tests share.
+
+use halide_ze_compiler::{Abilities, Form, Liberty, Mapping, ModuleText, Source};
+use proptest::test_runner::{Config, RngSeed};
+
+pub const ABLE: Abilities = Abilities { fp16: true, fp64: true, correct_rounding: true };
+
+/// The line by which a text is known as Halide's.
+pub const HALIDES: &str = "/*OpenCL C x86-64-linux-opencl*/\n";
+
+/// `PROPTEST_CASES` and `PROPTEST_RNG_SEED` make a longer run, or another one.
+pub fn seeded() -> Config {
+    let default = Config::default();
+    let rng_seed = match default.rng_seed {
+        RngSeed::Random => RngSeed::Fixed(1),
+        chosen => chosen,
+    };
+    Config { rng_seed, failure_persistence: None, ..default }
+}
+
+pub fn read(text: &str) -> Source {
+    Source::new(text, Liberty::Repair)
+}
+
+/// The module of all its kernels.
+pub fn whole(source: &Source, form: &Form, abilities: Abilities) -> ModuleText {
+    source.module(&Vec::from_iter(0..source.signatures().len()), form, abilities).unwrap()
+}
+
+pub fn repaired(text: &str, abilities: Abilities) -> ModuleText {
+    whole(&read(text), &Form::default(), abilities)
+}
+
+/// The form with these [words](Form::words), with blanks between them.
+pub fn form(words: &str) -> Form {
+    let mut form = Form::default();
+    for word in words.split_whitespace() {
+        match (word, word.strip_prefix("fold")) {
+            ("unaligned", _) => form.unaligned = true,
+            ("split", _) => form.mapping = Mapping::Split,
+            (_, Some(roles)) => form.mapping = Mapping::Fold { roles: roles.parse().unwrap() },
+            _ => panic!("no form is called {word}"),
+        }
+    }
+    form
+}
