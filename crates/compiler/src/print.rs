@@ -15,6 +15,16 @@ use std::fmt::Write;
 const TEXTURE_FENCE: &str =
     "atomic_work_item_fence(CLK_IMAGE_MEM_FENCE, memory_order_acq_rel, memory_scope_work_item);";
 
+/// OpenCL's own function does nothing on PoCL, which compiles for the CPU directly.
+const PREFETCH: &str = "static inline void halide_ze_prefetch(const __global void *address) {
+#ifdef __x86_64__
+ __builtin_prefetch((const void *)(size_t)address);
+#else
+ prefetch((const __global char *)address, 1);
+#endif
+}
+";
+
 pub fn print(kernel: &Kernel, name: &str) -> String {
     let mut printer = Printer {
         kernel,
@@ -23,13 +33,14 @@ pub fn print(kernel: &Kernel, name: &str) -> String {
         numbers: vec![0; kernel.values().len()],
         memory_numbers: vec![0; kernel.memories().len()],
         names_given: 0,
+        prefetches: false,
         underaligned: BTreeSet::new(),
     };
     let parameters: Vec<_> =
         kernel.parameters.iter().map(|&each| printer.parameter(each)).collect();
     printer.block(&kernel.body);
 
-    let mut text = String::new();
+    let mut text = String::from(if printer.prefetches { PREFETCH } else { "" });
     if let Some([x, y, z]) = kernel.group {
         let _ = writeln!(text, "__attribute__((reqd_work_group_size({x}, {y}, {z})))");
     }
@@ -53,6 +64,7 @@ struct Printer<'a> {
     numbers: Vec<u32>,
     memory_numbers: Vec<u32>,
     names_given: u32,
+    prefetches: bool,
     /// The vectors that are moved with less than their own alignment, and that alignment.
     underaligned: BTreeSet<(Numeric, usize)>,
 }
@@ -226,6 +238,13 @@ impl Printer<'_> {
                 let ty = self.ty(*value).scalar;
                 let function = if ty.size() == 8 { "atom_add" } else { "atomic_add" };
                 format!("{function}({}, {});", self.atomic_address(place, ty), self.name(*value))
+            }
+            Statement::Prefetch { place, ty } => {
+                self.prefetches = true;
+                format!(
+                    "halide_ze_prefetch({});",
+                    self.address(place, *ty, place.start().unwrap_or_default())
+                )
             }
             Statement::Barrier(Fence { shared, global }) => {
                 let shared = if *shared { " | CLK_LOCAL_MEM_FENCE" } else { "" };

@@ -1,6 +1,7 @@
 //! What a kernel does, in order.
 
 use super::{MemoryId, Place, Value};
+use crate::types::Scalar;
 
 pub type Block = Vec<Statement>;
 
@@ -30,6 +31,11 @@ pub enum Statement {
         old: Value,
         body: Block,
         new: Value,
+    },
+    /// Hints that an element of a buffer will be needed soon. It may lie outside the buffer.
+    Prefetch {
+        place: Place,
+        ty: Scalar,
     },
     Barrier(Fence),
     If {
@@ -73,7 +79,9 @@ macro_rules! operands {
                 ([Some(first), Some(second)], Default::default())
             }
             S::WriteTexel { coordinates, value, .. } => ([Some(value), None], coordinates),
-            S::If { condition, .. } => ([Some(condition), None], Default::default()),
+            S::If { condition: only, .. } | S::Prefetch { place: Place { index: only, .. }, .. } => {
+                ([Some(only), None], Default::default())
+            }
             S::Roles { counts, .. } => ([None, None], counts),
         };
         two.into_iter().flatten().chain(list.$iter())

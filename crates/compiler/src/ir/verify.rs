@@ -135,6 +135,7 @@ impl Verifier<'_> {
             Statement::AtomicUpdate { place, old, new, .. } => {
                 is_atomic(place, self.ty(*old)) && self.ty(*old) == self.ty(*new)
             }
+            Statement::Prefetch { place, ty } => self.is_place_for(place, (*ty).into()),
             Statement::Barrier(_) => true,
             Statement::If { condition, .. } => self.are_all(&[*condition], Scalar::Bool),
             Statement::For { counter, start, end, .. } => {

@@ -4,14 +4,18 @@
 //! standing for all, and adds up a weight for each operation on the way. It knows nothing of caches.
 
 use super::launch::{DeviceGrid, Launch, Processor};
-use crate::ir::{Binary, Extra, Id, Kernel, Op, Parameter, Statement, Value};
+use crate::ir::{Binary, Extra, Id, Kernel, Op, Parameter, Statement, Value, walk};
 use crate::types::{Numeric, Scalar};
+use rustc_hash::FxHashMap;
+use std::slice;
 
 const ITEMS_FOLLOWED: u32 = 48;
 /// What is assumed of a loop whose length depends on data.
 const UNKNOWN_ROUNDS: i64 = 8;
 /// A GPU's message to memory, in operations.
 const MESSAGE: f64 = 6.0;
+/// The values that one of its items can hold.
+const GPU_REGISTERS: f64 = 56.0;
 
 /// Of the whole launch, in simple operations.
 pub(super) fn cost(
@@ -31,7 +35,10 @@ pub(super) fn cost(
             _ => None,
         };
     }
-    let mut walk = Walk { kernel, grid, processor, known, dice: fastrand::Rng::with_seed(1) };
+    let spills = vec![0.0; kernel.values().len()];
+    let mut walk =
+        Walk { kernel, grid, processor, known, spills, dice: fastrand::Rng::with_seed(1) };
+    walk.find_spills(&kernel.body);
     let total: f64 = (0..ITEMS_FOLLOWED).map(|_| walk.block(&kernel.body)).sum();
     let items: f64 = grid.groups.into_iter().chain(grid.group).map(f64::from).product();
     total / f64::from(ITEMS_FOLLOWED) * items
@@ -42,6 +49,8 @@ struct Walk<'a> {
     grid: DeviceGrid,
     processor: Processor,
     known: Vec<Option<i64>>,
+    /// For each value, what it costs to keep it in memory for want of registers.
+    spills: Vec<f64>,
     dice: fastrand::Rng,
 }
 
@@ -63,7 +72,7 @@ impl Walk<'_> {
                     Op::Id(_, axis) => Some(self.dice.u32(..self.grid.group[axis]).into()),
                     ref op => op.fold(kernel[*value].ty, |operand| self.number(operand)),
                 };
-                self.operation(&kernel[*value].op, kernel[*value].ty)
+                self.operation(&kernel[*value].op, kernel[*value].ty) + self.spills[value.index()]
             }
             Statement::If { condition, then, otherwise } => match self.number(*condition) {
                 Some(holds) => 1.0 + self.block(if holds != 0 { then } else { otherwise }),
@@ -81,8 +90,45 @@ impl Walk<'_> {
             Statement::Store { place, value } => {
                 self.access(kernel[place.memory].is_private(), kernel[*value].ty)
             }
-            Statement::Allocate(_) => 0.0,
+            Statement::Allocate(_) | Statement::Prefetch { .. } => 0.0,
             other => 20.0 + other.blocks().map(|inner| self.block(inner)).sum::<f64>(),
+        }
+    }
+
+    /// A value that is made while all registers are taken sends another to memory and back.
+    fn find_spills(&mut self, block: &[Statement]) {
+        let kernel = self.kernel;
+        let (available, spill) = match self.processor {
+            Processor::Cpu { vector_bytes } => (if vector_bytes >= 64 { 30.0 } else { 15.0 }, 1.0),
+            Processor::Gpu { .. } => (GPU_REGISTERS, MESSAGE),
+        };
+        let mut last_uses = FxHashMap::default();
+        for (at, statement) in block.iter().enumerate() {
+            walk(slice::from_ref(statement), &mut |each| {
+                kernel.uses_of(each, |value| last_uses.extend([(value, at)]))
+            });
+            statement.blocks().for_each(|inner| self.find_spills(inner));
+        }
+        let (mut taken, mut freed) = (0.0, vec![0.0; block.len()]);
+        for (at, statement) in block.iter().enumerate() {
+            taken -= freed[at];
+            let Statement::Let(value) = *statement else { continue };
+            let (ty, last_use) = (kernel[value].ty, last_uses.get(&value).copied().unwrap_or(at));
+            // An instruction can take a constant, and on a CPU a load, as its operand.
+            let is_free = match self.processor {
+                Processor::Cpu { .. } => {
+                    !ty.is_vector()
+                        || kernel[value].op.memory().is_some()
+                        || kernel.splat_of(value).is_some()
+                }
+                Processor::Gpu { .. } => matches!(kernel[value].op, Op::Lanes(_)),
+            };
+            if !is_free && last_use > at + 4 {
+                taken += self.registers(ty);
+                freed[last_use] += self.registers(ty);
+                self.spills[value.index()] =
+                    if taken > available { spill * self.registers(ty) } else { 0.0 };
+            }
         }
     }
 

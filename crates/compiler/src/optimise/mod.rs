@@ -8,6 +8,7 @@ mod histogram;
 mod launch;
 mod merge;
 mod plan;
+mod prefetch;
 mod search;
 mod tuning;
 
@@ -36,6 +37,8 @@ pub fn optimise(kernel: Kernel, tuning: &Tuning, buffers: Buffers) -> Result<Ker
         kernel = verified(histogram::count_privately(kernel));
     }
     kernel = verified(merge::merge_accesses(kernel, &tuning.plan, buffers));
-    remove_dead_code(&mut kernel);
+    if tuning.plan.is_for_a_cpu() {
+        kernel = verified(prefetch::prefetch_rows(kernel));
+    }
     Ok(kernel)
 }

@@ -14,6 +14,7 @@ pub(crate) struct Plan {
     /// The most operations that loops are unrolled to.
     pub unrolling: usize,
     pub edges: Edges,
+    pub packing: Packing,
 }
 
 /// Which of Halide's items one item of the device runs.
@@ -37,7 +38,19 @@ pub(crate) enum Edges {
     Lanes,
 }
 
+/// What a vector's lanes are, where an item computes several neighbouring pixels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) enum Packing {
+    /// One pixel of each item, which shares most between an item's pixels.
+    ByItem,
+    /// Neighbouring pixels, which need no shuffles.
+    ByPixel,
+}
+
 impl Plan {
+    pub const USUAL_UNROLLING: usize = 160;
+    pub const DEEP_UNROLLING: usize = 1200;
+
     pub fn is_for_a_cpu(&self) -> bool {
         matches!(self.layout, Layout::Tile(_) | Layout::Groups(_))
     }
@@ -64,14 +77,12 @@ impl fmt::Display for Plan {
         for (axis, count) in AXES.into_iter().zip(self.together).filter(|each| each.1 > 1) {
             write!(f, "-{axis}{count}")?;
         }
+        if self.packing == Packing::ByPixel {
+            write!(f, "-repacked")?;
+        }
         if self.unrolling > Plan::USUAL_UNROLLING {
             write!(f, "-unrolled")?;
         }
         Ok(())
     }
-}
-
-impl Plan {
-    pub const USUAL_UNROLLING: usize = 160;
-    pub const DEEP_UNROLLING: usize = 1200;
 }

@@ -2,7 +2,7 @@
 
 use super::cost::cost;
 use super::launch::{Launch, Processor};
-use super::plan::{Edges, Layout, Plan};
+use super::plan::{Edges, Layout, Packing, Plan};
 use super::tuning::{Knowledge, Tuning};
 use super::{Buffers, optimise};
 use crate::ir::{Kernel, Space, Statement, walk};
@@ -10,6 +10,8 @@ use crate::ir::{Kernel, Space, Statement, walk};
 const MOST_OFFERED: usize = 4;
 /// In statements. A larger form takes seconds to compile.
 const LARGEST_FORM: usize = 7000;
+/// A large form compiles slowly and fills the cache of instructions, so it has to gain more.
+const SIZE_THAT_DOUBLES_THE_COST: f64 = 8000.0;
 /// A CPU runs an item on a thread's stack.
 const MOST_PRIVATE_BYTES: usize = 256 << 10;
 /// A CPU's launch is cut into at least so many items where it can be, so that all cores finish together.
@@ -45,12 +47,22 @@ pub fn best_tunings(
     let by_cost = |a: &Candidate, b: &Candidate| a.cost.total_cmp(&b.cost);
     let simplest = search.first_plans().into_iter().filter_map(|plan| search.assess(plan));
     let Some(mut best) = simplest.min_by(by_cost) else { return Vec::new() };
-    let deep = Plan { unrolling: Plan::DEEP_UNROLLING, ..best.tuning.plan };
-    let mut all = Vec::new();
-    if let Some(unrolled) = search.assess(deep).filter(|unrolled| unrolled.cost < 0.9 * best.cost) {
-        all.push(std::mem::replace(&mut best, unrolled));
+    // Each of these is taken if it pays, with the ones before it.
+    let changes: [fn(&mut Plan); 3] = [
+        |plan| plan.unrolling = Plan::DEEP_UNROLLING,
+        |plan| plan.packing = Packing::ByPixel,
+        |plan| plan.edges = Edges::OneByOne,
+    ];
+    for change in changes {
+        let mut plan = best.tuning.plan;
+        change(&mut plan);
+        // The edges may be a larger part of another frame, or all of it.
+        let is_allowed = plan.edges == Edges::Lanes || knowledge == Knowledge::Sizes;
+        let changed = is_allowed.then(|| search.assess(plan)).flatten();
+        best = changed.filter(|changed| changed.cost < 0.99 * best.cost).unwrap_or(best);
     }
-    all.extend(search.variants(&best).into_iter().filter_map(|plan| search.assess(plan)));
+    let mut all: Vec<_> =
+        search.variants(&best).into_iter().filter_map(|plan| search.assess(plan)).collect();
     all.push(best);
     all.sort_by(by_cost);
     all.into_iter().map(|candidate| candidate.tuning).take(MOST_OFFERED).collect()
@@ -73,8 +85,12 @@ pub fn any_tuning(
     let together = [[1, 1, 1], [1, 1, 1], [2, 1, 1], [4, 1, 1], [1, 2, 1], [2, 2, 1], [1, 1, 3]]
         [dice.usize(..7)];
     let edges = if dice.bool() { Edges::Lanes } else { Edges::OneByOne };
-    let plans = [(lanes, together), (lanes, [1; 3]), (1, [1; 3])]
-        .map(|(lanes, together)| Plan { edges, ..search.plan(lanes, lane_axis, together) });
+    let packing = if search.is_a_cpu() && dice.bool() { Packing::ByPixel } else { Packing::ByItem };
+    let plans = [(lanes, together), (lanes, [1; 3]), (1, [1; 3])].map(|(lanes, together)| Plan {
+        edges,
+        packing,
+        ..search.plan(lanes, lane_axis, together)
+    });
     plans.into_iter().find_map(|plan| search.assess(plan)).map(|candidate| candidate.tuning)
 }
 
@@ -89,8 +105,16 @@ impl Search<'_> {
     }
 
     fn plan(&self, lanes: usize, lane_axis: usize, together: [usize; 3]) -> Plan {
-        let (unrolling, edges) = (Plan::USUAL_UNROLLING, Edges::Lanes);
-        let plan = Plan { layout: Layout::Coarsened, lanes, lane_axis, together, unrolling, edges };
+        let (unrolling, edges, packing) = (Plan::USUAL_UNROLLING, Edges::Lanes, Packing::ByItem);
+        let plan = Plan {
+            layout: Layout::Coarsened,
+            lanes,
+            lane_axis,
+            together,
+            unrolling,
+            edges,
+            packing,
+        };
         Plan { layout: self.layout(&plan), ..plan }
     }
 
@@ -154,8 +178,8 @@ impl Search<'_> {
         for (lanes, together) in
             widths.into_iter().flat_map(|lanes| shapes.iter().map(move |&shape| (lanes, shape)))
         {
-            let plan =
-                Plan { unrolling: base.unrolling, ..self.plan(lanes, base.lane_axis, together) };
+            let mut plan = Plan { lanes, together, ..base };
+            plan.layout = self.layout(&plan);
             let fits = (0..3)
                 .all(|axis| together[axis] == 1 || u64::from(plan.step(axis)) <= self.room(axis));
             let is_small = best.size * together.iter().product::<usize>() <= 4 * LARGEST_FORM;
@@ -184,7 +208,8 @@ impl Search<'_> {
                 private_bytes += length as usize * kernel[memory].element.size();
             }
         });
-        let cost = cost(&kernel, self.sample, grid, self.processor);
+        let cost = cost(&kernel, self.sample, grid, self.processor)
+            * (1.0 + size as f64 / SIZE_THAT_DOUBLES_THE_COST);
         (size <= LARGEST_FORM && private_bytes <= MOST_PRIVATE_BYTES).then_some(Candidate {
             tuning,
             cost,

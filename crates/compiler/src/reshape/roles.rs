@@ -264,13 +264,23 @@ impl Player<'_> {
                 terms.into_iter().find_map(|term| self.limit_in(term, axis, depth - 1))
             }
             Op::Compare(Comparison::Less, [id, limit])
-                if kernel[id].op == Op::Id(Id::Local, axis) =>
+                if self.is_at_least_the_id(id, axis, depth) =>
             {
                 let is_uniform =
                     matches!(self.stretches.fates.get(&limit), None | Some(Fate::Uniform));
                 is_uniform.then(|| self.uniform.resolve(limit))
             }
             _ => None,
+        }
+    }
+
+    /// Halide joins `x < 9 && y < 9` into `max(x, y) < 9`.
+    fn is_at_least_the_id(&self, value: Value, axis: usize, depth: usize) -> bool {
+        match self.builder.kernel[value].op {
+            Op::Binary(Binary::Max, terms) if depth > 0 => {
+                terms.into_iter().any(|term| self.is_at_least_the_id(term, axis, depth - 1))
+            }
+            ref op => *op == Op::Id(Id::Local, axis),
         }
     }
 }

@@ -5,7 +5,7 @@
 //! samples choose what is fast; the test alone makes it right.
 
 use super::Evaluator;
-use super::emitter::{Origin, SAMPLES};
+use super::emitter::Origin;
 use super::linear::Linear;
 use crate::interval::Interval;
 use crate::ir::{Binary, Comparison, Value};
@@ -139,16 +139,6 @@ impl Evaluator<'_> {
         linear.is_modest()
             && linear.terms.iter().all(|term| self.is_known_at_the_test(term.0))
             && self.out.range_of_terms(linear).is_within(Interval::INT)
-    }
-
-    pub(super) fn samples(&self, linear: &Linear) -> Option<[i64; SAMPLES]> {
-        let mut sums = [linear.constants[0]; SAMPLES];
-        for &(atom, factor) in &linear.terms {
-            for (sum, sample) in sums.iter_mut().zip(**self.out.facts(atom).samples.as_ref()?) {
-                *sum = sum.saturating_add(sample.saturating_mul(factor));
-            }
-        }
-        Some(sums)
     }
 
     /// A bound on all lanes and all rounds of the loops inside, from what is known at the test.

@@ -1,6 +1,7 @@
 //! Conditions, and the lanes that they leave at work.
 
 use super::assume::reduced;
+use super::emitter::Origin;
 use super::linear::Linear;
 use super::{Evaluator, Symbol};
 use crate::interval::Interval;
@@ -180,6 +181,10 @@ impl Evaluator<'_> {
         if let Some(holds) = outcome {
             return Condition::constant(holds);
         }
+        if let Some(both) = at_most_zero.as_ref().and_then(|linear| self.both_at_most_zero(linear))
+        {
+            return both;
+        }
         // In its least terms, `2 * x + 1 < 18` is the same test as `2 * x < 18`.
         let least = at_most_zero.map(|linear| reduced(&linear)).filter(|least| {
             !self.out.varies(least)
@@ -200,6 +205,31 @@ impl Evaluator<'_> {
             }
         };
         self.condition_of(value)
+    }
+
+    /// Halide joins `x < 9 && y < 9` into `max(x, y) < 9`. Apart, each may be known for every lane.
+    fn both_at_most_zero(&mut self, linear: &Linear) -> Option<Condition> {
+        let (factor, operands, rest) = linear.terms.iter().find_map(|&(atom, factor)| {
+            let Origin::Rising(op, operands) = &self.out.facts(atom).origin else { return None };
+            let is_the_worse = *op == if factor > 0 { Binary::Max } else { Binary::Min };
+            let varies = operands.iter().any(|operand| self.out.varies(operand));
+            let is_plain = operands
+                .iter()
+                .flat_map(|each| &each.terms)
+                .all(|term| self.out.facts(term.0).samples.is_some());
+            (is_the_worse && varies && is_plain)
+                .then(|| (factor, operands.clone(), linear.partition(|each, _| each == atom).1))
+        })?;
+        let sides = [0, 1].map(|at| rest.plus_times(factor, &operands[at]));
+        let is_safe =
+            |side: &Linear| side.is_modest() && self.out.range(side).is_within(Interval::INT);
+        if linear.terms.len() > 2 || !sides.iter().all(is_safe) {
+            return None;
+        }
+        let [a, b] = sides.map(|side| {
+            self.compare_integers(Comparison::LessOrEqual, &side, &Linear::constant(0))
+        });
+        Some(self.both(&a, &b))
     }
 
     fn are_unequal(&mut self, difference: &Linear) -> Option<bool> {

@@ -3,10 +3,11 @@
 use super::conditions::{Active, Condition};
 use super::emitter::Origin;
 use super::linear::Linear;
-use super::roles::sample;
+use super::samples::Spread;
 use super::{Evaluator, Frame, Symbol};
 use crate::interval::Interval;
 use crate::ir::{Binary, Block, Comparison, Op, Statement, Value, walk};
+use crate::optimise::plan::Plan;
 use crate::types::Scalar;
 use crate::unsupported::{Result, Unsupported};
 use std::{mem, slice};
@@ -196,25 +197,50 @@ impl Evaluator<'_> {
             self.unrolling = before;
             return Ok(());
         }
+        let mut count = count.clone();
+        let mut done = Linear::constant(0);
         self.forget_writes_of(body, frames);
+        if let Some(rounds) = self.rounds_at_once(&count, body, frames.len()) {
+            let whole = self.integer(Binary::Max, &count, &Linear::constant(0));
+            let batches = self.floor_quotient(&whole, rounds);
+            self.counted(&batches, Spread::Whole, |this, batch| {
+                (0..rounds)
+                    .try_for_each(|number| round(this, frames, &batch.times(rounds).offset(number)))
+            })?;
+            done = batches.times(rounds);
+            count = count.minus(&done);
+            self.forget_writes_of(body, frames);
+        }
+        let count = &count;
         let longest = self.longest(count);
-        self.counted(
-            &longest,
-            |count| Interval::new(0, count - 1),
-            |this, number| {
-                if longest == *count {
-                    return round(this, frames, number);
-                }
-                let goes_on = this.compare_integers(Comparison::Less, number, count);
-                this.where_it_holds(&goes_on, |this| round(this, frames, number))
-            },
-        )
+        // The outermost loop, if it is outside the roles, is the one over Halide's groups.
+        let is_over_groups =
+            !self.is_in_roles && self.out.builder.depth() == 0 && self.tuning.plan.is_for_a_cpu();
+        let spread = if is_over_groups { Spread::Interior(0) } else { Spread::Whole };
+        self.counted(&longest, spread, |this, number| {
+            if longest == *count {
+                return round(this, frames, &number.plus(&done));
+            }
+            let goes_on = this.compare_integers(Comparison::Less, number, count);
+            this.where_it_holds(&goes_on, |this| round(this, frames, number))
+        })
     }
 
     /// Only a loop that is innermost once those inside it are unrolled too is worth it.
     fn unrolls(&self, rounds: i64, body: &Block, frames: usize) -> bool {
         let size = || self.unrolled_size(body).saturating_mul(rounds as usize * frames);
         rounds <= 1 || rounds <= MOST_ROUNDS_UNROLLED && size() <= self.unrolling
+    }
+
+    /// A long innermost loop is unrolled in part, so that neighbouring rounds can share their loads.
+    fn rounds_at_once(&self, count: &Linear, body: &Block, frames: usize) -> Option<i64> {
+        let is_long = |rounds: i64| {
+            self.samples(count).is_some_and(|all| all.iter().all(|&each| each >= 4 * rounds))
+        };
+        let is_wanted = self.unrolling > Plan::USUAL_UNROLLING && !self.out.varies(count);
+        [8, 4]
+            .into_iter()
+            .find(|&rounds| is_wanted && is_long(rounds) && self.unrolls(2 * rounds, body, frames))
     }
 
     /// Index arithmetic does not count, since little of it is left.
@@ -269,11 +295,11 @@ impl Evaluator<'_> {
         )
     }
 
-    /// Emits a loop from 0. `sampled` says, for a number of rounds, which of them the samples are among.
+    /// Emits a loop from 0.
     pub(super) fn counted(
         &mut self,
         count: &Linear,
-        sampled: impl Fn(i64) -> Interval,
+        spread: Spread,
         round: impl FnOnce(&mut Self, &Linear) -> Result<()>,
     ) -> Result<()> {
         let range = self.out.range(count).clamped(Interval::INT);
@@ -284,7 +310,12 @@ impl Evaluator<'_> {
             return round(self, &Linear::constant(0));
         }
         let (start, end, counts) = (self.out.int(0), self.out.compute(count), self.samples(count));
-        self.out.open();
+        // The loops over roles are left to the device's compiler, which knows how many registers there are.
+        if self.assumptions.is_some() && self.decide(&count.times(-1).offset(1)) == Some(true) {
+            self.out.open_sure_loop();
+        } else {
+            self.out.open();
+        }
         let counter = self.out.bound(Scalar::Int);
         let number = self.out.atom(
             counter,
@@ -292,9 +323,8 @@ impl Evaluator<'_> {
             Origin::Below(count.clone().into()),
         );
         if let Some(counts) = counts {
-            let seed = 6 + self.out.builder.depth();
-            self.out
-                .input(counter, Interval::INT, |at| sample(sampled(counts[at].max(1)), at, seed));
+            let samples = self.spread(spread, counts, 6 + self.out.builder.depth());
+            self.out.input(counter, Interval::INT, samples);
         }
         round(self, &number)?;
         let body = self.out.close();

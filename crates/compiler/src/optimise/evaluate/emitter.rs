@@ -1,6 +1,7 @@
 //! Builds the output. It computes nothing twice, and remembers what is known of each `int`.
 
 use super::linear::Linear;
+use super::samples::{SAMPLES, Samples};
 use crate::interval::Interval;
 use crate::ir::{
     Binary, Block, Builder, Comparison, Definition, Kernel, Lane, Op, Statement, Value,
@@ -8,9 +9,6 @@ use crate::ir::{
 use crate::types::{Numeric, Scalar};
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
-
-/// How many places in the sample launch decide what an interior is.
-pub const SAMPLES: usize = 16;
 
 /// How an atom follows from other integers, which bounds it.
 #[derive(Clone, Default)]
@@ -33,7 +31,7 @@ pub struct Facts {
     pub range: Option<Interval>,
     pub origin: Origin,
     /// A scalar integer's values at the sampled places, where they follow from the launch alone.
-    pub samples: Option<Rc<[i64; SAMPLES]>>,
+    pub samples: Option<Rc<Samples>>,
     /// What it was computed from, if it is no atom.
     sum: Option<Rc<Linear>>,
 }
@@ -41,12 +39,20 @@ pub struct Facts {
 /// An operation, and for a load how many writes came before that could change it.
 type Key = (Definition, usize);
 
+/// A block that is open.
+#[derive(Default)]
+struct Scope {
+    /// What to forget at its end.
+    keys: Vec<Key>,
+    /// Whether it is the body of a loop that has at least one round.
+    surely_runs: bool,
+}
+
 pub struct Emitter {
     pub builder: Builder,
     facts: Vec<Facts>,
     known: FxHashMap<Key, Value>,
-    /// For each open block, what to forget at its end.
-    scopes: Vec<Vec<Key>>,
+    scopes: Vec<Scope>,
     /// Scalar integers are computed as far out as their operands allow, up to this depth.
     pub outermost: Option<usize>,
 }
@@ -59,7 +65,7 @@ impl Emitter {
             builder,
             facts,
             known: FxHashMap::default(),
-            scopes: vec![Vec::new()],
+            scopes: vec![Scope::default()],
             outermost: None,
         }
     }
@@ -82,11 +88,17 @@ impl Emitter {
 
     pub fn open(&mut self) {
         self.builder.open();
-        self.scopes.push(Vec::new());
+        self.scopes.push(Scope::default());
+    }
+
+    /// Opens the body of a loop that has at least one round. What no round changes is computed before it.
+    pub fn open_sure_loop(&mut self) {
+        self.builder.open();
+        self.scopes.push(Scope { keys: Vec::new(), surely_runs: true });
     }
 
     pub fn close(&mut self) -> Block {
-        for key in self.scopes.pop().unwrap_or_default() {
+        for key in self.scopes.pop().unwrap_or_default().keys {
             self.known.remove(&key);
         }
         self.builder.close()
@@ -104,7 +116,7 @@ impl Emitter {
 
     /// Says what an operation gives, to the end of the innermost block.
     pub fn remember(&mut self, key: Key, value: Value) {
-        self.scopes[self.builder.depth()].push(key.clone());
+        self.scopes[self.builder.depth()].keys.push(key.clone());
         self.known.insert(key, value);
     }
 
@@ -116,19 +128,24 @@ impl Emitter {
         let Definition { ty, op } = key.0.clone();
         let is_data = op.memory().is_some() || op.operands().any(|each| self.facts(each).is_data);
         let samples = self.sampled(ty, &op);
+        let of_operands = op.operands().map(|each| self.facts(each).depth).max().unwrap_or(0);
         let depth = match self.outermost {
             _ if !op.is_placed() => 0,
-            Some(outermost) if samples.is_some() && self.cannot_trap(&op) => {
-                op.operands().map(|each| self.facts(each).depth).fold(outermost, usize::max)
+            _ if op.memory().is_some_and(|memory| !self.kernel()[memory].is_read_only) => {
+                self.builder.depth()
             }
-            _ => self.builder.depth(),
+            Some(outermost) if samples.is_some() && self.cannot_trap(&op) => {
+                of_operands.max(outermost)
+            }
+            _ => of_operands
+                .max(self.scopes.iter().rposition(|scope| !scope.surely_runs).unwrap_or(0)),
         };
         self.facts.push(Facts { depth, is_data, samples, ..Facts::default() });
         let value = self.builder.kernel.define(ty, op);
         if key.0.op.is_placed() {
             self.builder.push_at(depth, Statement::Let(value));
         }
-        self.scopes[depth].push(key.clone());
+        self.scopes[depth].keys.push(key.clone());
         self.known.insert(key, value);
         value
     }
@@ -142,7 +159,7 @@ impl Emitter {
         }
     }
 
-    fn sampled(&self, ty: Numeric, op: &Op) -> Option<Rc<[i64; SAMPLES]>> {
+    fn sampled(&self, ty: Numeric, op: &Op) -> Option<Rc<Samples>> {
         let mut samples = [0; SAMPLES];
         for (at, sample) in samples.iter_mut().enumerate() {
             *sample = op.fold(ty, |operand| Some(self.facts(operand).samples.as_ref()?[at]))?;
@@ -151,13 +168,8 @@ impl Emitter {
     }
 
     /// Makes an atom of an `int` that comes from outside, with its value at each sampled place.
-    pub fn input(
-        &mut self,
-        value: Value,
-        range: Interval,
-        sample: impl FnMut(usize) -> i64,
-    ) -> Linear {
-        self.facts[value.index()].samples = Some(Rc::new(std::array::from_fn(sample)));
+    pub fn input(&mut self, value: Value, range: Interval, samples: Samples) -> Linear {
+        self.facts[value.index()].samples = Some(Rc::new(samples));
         self.linear(value, range)
     }
 

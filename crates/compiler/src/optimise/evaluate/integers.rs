@@ -120,7 +120,16 @@ impl Evaluator<'_> {
     fn extreme(&mut self, op: Binary, a: &Linear, b: &Linear) -> Linear {
         let (lesser, greater) = if op == Binary::Min { (a, b) } else { (b, a) };
         let difference = a.minus(b);
-        if let Some(a_is_less) = self.decide_order(&difference) {
+        // On a CPU a clamp of scalars costs next to nothing, and the rows that it is for stay in the interior.
+        let plan = &self.tuning.plan;
+        let is_cheap = plan.is_for_a_cpu()
+            && plan.lanes > 1
+            && plan.together == [1; 3]
+            && !self.out.varies(&difference);
+        let assumptions = self.assumptions.take_if(|_| is_cheap);
+        let order = self.decide_order(&difference);
+        self.assumptions = self.assumptions.take().or(assumptions);
+        if let Some(a_is_less) = order {
             return if a_is_less { lesser.clone() } else { greater.clone() };
         }
         if difference.terms.is_empty() {

@@ -17,6 +17,9 @@ mod linear;
 mod memory;
 mod operations;
 mod roles;
+mod samples;
+
+pub use operations::is_exact;
 
 use super::tuning::Tuning;
 use crate::interval::Interval;
@@ -29,6 +32,7 @@ use emitter::Emitter;
 use linear::Linear;
 use memory::Write;
 use rustc_hash::FxHashMap;
+use samples::SAMPLES;
 use std::rc::Rc;
 
 /// One scalar of the source, for all the lanes that are being evaluated.
@@ -102,7 +106,7 @@ impl Evaluator<'_> {
             };
             let symbols = match known {
                 Some((range, usual)) => {
-                    [Symbol::Int(self.out.input(value, range, |_| usual))].into()
+                    [Symbol::Int(self.out.input(value, range, [usual; SAMPLES]))].into()
                 }
                 None => self.split(value),
             };

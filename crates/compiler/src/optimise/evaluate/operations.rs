@@ -2,6 +2,7 @@
 
 use super::emitter::Origin;
 use super::linear::Linear;
+use super::samples::{SAMPLES, Spread};
 use super::{Evaluator, Frame, Symbol};
 use crate::interval::Interval;
 use crate::ir::{Binary, Definition, Id, Lane, Op, Value};
@@ -16,6 +17,10 @@ const EXACT_FUNCTIONS: [&str; 15] = [
     "abs", "abs_diff", "popcount", "clz",
 ];
 
+pub fn is_exact(function: &str) -> bool {
+    EXACT_FUNCTIONS.contains(&function)
+}
+
 impl Evaluator<'_> {
     pub(super) fn operation(&mut self, frame: &Frame, value: Value) -> Result<Rc<[Symbol]>> {
         let Definition { ty, op } = &self.source[value];
@@ -27,7 +32,7 @@ impl Evaluator<'_> {
             }
             Op::Load(place) => self.load(frame, place, ty.scalar),
             Op::Texel(memory, _) => [self.texel(*memory, &operands, ty.scalar)].into(),
-            Op::Call(function, _) if !EXACT_FUNCTIONS.contains(&&**function) => {
+            Op::Call(function, _) if !is_exact(function) => {
                 self.item_by_item(*ty, &operands, |values| Op::Call(function.clone(), values))
             }
             Op::Reinterpret(_) if operands[0].len() != ty.lanes => {
@@ -51,14 +56,11 @@ impl Evaluator<'_> {
             Id::Group => (grid.groups[axis], self.tuning.most_device_groups(axis)),
             _ => (grid.group[axis], grid.group[axis]),
         };
-        let sampled = match id {
-            Id::Group => self.interior(usual.into(), axis),
-            _ => Interval::new(0, i64::from(usual) - 1),
+        let samples = match id {
+            Id::Group => self.spread(Spread::Interior(axis), [usual.into(); SAMPLES], 2 * axis),
+            _ => self.spread(Spread::Whole, [usual.into(); SAMPLES], 2 * axis + 1),
         };
-        let seed = 2 * axis + usize::from(id == Id::Group);
-        self.out.input(value, Interval::new(0, i64::from(most) - 1), |at| {
-            super::roles::sample(sampled, at, seed)
-        })
+        self.out.input(value, Interval::new(0, i64::from(most) - 1), samples)
     }
 
     /// One of the source's lanes of an operation that works lane by lane.

@@ -3,8 +3,8 @@
 use super::assume::Assumptions;
 use super::conditions::Active;
 use super::linear::Linear;
+use super::samples::Spread;
 use super::{Evaluator, Frame, Symbol};
-use crate::interval::Interval;
 use crate::ir::{Binary, Block, Statement, Value};
 use crate::optimise::plan::Edges;
 use crate::unsupported::Result;
@@ -34,25 +34,7 @@ struct Work<'a> {
     body: &'a Block,
 }
 
-/// The value at a sampled place of something that is spread over `range`. The first two places take
-/// its ends. Each seed gives another order, so that two such values do not rise together.
-pub(super) fn sample(range: Interval, at: usize, seed: usize) -> i64 {
-    match (at + seed * 5) % super::emitter::SAMPLES {
-        0 => range.low,
-        1 => range.high,
-        2 => range.high.min(range.low + 1),
-        _ => fastrand::Rng::with_seed((at * 64 + seed) as u64).i64(range.low..=range.high),
-    }
-}
-
 impl Evaluator<'_> {
-    /// Which of so many steps along an axis count as the interior. Of a few, such as the channels, all do.
-    pub(super) fn interior(&self, steps: i64, axis: usize) -> Interval {
-        let few = if axis == self.tuning.plan.lane_axis { 4 } else { 12 };
-        let margin = if steps <= few { 0 } else { (steps / 5).max(1) };
-        Interval::new(margin, steps - 1 - margin)
-    }
-
     pub(super) fn roles(
         &mut self,
         counters: [Value; 3],
@@ -109,18 +91,9 @@ impl Evaluator<'_> {
             false => self.floor_quotient(&positive.offset(step - 1), step),
         };
         self.forget_writes_of(work.body, &[Frame::default()]);
-        let is_whole_group = self.tuning.plan.keeps_groups();
-        let interiors: Vec<_> = self
-            .samples(&blocks)
-            .into_iter()
-            .flatten()
-            .map(|steps| (steps.max(1), self.interior(steps.max(1), axis)))
-            .collect();
-        let sampled = |steps: i64| match interiors.iter().find(|each| each.0 == steps) {
-            Some(&(_, interior)) if !is_whole_group => interior,
-            _ => Interval::new(0, steps - 1),
-        };
-        self.counted(&blocks, sampled, |this, block| {
+        let spread =
+            if self.tuning.plan.keeps_groups() { Spread::Whole } else { Spread::Interior(axis) };
+        self.counted(&blocks, spread, |this, block| {
             region.first[axis] = region.first[axis].plus_times(step, block);
             region.counts[axis] = if fills_its_blocks {
                 Linear::constant(step)

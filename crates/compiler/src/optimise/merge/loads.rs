@@ -1,20 +1,16 @@
 //! Covers the elements that a block loads from one row with as few wide loads as will do.
 
+use super::writes::{Moment, Writes};
 use super::{Merger, Row};
-use crate::ir::{Block, Lane, MemoryId, Op, Place, Statement, Value, walk};
-use crate::types::Scalar;
+use crate::ir::{Block, Lane, Op, Statement, Value};
 use rustc_hash::FxHashMap;
 use std::collections::{BTreeMap, BTreeSet};
-use std::slice;
-
-/// How many writes may lie between two loads that are merged.
-const MOST_WRITES_BETWEEN: usize = 64;
 
 /// Loads from one row, none of which any write between them can change.
 struct Batch {
     row: Row,
-    /// How many writes to its memory came before its first load.
-    writes_before: usize,
+    /// Of its first load.
+    start: Moment,
     /// The offsets that it has to cover.
     wanted: BTreeSet<i32>,
     /// The offsets that are loaded anyway, and so are safe to load, as is all between them.
@@ -28,9 +24,6 @@ struct Window {
     /// It is loaded where it is first needed.
     loaded: Option<Value>,
 }
-
-/// The writes to one memory. One that may go anywhere has no place.
-type Writes<'a> = Vec<Option<(&'a Place, Scalar)>>;
 
 impl Merger {
     pub(super) fn merge_loads(&mut self, block: Block) -> Block {
@@ -53,53 +46,26 @@ impl Merger {
         let kernel = &self.builder.kernel;
         let (mut batches, mut members) = (Vec::<Batch>::new(), FxHashMap::default());
         let mut latest: FxHashMap<Row, usize> = FxHashMap::default();
-        let mut writes: FxHashMap<MemoryId, Writes> = FxHashMap::default();
+        let mut writes = Writes::default();
         for statement in block {
-            match statement {
-                Statement::Let(value) => {
-                    let Op::Load(place) = &kernel[*value].op else { continue };
-                    let (row, writes) = (
-                        Row::of(place, kernel[*value].ty.scalar),
-                        writes.entry(place.memory).or_default(),
-                    );
-                    let is_unchanged = |&batch: &usize| {
-                        let since = &writes[batches[batch].writes_before..];
-                        since.len() <= MOST_WRITES_BETWEEN
-                            && since.iter().all(|write| {
-                                write.is_some_and(|(to, of)| !place.may_overlap(row.ty, to, of))
-                            })
-                    };
-                    let at =
-                        latest.get(&row).copied().filter(is_unchanged).unwrap_or(batches.len());
-                    if at == batches.len() {
-                        let (wanted, safe, windows) = Default::default();
-                        batches.push(Batch {
-                            row,
-                            writes_before: writes.len(),
-                            wanted,
-                            safe,
-                            windows,
-                        });
-                        latest.insert(row, at);
-                    }
-                    batches[at].safe.extend(place.offsets.iter().flatten());
-                    if self.is_a_part(place) {
-                        batches[at].wanted.extend(place.offsets.iter().flatten());
-                        members.insert(*value, at);
-                    }
-                }
-                Statement::Store { place, value } => {
-                    writes
-                        .entry(place.memory)
-                        .or_default()
-                        .push(Some((place, kernel[*value].ty.scalar)));
-                }
-                other => walk(slice::from_ref(other), &mut |inner| {
-                    inner.written().inspect(|&memory| writes.entry(memory).or_default().push(None));
-                    if matches!(inner, Statement::Barrier(_)) {
-                        latest.clear();
-                    }
-                }),
+            writes.note(kernel, statement);
+            let Statement::Let(value) = *statement else { continue };
+            let Op::Load(place) = &kernel[value].op else { continue };
+            let row = Row::of(place, kernel[value].ty.scalar);
+            let joined = latest
+                .get(&row)
+                .copied()
+                .filter(|&at| writes.spare(place, row.ty, batches[at].start));
+            let at = joined.unwrap_or_else(|| {
+                let (wanted, safe, windows) = Default::default();
+                batches.push(Batch { row, start: writes.now(row.memory), wanted, safe, windows });
+                batches.len() - 1
+            });
+            latest.insert(row, at);
+            batches[at].safe.extend(place.offsets.iter().flatten());
+            if self.is_a_part(place) {
+                batches[at].wanted.extend(place.offsets.iter().flatten());
+                members.insert(value, at);
             }
         }
         (batches, members)

@@ -4,13 +4,16 @@
 //! they are an item's neighbouring elements, which become one message to memory.
 
 mod loads;
+mod repack;
 mod stores;
+mod writes;
 
 use super::Buffers;
-use super::plan::Plan;
+use super::plan::{Packing, Plan};
 use super::tuning::Tuning;
 use crate::ir::{
-    Block, Builder, Kernel, Lane, MemoryId, Op, Place, Space, Statement, Value, trailing_zeros,
+    Block, Builder, Kernel, Lane, MemoryId, Op, Place, Space, Statement, Value, remove_dead_code,
+    trailing_zeros,
 };
 use crate::types::Scalar;
 use std::mem;
@@ -37,28 +40,42 @@ impl Row {
 struct Merger {
     builder: Builder,
     is_for_a_cpu: bool,
+    packing: Packing,
     buffers: Buffers,
     /// For each index, how many of its lowest bits are zero.
     zeros: Vec<u32>,
 }
 
 pub(super) fn merge_accesses(kernel: Kernel, plan: &Plan, buffers: Buffers) -> Kernel {
-    let zeros = trailing_zeros(&kernel);
-    let (builder, body) = Builder::rebuild(kernel);
-    let mut merger = Merger { builder, is_for_a_cpu: plan.is_for_a_cpu(), buffers, zeros };
-    let body = merger.block(body);
-    let mut kernel = merger.builder.finish();
-    kernel.body = body;
-    kernel
+    let (is_for_a_cpu, packing) = (plan.is_for_a_cpu(), plan.packing);
+    // The loads come last, since repacking replaces many.
+    let steps: [fn(&mut Merger, Block) -> Block; 2] = [Merger::stores_of, Merger::merge_loads];
+    steps.into_iter().fold(kernel, |kernel, step| {
+        let zeros = trailing_zeros(&kernel);
+        let (builder, body) = Builder::rebuild(kernel);
+        let mut merger = Merger { builder, is_for_a_cpu, packing, buffers, zeros };
+        let body = merger.each_block(body, step);
+        let mut kernel = merger.builder.finish();
+        kernel.body = body;
+        remove_dead_code(&mut kernel);
+        kernel
+    })
 }
 
 impl Merger {
-    fn block(&mut self, mut block: Block) -> Block {
+    fn each_block(&mut self, mut block: Block, step: fn(&mut Merger, Block) -> Block) -> Block {
         for inner in block.iter_mut().flat_map(Statement::blocks_mut) {
-            *inner = self.block(mem::take(inner));
+            *inner = self.each_block(mem::take(inner), step);
         }
-        let block = self.merge_loads(block);
-        self.merge_stores(block)
+        step(self, block)
+    }
+
+    fn stores_of(&mut self, mut block: Block) -> Block {
+        block = self.merge_stores(block);
+        if self.packing == Packing::ByPixel {
+            block = self.repack(block);
+        }
+        block
     }
 
     /// Whether an access gains from being merged with others.
