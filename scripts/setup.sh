@@ -75,7 +75,7 @@ set_up_basics() {
     install_packages build-essential ninja-build pkg-config python3-venv libpng-dev libze1 \
         ocl-icd-libopencl1 pocl-opencl-icd
     once venv make_venv halide==21.0.0 'cmake>=3.28,<5' 'mypy>=1.18,<3' 'pytest>=8,<10' 'ruff>=0.14,<0.17' \
-        'scikit-build-core>=1.1,<2' pillow
+        'scikit-build-core>=1.1,<2' 'auditwheel>=6,<7' patchelf pillow
 }
 
 set_up_tests() {

@@ -6,14 +6,16 @@ and ahead of every other OpenCL.
 """
 
 import ctypes
+import itertools
 import os
 import sys
+from pathlib import Path
 
 from . import _fork
 from ._devices import devices
 from ._errors import ActivationError, Error
 from ._library import SONAME, library, loaded
-from ._modules import modules
+from ._modules import Module, modules
 from ._stats import counter
 
 _OPENCL_FUNCTION = "clCreateContext"
@@ -36,14 +38,42 @@ def _too_late(runtime: str) -> ActivationError:
     )
 
 
+def _loader_of(opencl: Module) -> Module | None:
+    """The module that has opened `opencl` and kept its handle, or else the last before it to name it."""
+    earlier = itertools.takewhile(lambda module: module.handle != opencl.handle, modules())
+    likeliest_last = sorted(earlier, key=lambda module: module.points_to(opencl.handle))
+    for module in reversed(likeliest_last):
+        # Halide and this library name OpenCL too, but never make it global.
+        is_innocent = "libhalide_ze" in module.name or module.has_text(_TEXT_IN_HALIDES_RUNTIME)
+        if not is_innocent and module.has_text(b"libOpenCL.so"):
+            return module
+    return None
+
+
+def _package_of(module: Module) -> str | None:
+    """The imported top-level package or extension that has the module's file."""
+    file = Path(module.name).resolve()
+    for name, imported in list(sys.modules.items()):
+        if origin := "." not in name and getattr(imported, "__file__", None):
+            home = Path(origin).resolve()
+            if file == home or (home.stem == "__init__" and file.is_relative_to(home.parent)):
+                return name
+    return None
+
+
 def _check_global_symbols() -> None:
     winner = _opencl_in(ctypes.CDLL(None))
-    if winner and winner != _opencl_in(library):
-        name = next(module.name for module in modules() if module.covers(winner))
-        raise ActivationError(
-            f"{name} is loaded with global symbols, so Halide would use that OpenCL; "
-            f"call halide_ze.activate() before the import that loads it, {_PRELOAD}"
-        )
+    if not winner or winner == _opencl_in(library):
+        return
+    opencl = next(module for module in modules() if module.covers(winner))
+    loader = _loader_of(opencl)
+    package = _package_of(loader) if loader else None
+    by = f" by {loader.name}" if loader else ""
+    step = f"`import {package}`" if package else "the import that loads it"
+    raise ActivationError(
+        f"{opencl.name} is loaded with global symbols{by}, so Halide would use that OpenCL; "
+        f"call halide_ze.activate() before {step}, {_PRELOAD}"
+    )
 
 
 def _check_extensions(system_opencl: int) -> None:

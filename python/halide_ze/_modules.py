@@ -69,6 +69,8 @@ def _any_holds(segments: list[range], needle: bytes) -> bool:
 @dataclass(frozen=True)
 class Module:
     name: str
+    handle: int
+    """What `dlopen` returns for it."""
     variables: list[range]
     constants: list[range]
 
@@ -83,7 +85,9 @@ class Module:
 
 
 def _module(link: _LinkMap) -> Module:
-    module = Module(link.name.decode(errors="replace") or "the executable", [], [])
+    module = Module(
+        link.name.decode(errors="replace") or "the executable", ctypes.addressof(link), [], []
+    )
     place = _AddressInfo()
     if not _libc.dladdr(ctypes.c_void_p(link.dynamic_section), ctypes.byref(place)):
         return module

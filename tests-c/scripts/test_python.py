@@ -74,11 +74,20 @@ def wheel(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def venv(wheel, tmp_path_factory):
+def manylinux(wheel, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("manylinux")
+    tools = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    run(sys.executable, "-m", "auditwheel", "repair", "--wheel-dir", folder, wheel, **tools)
+    [file] = folder.glob("*.whl")
+    return file
+
+
+@pytest.fixture(scope="module")
+def venv(manylinux, tmp_path_factory):
     """The wheel in an environment of its own, which borrows Halide from this one."""
     folder = tmp_path_factory.mktemp("venv")
     run(sys.executable, "-m", "venv", "--without-pip", folder)
-    run(*PIP, "--python", folder / "bin/python", "install", "--no-index", wheel)
+    run(*PIP, "--python", folder / "bin/python", "install", "--no-index", manylinux)
     [packages] = folder.glob("lib/python*/site-packages")
     (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
     return folder
@@ -123,6 +132,15 @@ def test_the_wheel_holds_one_library_and_the_notices(wheel):
         "halide_ze/lib/libhalide_ze_bridge.so",
     ]
     assert f"halide_ze-{version}.dist-info/licenses/THIRD-PARTY-NOTICES.txt" in names
+
+
+def test_the_manylinux_wheel_needs_no_library_added(wheel, manylinux):
+    assert re.search(r"-py3-none-manylinux_2_\d+_x86_64.whl$", manylinux.name)
+
+    def files(path):
+        return {name for name in zipfile.ZipFile(path).namelist() if not name.endswith("/")}
+
+    assert files(manylinux) == files(wheel)
 
 
 def test_type_checkers_see_the_types(venv, tmp_path):
@@ -200,6 +218,38 @@ assert halide_ze.stats().launches == 0
 """
     lines = python(script, **extensions["hidden"]).stdout.splitlines()
     assert len(lines) == 3 and all(cause in line and "halide-ze run" in line for line in lines)
+
+
+# OpenCV opens OpenCL in the first way. A library that is linked to it may be imported in the second.
+OPENS = 'void *dlopen(const char *, int); static void *opencl; void use(void) { opencl = dlopen("libOpenCL.so", 0x101); }'
+LINKS = "int clFlush(void *); void use(void) { clFlush(0); }"
+
+
+@pytest.mark.parametrize(
+    "source, mode", [(OPENS, "RTLD_LOCAL"), (LINKS, "RTLD_GLOBAL")], ids=["opens", "links"]
+)
+def test_activate_names_the_package_that_loaded_opencl(python, tmp_path, source, mode):
+    (tmp_path / "vision").mkdir()
+    (tmp_path / "vision/core.c").write_text(source)
+    run(
+        "cc",
+        "-shared",
+        "-fPIC",
+        "-Wl,--as-needed",
+        "core.c",
+        "-lOpenCL",
+        "-o",
+        "core.so",
+        cwd=tmp_path / "vision",
+    )
+    (tmp_path / "vision/__init__.py").write_text(
+        f"import ctypes, os; ctypes.CDLL(__path__[0] + '/core.so', os.{mode}).use()"
+    )
+    script = "import halide, halide_ze, vision; print(failure(halide_ze.ActivationError, halide_ze.activate))"
+    message = python(script).stdout
+    assert f"by {tmp_path}/vision/core.so" in message and "before `import vision`" in message
+    cured = python("import halide_ze; halide_ze.activate(); import vision; jit()")
+    assert stats(cured)["launches"] == 1
 
 
 def test_under_a_preload_the_module_uses_that_copy(python):
