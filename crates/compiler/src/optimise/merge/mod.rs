@@ -4,6 +4,7 @@
 //! they are an item's neighbouring elements, which become one message to memory.
 
 mod loads;
+mod pairs;
 mod repack;
 mod stores;
 mod writes;
@@ -49,7 +50,7 @@ struct Merger {
 pub(super) fn merge_accesses(kernel: Kernel, plan: &Plan, buffers: Buffers) -> Kernel {
     let (is_for_a_cpu, packing) = (plan.is_for_a_cpu(), plan.packing);
     // The loads come last, since repacking replaces many.
-    let steps: [fn(&mut Merger, Block) -> Block; 2] = [Merger::stores_of, Merger::merge_loads];
+    let steps: [fn(&mut Merger, Block) -> Block; 2] = [Merger::stores_of, Merger::loads_of];
     steps.into_iter().fold(kernel, |kernel, step| {
         let zeros = trailing_zeros(&kernel);
         let (builder, body) = Builder::rebuild(kernel);
@@ -76,6 +77,11 @@ impl Merger {
             block = self.repack(block);
         }
         block
+    }
+
+    fn loads_of(&mut self, block: Block) -> Block {
+        let block = self.merge_loads(block);
+        if self.is_for_a_cpu { self.gather_pairs(block) } else { block }
     }
 
     /// Whether an access gains from being merged with others.
