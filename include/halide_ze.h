@@ -76,6 +76,25 @@ typedef enum halide_ze_cause_t {
   HALIDE_ZE_CAUSE_EXITING = 12,
 } halide_ze_cause_t;
 
+/**
+ * How a buffer's pixels get to the device.
+ */
+typedef enum halide_ze_placement_t {
+  /**
+   * Its device side is memory of its own.
+   */
+  HALIDE_ZE_COPIED,
+  /**
+   * In place as an input. It shares cache lines with other memory, so once a pipeline has written
+   * it, it is copied. Rows that start and end on multiples of 64 bytes avoid that.
+   */
+  HALIDE_ZE_READ_IN_PLACE,
+  /**
+   * Its two sides are the same bytes.
+   */
+  HALIDE_ZE_IN_PLACE,
+} halide_ze_placement_t;
+
 typedef struct halide_ze_device_info_t {
   char name[256];
   /**
@@ -237,6 +256,11 @@ typedef struct halide_ze_native_t {
 typedef uint64_t halide_ze_stream_t;
 
 /**
+ * Memory that has been registered. 0 is none.
+ */
+typedef uint64_t halide_ze_memory_t;
+
+/**
  * An upload or a download in the background. 0 is no transfer.
  */
 typedef uint64_t halide_ze_transfer_t;
@@ -383,11 +407,12 @@ int halide_ze_frame_malloc(void *user_context, struct halide_buffer_t *buf);
 int halide_ze_frame_free(void *user_context, struct halide_buffer_t *buf);
 
 /**
- * Like halide_ze_frame_malloc, for the buffer's own host memory, which starts on a page boundary.
- * A driver that cannot import memory gives the buffer ordinary copies. Call halide_device_free
- * before the memory is freed.
+ * Like halide_ze_frame_malloc, for the buffer's own host memory, at any address and with any strides.
+ * It is used in place where that is safe, and copied elsewhere; halide_ze_get_placement says which.
+ * Call halide_device_free before the memory is freed.
  */
-int halide_ze_register_host(void *user_context, struct halide_buffer_t *buf);
+int halide_ze_register_host(void *user_context,
+                            struct halide_buffer_t *buf);
 
 /**
  * Makes a plane of a linear dma-buf the device memory of a buffer with no memory, and sets the
@@ -426,6 +451,29 @@ int halide_ze_wait_event(void *user_context,
 int halide_ze_signal_event(void *user_context,
                            struct halide_buffer_t *buf,
                            void *event);
+
+/**
+ * Says that `size` bytes at `start`, such as a decoder's ring of frames, stay valid until
+ * halide_ze_unregister_memory. They are then imported once, so that halide_ze_register_host and
+ * halide_device_free of buffers inside them make no driver call. It starts no device.
+ */
+int halide_ze_register_memory(void *user_context,
+                              const void *start,
+                              size_t size,
+                              halide_ze_memory_t *memory);
+
+/**
+ * Ends halide_ze_register_memory. Buffers that are registered inside the memory go on working.
+ */
+int halide_ze_unregister_memory(void *user_context, halide_ze_memory_t memory);
+
+/**
+ * The placement, at this moment, of a buffer that has a device side. A buffer stops being in place
+ * when another over the same bytes, or a second device, is used.
+ */
+int halide_ze_get_placement(void *user_context,
+                            struct halide_buffer_t *buf,
+                            enum halide_ze_placement_t *answer);
 
 /**
  * Whether pipelines would run on a GPU. It never reports an error: it is false with no device, with
@@ -489,10 +537,10 @@ int halide_ze_copy_to_device_async(void *user_context,
                                    halide_ze_transfer_t *transfer);
 
 /**
- * halide_copy_to_host beside the stream's kernels. The dirty flag is cleared at once, but the host
- * memory holds the result only after halide_ze_transfer_wait. Halide's functions that copy or free
- * that memory wait too, but Halide::Runtime::Buffer's copy_to_host and destructor do not: in C++, use
- * halide_ze.hpp. A layout that no region copy can express is downloaded before this returns.
+ * halide_copy_to_host beside the stream's kernels. The buffer stays device-dirty until
+ * halide_ze_transfer_wait, so an earlier copy_to_host waits for the pixels. Keep the structure at its
+ * address, and its host memory alive, until that wait or halide_device_free has returned. A layout
+ * that no region copy can express is downloaded before this returns.
  */
 int halide_ze_copy_to_host_async(void *user_context,
                                  struct halide_buffer_t *buf,

@@ -101,12 +101,13 @@ bool install_allocator(long) {
     return false;
 }
 
-// A transfer, with a copy of its Buffer that keeps the memory alive. It is waited for exactly once.
+// A transfer, with a copy of its Buffer that keeps the memory alive and stays at one address. It is
+// waited for exactly once.
 template<typename Buffer>
 class Transfer {
 public:
     Transfer() = default;
-    Transfer(halide_ze_transfer_t handle, Buffer buffer) : handle_(handle), buffer_(std::move(buffer)) {}
+    Transfer(halide_ze_transfer_t handle, std::unique_ptr<Buffer> buffer) : handle_(handle), buffer_(std::move(buffer)) {}
     Transfer(Transfer &&other) noexcept { swap(other); }
     ~Transfer() { wait(); }
 
@@ -117,7 +118,11 @@ public:
 
     Buffer finish() {
         check("halide_ze_transfer_wait", wait());
-        return std::exchange(buffer_, Buffer());
+        const std::unique_ptr<Buffer> buffer = std::move(buffer_);
+        if (!buffer) return Buffer();
+        // A pipeline may have written the original since, but this copy is of the earlier frame.
+        buffer->set_device_dirty(false);
+        return std::move(*buffer);
     }
 
 private:
@@ -130,7 +135,7 @@ private:
     int wait() { return halide_ze_transfer_wait(nullptr, std::exchange(handle_, 0)); }
 
     halide_ze_transfer_t handle_ = 0;
-    Buffer buffer_;
+    std::unique_ptr<Buffer> buffer_;
 };
 
 }  // namespace detail
@@ -243,16 +248,44 @@ Halide::Runtime::Buffer<T> wrap(T *pointer, const std::vector<int> &extents, voi
     return wrap(pointer, Halide::Runtime::Buffer<T>(static_cast<T *>(nullptr), extents), user_context);
 }
 
-// Like a frame, over the application's own memory, which starts on a page boundary and must outlive
-// the Buffer. It starts host-dirty.
+// Like a frame, over the application's own memory, which must outlive the Buffer. `pixels` is the
+// minimum element, at any address. It starts host-dirty.
 template<typename T, int Dims, int Storage>
-auto register_host(const void *pages, const Halide::Runtime::Buffer<T, Dims, Storage> &shape, void *user_context = nullptr) {
+auto register_host(const void *pixels, const Halide::Runtime::Buffer<T, Dims, Storage> &shape, void *user_context = nullptr) {
     using Halide::Runtime::BufferDeviceOwnership;
     return detail::attached(shape, BufferDeviceOwnership::Allocated, [&](halide_buffer_t &raw) {
-        raw.host = static_cast<uint8_t *>(const_cast<void *>(pages));
+        raw.host = static_cast<uint8_t *>(const_cast<void *>(pixels));
         raw.set_host_dirty();
         detail::check("halide_ze_register_host", halide_ze_register_host(user_context, &raw));
     });
+}
+
+// While it lives, register_host() inside this memory, and the end of such a Buffer, make no driver call.
+// It suits a decoder's ring of frames. The memory must outlive it.
+class [[nodiscard]] RegisteredMemory {
+public:
+    RegisteredMemory(const void *start, size_t size) {
+        detail::check("halide_ze_register_memory", halide_ze_register_memory(nullptr, start, size, &handle_));
+    }
+
+    RegisteredMemory(RegisteredMemory &&other) noexcept : handle_(std::exchange(other.handle_, 0)) {}
+    ~RegisteredMemory() { halide_ze_unregister_memory(nullptr, handle_); }
+
+    RegisteredMemory &operator=(RegisteredMemory other) noexcept {
+        std::swap(handle_, other.handle_);
+        return *this;
+    }
+
+private:
+    halide_ze_memory_t handle_ = 0;
+};
+
+// Whether a Buffer that has a device side is used in place or copied.
+template<typename T, int Dims, int Storage>
+halide_ze_placement_t placement(Halide::Runtime::Buffer<T, Dims, Storage> &buffer, void *user_context = nullptr) {
+    halide_ze_placement_t answer;
+    detail::check("halide_ze_get_placement", halide_ze_get_placement(user_context, buffer, &answer));
+    return answer;
 }
 
 // A Buffer whose device side is a plane of a linear dma-buf. Its rows have the plane's pitch.
@@ -301,19 +334,20 @@ Upload upload(Halide::Runtime::Buffer<T, Dims, Storage> &buffer, void *user_cont
     halide_ze_transfer_t handle;
     detail::check("halide_ze_copy_to_device_async", halide_ze_copy_to_device_async(user_context, buffer, &handle));
     // The device side stays the original's alone, to free or detach: the library waits before it does either.
-    Halide::Runtime::Buffer<const void> host_side = buffer;
-    host_side.set_device_dirty(false);
-    host_side.device_deallocate();
+    auto host_side = std::make_unique<Halide::Runtime::Buffer<const void>>(buffer);
+    host_side->set_device_dirty(false);
+    host_side->device_deallocate();
     return Upload({handle, std::move(host_side)});
 }
 
 // Starts copy_to_host() on a copy of `buffer`, which get() returns. The original stays device-dirty, so
-// it cannot pass for finished: its own copy_to_host() waits, and then downloads once more.
+// it cannot pass for finished: its own copy_to_host() waits for the pixels.
 template<typename T, int Dims, int Storage>
 auto download(Halide::Runtime::Buffer<T, Dims, Storage> buffer, void *user_context = nullptr) {
     halide_ze_transfer_t handle;
-    detail::check("halide_ze_copy_to_host_async", halide_ze_copy_to_host_async(user_context, buffer, &handle));
-    return Download<decltype(buffer)>({handle, std::move(buffer)});
+    auto copy = std::make_unique<decltype(buffer)>(std::move(buffer));
+    detail::check("halide_ze_copy_to_host_async", halide_ze_copy_to_host_async(user_context, *copy, &handle));
+    return Download<decltype(buffer)>({handle, std::move(copy)});
 }
 
 }  // namespace halide_ze

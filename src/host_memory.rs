@@ -41,6 +41,20 @@ impl<'a> HostMemory<'a> {
         self.address..self.address + self.size as usize
     }
 
+    /// Whether Linux can hold the memory's first page in place for a device to write, which it cannot
+    /// for a mapping of another device. Before 5.14 it cannot tell, and this is false.
+    pub fn can_be_pinned(self) -> bool {
+        let page = pages_of(self.address..self.address + 1);
+        // SAFETY: this advice only maps the page in, and changes no contents.
+        unsafe { libc::madvise(page.start as *mut _, page.len(), libc::MADV_POPULATE_WRITE) == 0 }
+    }
+
+    /// The part that lies at these addresses.
+    pub fn within(self, addresses: Range<usize>) -> Self {
+        assert!(self.address <= addresses.start);
+        self.part((addresses.start - self.address) as u64, addresses.len() as u64)
+    }
+
     pub fn part(self, offset: u64, size: u64) -> Self {
         assert!(offset + size <= self.size);
         HostMemory { address: self.address + offset as usize, size, ..self }
@@ -72,6 +86,20 @@ impl Drop for Pages {
         // SAFETY: allocated above, with this layout.
         unsafe { std::alloc::dealloc(self.address as *mut u8, self.layout) };
     }
+}
+
+/// The whole pages that hold the addresses.
+pub fn pages_of(addresses: Range<usize>) -> Range<usize> {
+    let page = os::page_size();
+    addresses.start / page * page..addresses.end.next_multiple_of(page)
+}
+
+pub fn overlap(first: &Range<usize>, second: &Range<usize>) -> bool {
+    first.start < second.end && second.start < first.end
+}
+
+pub fn contains(whole: &Range<usize>, part: &Range<usize>) -> bool {
+    whole.start <= part.start && part.end <= whole.end
 }
 
 /// Zeroed memory, or an error where `vec!` would abort.

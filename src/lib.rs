@@ -16,6 +16,8 @@ mod environment;
 mod error;
 mod ffi;
 /// cbindgen:ignore
+mod fork;
+/// cbindgen:ignore
 mod host_memory;
 /// cbindgen:ignore
 mod loaded;

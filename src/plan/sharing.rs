@@ -1,7 +1,27 @@
-//! Whether two buffers over one piece of memory have bytes in common.
+//! Whether a buffer has bytes, or cache lines, in common with its neighbours in memory.
 
+use super::copy::Plan;
 use super::copy::layout::{Layout, span};
 use std::ops::Range;
+
+const CACHE_LINE: u64 = 64;
+
+/// Whether a copy to memory at `dst` writes only whole cache lines. An integrated GPU writes back
+/// whole lines, and so can undo what the host has meanwhile written to the rest of one.
+pub fn writes_whole_lines(plan: &Plan, dst: usize) -> bool {
+    let start = (dst as i64 + plan.dst) as u64;
+    let steps = plan.dims.iter().map(|dim| dim.dst.unsigned_abs());
+    steps.chain([start, plan.run]).all(|bytes| bytes.is_multiple_of(CACHE_LINE))
+}
+
+/// The plan with its one run lengthened to the end of a cache line, if it has only one.
+pub fn padded_to_line(plan: Plan) -> Plan {
+    if plan.dims.is_empty() {
+        Plan { run: plan.run.next_multiple_of(CACHE_LINE), ..plan }
+    } else {
+        plan
+    }
+}
 
 /// The bytes of `layout` within one `period`, if all its longer strides are multiples of that.
 fn within_period(layout: &Layout, period: i64) -> Range<i64> {
@@ -54,6 +74,18 @@ mod tests {
         assert!(!may_share_bytes(&channel, &channel, 4) && may_share_bytes(&channel, &channel, 6));
         let planar_top = layout(&[(50, 1), (10, 50), (3, 1000)]);
         assert!(!may_share_bytes(&planar_top, &planar_top, 1000));
+    }
+
+    #[test]
+    fn rows_fill_their_cache_lines_only_if_every_edge_is_on_one() {
+        let fills = |dims: &[(i32, i32)], address| {
+            let layout = layout(dims);
+            writes_whole_lines(&Plan::between(&layout, &layout).unwrap(), address)
+        };
+        assert!(fills(&[(32, 1), (9, 96)], 128) && fills(&[(32, 1), (9, -96)], 4096));
+        assert!(fills(&[(8, 1), (4, 8)], 64));
+        assert!(!fills(&[(32, 1), (9, 96)], 16) && !fills(&[(31, 1), (9, 96)], 128));
+        assert!(!fills(&[(32, 1), (9, 80)], 128) && !fills(&[(32, 2)], 128));
     }
 
     proptest! {

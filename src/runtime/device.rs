@@ -1,12 +1,12 @@
 //! A device in use, a place to run on it, and a block that returns to it.
 
 use super::kernel::Modules;
-use super::memory::{Block, Lifespan, Pool, Shape, Staging};
+use super::memory::{Block, Lifespan, Pool, Shape, Slab, Staging};
 use super::submit::{Scheduler, StreamId, Streams};
 use crate::error::Result;
 use crate::ze::{Context, Gpu, Memory, Owner, unless_gone};
 use std::cell::Cell;
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 /// All that the library holds in one context.
@@ -56,6 +56,16 @@ impl Device {
     /// A block over memory that was imported or borrowed.
     pub fn wrap(self: &Arc<Self>, memory: Memory, stream: StreamId) -> OwnedBlock {
         OwnedBlock { block: Some(Block::foreign(memory, stream)), device: self.clone() }
+    }
+
+    /// A block over some bytes of a slab. See [`Block::part`].
+    pub fn part(
+        self: &Arc<Self>,
+        slab: &Arc<Slab>,
+        offsets: Range<u64>,
+        stream: StreamId,
+    ) -> OwnedBlock {
+        OwnedBlock { block: Some(Block::part(slab, offsets, stream)), device: self.clone() }
     }
 
     /// Frees all that no live buffer needs, and the lists of each main stream that `may_stop`.

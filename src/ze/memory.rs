@@ -1,11 +1,12 @@
 //! Allocations and images.
 
 use super::context::{Context, Owner};
-use super::{call, destroy};
+use super::{call, destroy, ended_imports};
 use crate::error::{Result, fail, failure};
 use crate::host_memory::{HostMemory, Pages};
 use crate::os;
 use std::ffi::c_void;
+use std::ops::Range;
 use std::sync::Arc;
 use ze_sys::*;
 
@@ -19,7 +20,7 @@ pub struct Memory {
     pub owner: Owner,
     location: Location,
     /// Imported pages, which are freed after the import has ended.
-    _pages: Option<Arc<Pages>>,
+    pages: Option<Arc<Pages>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -82,7 +83,7 @@ impl Memory {
             size,
             owner: Owner::Library,
             location,
-            _pages: None,
+            pages: None,
         })
     }
 
@@ -94,10 +95,13 @@ impl Memory {
         Memory::allocate(context, Location::Host, size, std::ptr::null())
     }
 
-    /// Makes whole pages of the application's memory visible to the device, at the same address.
-    pub fn import_host(context: &Arc<Context>, pages: HostMemory) -> Result<Memory> {
-        let address = pages.address();
-        let size = pages.size().next_multiple_of(os::page_size() as u64);
+    /// Makes whole pages visible to the device, at the same address. They must outlive the result.
+    pub fn import_host(context: &Arc<Context>, pages: Range<usize>) -> Result<Memory> {
+        let address = pages.start;
+        let size = pages.len() as u64;
+        if context.knows(address)? || context.knows(pages.end - 1)? {
+            fail!("the memory at {address:#x} is the driver's already");
+        }
         let import = ze_external_memmap_sysmem_ext_desc_t {
             pSystemMemory: address,
             size,
@@ -111,8 +115,8 @@ impl Memory {
     }
 
     pub fn import_pages(context: &Arc<Context>, pages: &Arc<Pages>) -> Result<Memory> {
-        let mut memory = Memory::import_host(context, pages.memory())?;
-        memory._pages = Some(pages.clone());
+        let mut memory = Memory::import_host(context, pages.memory().addresses())?;
+        memory.pages = Some(pages.clone());
         Ok(memory)
     }
 
@@ -150,7 +154,7 @@ impl Memory {
             size: size as u64,
             owner: Owner::Application,
             location,
-            _pages: None,
+            pages: None,
         }))
     }
 
@@ -167,6 +171,19 @@ impl Drop for Memory {
         if self.owner == Owner::Library {
             destroy!(self.context, zeMemFree(self.context.handle, self.address));
         }
+        if let Some(pages) = self.pages.take() {
+            ended_imports::free_when_forgotten(&self.context, pages);
+        }
+    }
+}
+
+impl Context {
+    /// Whether the address lies in memory that the driver has allocated or imported.
+    pub(super) fn knows(&self, address: usize) -> Result<bool> {
+        let mut found = ze_memory_allocation_properties_t::default();
+        let no_device = std::ptr::null_mut();
+        call!(self, zeMemGetAllocProperties(self.handle, address, &raw mut found, no_device))?;
+        Ok(found.r#type != ZE_MEMORY_TYPE_UNKNOWN)
     }
 }
 

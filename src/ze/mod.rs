@@ -5,6 +5,7 @@
 //! time takes `&mut self`.
 
 mod context;
+pub mod ended_imports;
 mod event;
 #[cfg(test)]
 pub mod fake;

@@ -3,8 +3,10 @@
 #include "check.h"
 #include "pipelines.h"
 
+#include <atomic>
 #include <cstring>
 #include <sys/wait.h>
+#include <thread>
 #include <unistd.h>
 
 namespace {
@@ -33,6 +35,17 @@ int64_t bytes_moved(const std::function<void()> &work) {
     return after.bytes_to_device + after.bytes_to_host - before.bytes_to_device - before.bytes_to_host;
 }
 
+// Whether `work` returns true in a child process.
+bool in_child(const std::function<bool()> &work) {
+    const pid_t child = fork();
+    if (child == 0) {
+        alarm(20);
+        _exit(!work());
+    }
+    int status = -1;
+    return waitpid(child, &status, 0) == child && status == 0;
+}
+
 }  // namespace
 
 TEST(allocator_moves_no_bytes_on_an_integrated_gpu) {
@@ -59,7 +72,7 @@ TEST(allocator_moves_no_bytes_for_crops) {
         const int64_t moved = bytes_moved([&] {
             if (parents_on_device) OK(input.copy_to_device(gpu()) | output.copy_to_device(gpu()));
             // Two tiles whose rows interleave in memory, both alive at once.
-            Buffer<uint8_t> tiles[] = {output.cropped({{3, 100}, {5, 200}}), output.cropped({{103, 77}, {9, 200}})};
+            Buffer<uint8_t> tiles[] = {output.cropped({{64, 128}, {5, 200}}), output.cropped({{192, 64}, {9, 200}})};
             for (Buffer<uint8_t> &tile : tiles) {
                 OK(brighten(input.cropped(0, 1, 300), 9, tile));
                 OK(brighten_cpu(input, 9, wanted.cropped({{tile.dim(0).min(), tile.width()}, {tile.dim(1).min(), 200}})));
@@ -127,6 +140,64 @@ TEST(allocator_keeps_two_buffers_over_one_memory_apart, "both_fronts") {
     Buffer<uint16_t> output(image.data(), 256, 128);
     OK(blur(image, output));
     CHECK_VALUES(same(output, wanted));
+}
+
+TEST(allocator_keeps_an_inset_through_the_download_of_its_background, "both_fronts") {
+    start_the_device();
+    UseAllocator allocator;
+    Buffer<uint8_t> input = noise<uint8_t>(1, width, height), canvas(width, height);
+    Buffer<uint8_t> inset = canvas.cropped({{0, 64}, {0, 64}});
+    OK(brighten(input, 1, inset));
+    OK(brighten(input, 2, canvas));
+    CHECK_VALUES(brightened(canvas, input, 2));
+    CHECK_VALUES(brightened(inset, input, 1));
+}
+
+TEST(allocator_names_the_overlap_when_old_bytes_are_gone, "HL_ZE_BRIDGE_POSE=integrated") {
+    start_the_device();
+    UseAllocator allocator;
+    Buffer<uint8_t> input = noise<uint8_t>(1, width, height), image = noise<uint8_t>(2, width, height);
+    Buffer<uint8_t> alias = image, output(width, height);
+    OK(brighten(input, 1, image));
+    FAILS(halide_buffer_copy(nullptr, alias, nullptr, output), -39, "overlaps another buffer");
+    FAILS(brighten(alias, 2, output), -15, "overlaps another buffer", "copy_to_host()");
+    CHECK(brightened(image, input, 1));
+    OK(brighten(alias, 2, output));
+    CHECK(brightened(output, input, 3));
+}
+
+// An integrated GPU writes back whole cache lines, and another thread may be writing the neighbours.
+TEST(allocator_lets_no_kernel_write_part_of_a_cache_line, "HL_ZE_BRIDGE_POSE=integrated") {
+    start_the_device();
+    UseAllocator allocator;
+    Buffer<uint8_t> input = noise<uint8_t>(1, width, height);
+    for (bool parent_on_device : {false, true}) {
+        Buffer<uint8_t> output(width, height);
+        output.fill(5);
+        if (parent_on_device) OK(output.copy_to_device(gpu()));
+        Buffer<uint8_t> tile = output.cropped(0, 3, 100), beside(output.data(), width, height);
+        OK(brighten(input, 9, tile));
+        CHECK(beside.all_equal(5));
+        const int64_t staged = counter("bytes_staged");
+        CHECK(brightened(tile, input, 9));
+        CHECK_EQ(counter("bytes_staged") - staged, 100 * height);
+        CHECK(beside.cropped(0, 0, 3).all_equal(5) && beside.cropped(0, 103, width - 103).all_equal(5));
+    }
+    // The end of a whole buffer's last line is nobody else's.
+    Buffer<uint8_t> odd(333, 111);
+    CHECK_EQ(bytes_moved([&] { CHECK(brighten(input, 9, odd) == 0 && brightened(odd, input, 9)); }), 0);
+}
+
+// Some of Intel's drivers hand a freed import out again as new memory.
+TEST(allocator_survives_a_smaller_frame_after_an_early_one) {
+    UseAllocator allocator;
+    for (int columns : {4000, 3600, 3600}) {
+        Buffer<uint8_t> input(columns, 1000), output(columns, 1000);
+        std::memset(input.data(), 1, input.size_in_bytes());
+        input.set_host_dirty();
+        OK(brighten(input, 1, output) || output.copy_to_host());
+        CHECK_VALUES(output.data()[columns * 1000 - 1] == 2);
+    }
 }
 
 TEST(allocator_asks_the_driver_for_nothing_once_warm) {
@@ -237,17 +308,46 @@ TEST(allocator_works_in_a_forked_child, "both_fronts HL_ZE_BRIDGE_POSE=integrate
     UseAllocator allocator;
     Buffer<uint8_t> input = noise<uint8_t>(1, width, height), output(width, height);
     OK(brighten(input, 1, output));
-    const pid_t child = fork();
-    if (child == 0) {
+    CHECK(in_child([&] {
         // The parent's buffer is freed here too, with no driver to give it to.
         input = Buffer<uint8_t>(width, height);
         const bool usable = input.fill(9).all_equal(9);
         input = Buffer<uint8_t>();
-        _exit(!usable);
-    }
-    int status = -1;
-    CHECK(waitpid(child, &status, 0) == child && status == 0);
+        return usable;
+    }));
     CHECK(brightened(output, input, 1));
+}
+
+TEST(allocator_gives_a_forked_child_pixels_of_its_own, "both_fronts HL_ZE_BRIDGE_POSE=integrated|discrete") {
+    start_the_device();
+    UseAllocator allocator;
+    Buffer<uint8_t> allocated(width, height), frame(nullptr, width, height), both_sides(nullptr, width, height);
+    std::vector<Buffer<uint8_t>> buffers = {allocated};
+    if (!on_cl_front()) {
+        OK(halide_ze_frame_malloc(nullptr, frame) | both_sides.device_and_host_malloc(gpu()));
+        for (uint8_t *pixels : {frame.data(), both_sides.data()}) buffers.emplace_back(pixels, width, height);
+    }
+    for (Buffer<uint8_t> &buffer : buffers) {
+        buffer.fill(3);
+        CHECK(in_child([&] { return buffer.all_equal(3) && buffer.fill(4).all_equal(4); }));
+        CHECK(buffer.all_equal(3));
+    }
+    if (!on_cl_front()) OK(halide_ze_frame_free(nullptr, frame) | both_sides.device_and_host_free(gpu()));
+}
+
+TEST(allocator_lets_a_child_allocate_whatever_other_threads_were_doing, "HL_ZE_BRIDGE_POSE=integrated") {
+    UseAllocator allocator;
+    std::atomic<bool> done{false};
+    std::thread other([&] {
+        while (!done) Buffer<uint8_t>(width, height);
+    });
+    int forks = 0;
+    while (forks < 200 && in_child([] { return Buffer<uint8_t>(width, height).data() != nullptr; })) forks++;
+    done = true;
+    other.join();
+    CHECK_EQ(forks, 200);
+    CHECK(!halide_ze_is_active());
+    start_the_device();
 }
 
 TEST(allocator_works_at_exit, "both_fronts HL_ZE_BRIDGE_POSE=integrated|discrete") {

@@ -42,6 +42,23 @@ TEST(background_download_ends_before_copy_to_host_returns, "HL_ZE_BRIDGE_POSE=di
     OK(halide_ze_transfer_wait(nullptr, std::exchange(frame.transfer, 0)));
 }
 
+TEST(background_download_ends_before_a_buffers_own_copy_to_host_returns, "HL_ZE_BRIDGE_POSE=discrete") {
+    Downloading frame;
+    CHECK_EQ(GROWTH(bytes_to_host, OK(frame.output.copy_to_host())), 0);
+    CHECK(frame.has_arrived());
+}
+
+TEST(background_download_leaves_a_buffer_clean_unless_it_was_written_since, "HL_ZE_BRIDGE_POSE=discrete") {
+    for (const bool written_since : {false, true}) {
+        Downloading frame;
+        if (written_since) OK(brighten(frame.input, 2, frame.output));
+        OK(halide_ze_transfer_wait(nullptr, std::exchange(frame.transfer, 0)));
+        CHECK(frame.has_arrived() && frame.output.device_dirty() == written_since);
+        OK(frame.output.copy_to_host());
+        CHECK_EQ(frame.pages[bytes - 1], written_since ? 9 : 8);
+    }
+}
+
 TEST(background_download_ends_before_its_pixels_are_copied_on, "HL_ZE_BRIDGE_POSE=discrete") {
     Downloading frame;
     Buffer<uint8_t> corner(4, 4);

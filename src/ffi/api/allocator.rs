@@ -22,7 +22,7 @@ pub extern "C" fn halide_ze_host_malloc(size: usize) -> *mut c_void {
 pub unsafe extern "C" fn halide_ze_host_free(pointer: *mut c_void) {
     let free_own = || {
         let is_own = host_allocator::free(pointer as usize);
-        if is_own {
+        if is_own && registry::has_had_a_default() {
             pools::obey_switch(std::ptr::null_mut());
         }
         Ok(is_own)

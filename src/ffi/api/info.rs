@@ -136,7 +136,7 @@ pub unsafe extern "C-unwind" fn halide_ze_get_device_info(
             copy_engine: gpu.copy_group.is_some(),
             fp16: gpu.fp16,
             fp64: gpu.fp64,
-            imports_host_memory: gpu.imports_host_memory,
+            imports_host_memory: gpu.imports_application_memory(),
             imports_dma_buf: gpu.imports_dma_buf,
             fallback: !gpu.driver.through_loader,
             reserved: [0; 8],

@@ -7,7 +7,8 @@ use crate::error::{Result, fail, failure};
 use crate::ffi::common::buffer_layout::{host_memory, layout, vacant_layout};
 use crate::ffi::common::queue::queue;
 use crate::ffi::common::{buffer, guard, sharing, view};
-use crate::runtime::buffer::ViewId;
+use crate::host_memory::HostMemory;
+use crate::runtime::buffer::{ViewId, register};
 use crate::runtime::lifecycle::interop;
 use std::ffi::{c_int, c_void};
 
@@ -119,9 +120,9 @@ pub unsafe extern "C-unwind" fn halide_ze_frame_free(
     })
 }
 
-/// Like halide_ze_frame_malloc, for the buffer's own host memory, which starts on a page boundary.
-/// A driver that cannot import memory gives the buffer ordinary copies. Call halide_device_free
-/// before the memory is freed.
+/// Like halide_ze_frame_malloc, for the buffer's own host memory, at any address and with any strides.
+/// It is used in place where that is safe, and copied elsewhere; halide_ze_get_placement says which.
+/// Call halide_device_free before the memory is freed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C-unwind" fn halide_ze_register_host(
     user_context: *mut c_void,
@@ -129,7 +130,9 @@ pub unsafe extern "C-unwind" fn halide_ze_register_host(
 ) -> c_int {
     let open = |buf: Buffer| {
         let (memory, layout) = host_memory(&buf)?;
-        interop::register(&queue(user_context)?, memory, &layout)
+        // SAFETY: the application keeps the memory until it has freed the device side.
+        let memory = unsafe { HostMemory::new(memory.address(), memory.size()) };
+        register(&queue(user_context)?, memory, &layout)
     };
     // SAFETY: null or valid.
     unsafe { attach(user_context, "halide_ze_register_host", buf, open) }

@@ -11,6 +11,7 @@ pub mod info;
 pub mod memory;
 pub mod native;
 mod out;
+mod placement;
 pub mod probe;
 pub mod streams;
 pub mod transfers;

@@ -5,9 +5,9 @@ use super::out::out;
 use crate::abi::{Buffer, Code, Side, User, halide_buffer_t};
 use crate::error::{Result, failure};
 use crate::ffi::common::background::Transfer;
-use crate::ffi::common::buffer_layout::host_addresses;
+use crate::ffi::common::buffer_lock::BufferLock;
 use crate::ffi::common::interface::{OwnInterface, is_foreign};
-use crate::ffi::common::view::{self, view_of};
+use crate::ffi::common::view;
 use crate::ffi::common::{copy, guard, sharing};
 use crate::plan::copy::route::Direction;
 use crate::runtime::handles::{Handle, Table};
@@ -19,10 +19,18 @@ use std::sync::Arc;
 /// An upload or a download in the background. 0 is no transfer.
 pub type halide_ze_transfer_t = u64;
 
-/// None for a buffer that had nothing to transfer.
-static TRANSFERS: Table<Option<Arc<Transfer>>, 0x5a54> = Table::new();
+/// A transfer that has yet to be waited for.
+#[derive(Clone)]
+struct Started {
+    transfer: Arc<Transfer>,
+    /// Of the application's `halide_buffer_t`.
+    address: usize,
+}
 
-fn start(user: User, buf: Buffer, direction: Direction) -> Result<Option<Arc<Transfer>>> {
+/// None for a buffer that had nothing to transfer.
+static TRANSFERS: Table<Option<Started>, 0x5a54> = Table::new();
+
+fn start(user: User, buf: Buffer, direction: Direction) -> Result<Option<Started>> {
     let source = match direction {
         Direction::Upload => Side::Host,
         Direction::Download => Side::Device,
@@ -39,14 +47,33 @@ fn start(user: User, buf: Buffer, direction: Direction) -> Result<Option<Arc<Tra
     if !is_needed {
         return Ok(None);
     }
-    let pending = copy::between_sides(user, buf, direction, Pace::Background)?;
-    buf.mark_clean(source);
-    let transfer = Transfer { direction, view: view_of(buf), host: host_addresses(buf), pending };
-    Ok(state::is_running().then(|| transfer.register()))
+    // Once nothing is recorded any more, the transfer ends here.
+    let pace = if state::is_running() { Pace::Background } else { Pace::Blocking };
+    let pending = copy::between_sides(user, buf, direction, pace)?;
+    let transfer =
+        (pace == Pace::Background).then(|| Transfer::register(buf, direction, pending)).flatten();
+    // A download leaves the flag set, so that `Buffer::copy_to_host` calls the library and waits.
+    if direction == Direction::Upload || transfer.is_none() {
+        buf.mark_clean(source);
+    }
+    Ok(transfer.map(|transfer| Started { transfer, address: buf.address() }))
 }
 
-fn finish(transfer: Option<Arc<Transfer>>) -> Result {
-    transfer.map_or(Ok(()), |transfer| transfer.wait())
+fn finish(started: Option<Started>) -> Result {
+    let Some(Started { transfer, address }) = started else { return Ok(()) };
+    transfer.wait()?;
+    if transfer.direction == Direction::Download && transfer.is_current() {
+        // SAFETY: the application keeps the structure where it is until this wait, unless it frees
+        // the device side, which it has not.
+        let Some(buf) = (unsafe { Buffer::new(address as *mut halide_buffer_t) }) else {
+            return Ok(());
+        };
+        let _lock = BufferLock::new(buf);
+        if transfer.is_of(buf) {
+            buf.mark_clean(Side::Device);
+        }
+    }
+    Ok(())
 }
 
 /// # Safety
@@ -86,10 +113,10 @@ pub unsafe extern "C-unwind" fn halide_ze_copy_to_device_async(
     unsafe { start_with_handle(user_context, buf, Direction::Upload, transfer) }
 }
 
-/// halide_copy_to_host beside the stream's kernels. The dirty flag is cleared at once, but the host
-/// memory holds the result only after halide_ze_transfer_wait. Halide's functions that copy or free
-/// that memory wait too, but Halide::Runtime::Buffer's copy_to_host and destructor do not: in C++, use
-/// halide_ze.hpp. A layout that no region copy can express is downloaded before this returns.
+/// halide_copy_to_host beside the stream's kernels. The buffer stays device-dirty until
+/// halide_ze_transfer_wait, so an earlier copy_to_host waits for the pixels. Keep the structure at its
+/// address, and its host memory alive, until that wait or halide_device_free has returned. A layout
+/// that no region copy can express is downloaded before this returns.
 #[unsafe(no_mangle)]
 pub unsafe extern "C-unwind" fn halide_ze_copy_to_host_async(
     user_context: *mut c_void,

@@ -211,8 +211,8 @@ unsafe fn copy_image(
     }
     // SAFETY: the caller vouches for it.
     let memory = unsafe { HostMemory::new(host, part.size()) };
-    let host = Elements { place: Place::Host(memory, 0), layout: part };
-    let image = Elements { place: Place::Device(mem.view), layout: whole };
+    let host = Elements { place: Place::Host(memory, 0), layout: part, view: None };
+    let image = Elements { place: Place::Device(mem.view), layout: whole, view: Some(mem.view) };
     let queue = || queue_of(queue);
     match direction {
         Direction::Upload => copy::elements(queue, &host, &image, Pace::Blocking).map(drop),

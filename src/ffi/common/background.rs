@@ -1,9 +1,14 @@
 //! Transfers that may still be running, so that a call on the same memory waits and does not race.
 
+use super::buffer_layout::{host_addresses, layout};
+use crate::abi::Buffer;
 use crate::error::Result;
+use crate::host_memory::overlap;
 use crate::lock;
+use crate::plan::copy::layout::Layout;
 use crate::plan::copy::route::Direction;
-use crate::runtime::buffer::ViewId;
+use crate::runtime::buffer::{Version, ViewId};
+use crate::runtime::handles::Handle;
 use crate::runtime::state;
 use crate::runtime::transfer::Pending;
 use std::ops::Range;
@@ -16,6 +21,36 @@ pub struct Transfer {
     /// The addresses of the buffer's host memory.
     pub host: Range<usize>,
     pub pending: Pending,
+    elements: Elements,
+}
+
+/// A buffer's elements on both sides, at one moment.
+struct Elements {
+    version: Version,
+    /// The address of the minimum element on the host.
+    host: usize,
+    layout: Layout,
+}
+
+impl Elements {
+    fn of(buf: Buffer) -> Option<Elements> {
+        let version = Version::of(Handle(buf.device()))?;
+        Some(Elements { version, host: buf.host(), layout: layout(buf).ok()? })
+    }
+
+    /// Whether a download of these elements brings the current values of all of `part`.
+    fn include(&self, part: &Elements) -> bool {
+        let strides =
+            |layout: &Layout| layout.axes().iter().map(|axis| axis.stride).collect::<Vec<_>>();
+        let distance = part.version.offset - self.version.offset;
+        let corner = part.layout.axes().iter().map(|axis| axis.min);
+        self.version.has_same_contents(&part.version)
+            && self.layout.element == part.layout.element
+            && strides(&self.layout) == strides(&part.layout)
+            && self.layout.covers(&part.layout)
+            && self.layout.offset_of(corner) == Some(distance)
+            && self.host.wrapping_add_signed(distance as isize) == part.host
+    }
 }
 
 static RUNNING: Mutex<Vec<Arc<Transfer>>> = Mutex::new(Vec::new());
@@ -23,9 +58,13 @@ static RUNNING: Mutex<Vec<Arc<Transfer>>> = Mutex::new(Vec::new());
 static ANY: AtomicBool = AtomicBool::new(false);
 
 impl Transfer {
-    /// It takes the place of an earlier transfer of the same bytes, which it follows on the device.
-    pub fn register(self) -> Arc<Transfer> {
-        let transfer = Arc::new(self);
+    /// Records a transfer that has just begun. It takes the place of an earlier transfer of the same
+    /// bytes, which it follows on the device.
+    pub fn register(buf: Buffer, direction: Direction, pending: Pending) -> Option<Arc<Transfer>> {
+        let view = Handle(buf.device());
+        let elements = Elements::of(buf)?;
+        let transfer =
+            Arc::new(Transfer { direction, view, host: host_addresses(buf), pending, elements });
         let repeats = |old: &mut Arc<Transfer>| {
             old.view == transfer.view
                 && old.direction == transfer.direction
@@ -38,7 +77,18 @@ impl Transfer {
         // The last reference to a device may wait when it goes.
         drop(running);
         drop(replaced);
-        transfer
+        Some(transfer)
+    }
+
+    /// Whether the view is still there, and nothing has been written through it since the start.
+    pub fn is_current(&self) -> bool {
+        Version::of(self.view)
+            .is_some_and(|now| now.view_writes == self.elements.version.view_writes)
+    }
+
+    /// Whether the structure still describes the buffer that was transferred.
+    pub fn is_of(&self, buf: Buffer) -> bool {
+        buf.device() == self.view.0 && host_addresses(buf) == self.host
     }
 
     pub fn wait(self: &Arc<Transfer>) -> Result {
@@ -52,7 +102,7 @@ impl Transfer {
     }
 
     pub fn touches(&self, host: &Range<usize>) -> bool {
-        self.host.start < host.end && host.start < self.host.end
+        overlap(&self.host, host)
     }
 
     pub fn writes(&self, host: &Range<usize>) -> bool {
@@ -76,4 +126,14 @@ pub fn wait_for(is_in_the_way: impl Fn(&Transfer) -> bool) -> Result {
         outcome = outcome.and(transfer.wait());
     }
     outcome
+}
+
+/// Waits for a download that brings the buffer's current pixels, and says whether there was one.
+pub fn finish_download_of(buf: Buffer) -> Result<bool> {
+    let Some(wanted) = any().then(|| Elements::of(buf)).flatten() else { return Ok(false) };
+    let brings_them = |transfer: &&Arc<Transfer>| {
+        transfer.direction == Direction::Download && transfer.elements.include(&wanted)
+    };
+    let found = lock(&RUNNING).iter().find(brings_them).cloned();
+    found.map_or(Ok(false), |transfer| transfer.wait().map(|()| true))
 }

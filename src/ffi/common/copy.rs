@@ -2,6 +2,7 @@
 
 use super::background;
 use super::buffer_layout::{host_addresses, host_memory, layout};
+use super::interface::OwnInterface;
 use super::queue::queue;
 use super::view::{check_holds, view_of};
 use crate::abi::{Buffer, User};
@@ -9,9 +10,10 @@ use crate::error::Result;
 use crate::plan::copy::Plan;
 use crate::plan::copy::layout::Layout;
 use crate::plan::copy::route::Direction;
-use crate::runtime::buffer::{self, Place, audit};
+use crate::runtime::buffer::{self, Place, ViewId, audit};
 use crate::runtime::device::Queue;
 use crate::runtime::state;
+use crate::runtime::submit::Access;
 use crate::runtime::transfer::{self, Pace, Pending};
 use crate::settings::SETTINGS;
 
@@ -19,27 +21,38 @@ use crate::settings::SETTINGS;
 pub struct Elements<'a> {
     pub place: Place<'a>,
     pub layout: Layout,
+    /// The buffer's device side, if it has one of ours.
+    pub view: Option<ViewId>,
 }
 
 impl<'a> Elements<'a> {
     pub fn on_host(buf: &'a Buffer) -> Result<Elements<'a>> {
         let (memory, layout) = host_memory(buf)?;
-        Ok(Elements { place: Place::Host(memory, -layout.span().start), layout })
+        let view = OwnInterface::of(buf.interface()).map(|_| view_of(*buf));
+        Ok(Elements { place: Place::Host(memory, -layout.span().start), layout, view })
     }
 
     pub fn on_device(buf: &'a Buffer) -> Result<Elements<'a>> {
         check_holds(*buf)?;
-        Ok(Elements { place: Place::Device(view_of(*buf)), layout: layout(*buf)? })
+        let view = view_of(*buf);
+        Ok(Elements { place: Place::Device(view), layout: layout(*buf)?, view: Some(view) })
+    }
+
+    fn prepare(&self, queue: &dyn Fn() -> Result<Queue>, access: Access) -> Result {
+        let Place::Host(memory, _) = self.place else { return Ok(()) };
+        buffer::before_host_access(queue, (memory, &self.layout), self.view, access)
     }
 }
 
 /// Copies the elements that both sides hold. It asks for the queue only if it needs a device.
 pub fn elements(
-    queue: impl FnOnce() -> Result<Queue>,
+    queue: impl Fn() -> Result<Queue>,
     src: &Elements,
     dst: &Elements,
     pace: Pace,
 ) -> Result<Pending> {
+    src.prepare(&queue, Access::Read)?;
+    dst.prepare(&queue, Access::Write)?;
     match (src.place, dst.place) {
         (Place::Host(from, from_origin), Place::Host(to, to_origin)) => {
             if let Some(plan) = Plan::between(&src.layout, &dst.layout) {
@@ -65,6 +78,12 @@ pub fn elements(
 pub fn between_sides(user: User, buf: Buffer, direction: Direction, pace: Pace) -> Result<Pending> {
     let device = Elements::on_device(&buf)?;
     let host = Elements::on_host(&buf)?;
+    if direction == Direction::Download
+        && pace == Pace::Blocking
+        && background::finish_download_of(buf)?
+    {
+        return Ok(Pending::default());
+    }
     wait_for_conflicts(buf, direction, pace)?;
     let pending = match direction {
         Direction::Upload => elements(|| queue(user), &host, &device, pace)?,

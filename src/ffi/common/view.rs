@@ -6,7 +6,6 @@ use super::queue::queue;
 use super::{background, imports, pools};
 use crate::abi::{Buffer, Side, User};
 use crate::error::{Result, fail};
-use crate::runtime::buffer::host_allocator;
 use crate::runtime::buffer::{self, ViewId};
 use crate::runtime::device::Queue;
 use crate::runtime::handles::Handle;
@@ -69,10 +68,7 @@ fn allocate_by_layout(queue: &Queue, buf: Buffer, storage: Storage) -> Result<Vi
         return buffer::allocate_image(queue, &layout(buf)?, buf.element_type().code, lifespan);
     }
     let (memory, layout) = host_memory(&buf)?;
-    match host_allocator::view_in_place(queue, memory, &layout)? {
-        Some(view) => Ok(view),
-        None => buffer::allocate(queue, layout.span(), lifespan),
-    }
+    buffer::device_side(queue, memory, &layout)
 }
 
 /// Ends the buffer's handle with `end`, unless the driver may no longer be touched.

@@ -37,7 +37,8 @@ pub enum HostKind {
     Ordinary,
     /// The device knows it already.
     Pinned,
-    /// Pinned for another device, or part of an allocation above 4 GiB.
+    /// The device must not touch it. It is pinned for another device, in part only, or in an
+    /// allocation above 4 GiB; the driver cannot pin it; or a write would share its cache lines.
     OutOfReach,
 }
 

@@ -5,6 +5,7 @@
 //! when nobody does.
 
 use super::contents;
+use super::host_side::{HostSide, Source};
 use crate::error::{Cause, Result, fail};
 use crate::host_memory::HostMemory;
 use crate::plan::copy::layout::Layout;
@@ -13,7 +14,7 @@ use crate::runtime::handles::{Handle, Table};
 use crate::runtime::memory::{Lifespan, Shape};
 use crate::runtime::submit::Access;
 use crate::{SpinLock, lock};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::*};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::*};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
 
@@ -24,6 +25,8 @@ pub enum Need {
     Here,
     /// On any device, for a copy.
     Anywhere,
+    /// The same, for a copy between the buffer's own two sides, which in place changes no byte.
+    AsOnHost,
 }
 
 /// What the application sees of an allocation's first block.
@@ -32,9 +35,6 @@ pub enum Visibility {
     Private,
     /// It knows the address and may have written there, so the contents cannot move.
     Exposed,
-    /// The block is the buffer's host memory too, and the application takes the two for separate
-    /// memories. So no command on it may outlast the call that queued it.
-    HostMemory,
 }
 
 /// Counts the times that the contents were lost, with a device or with withdrawn work.
@@ -46,6 +46,8 @@ struct Copies {
     newest: Option<Arc<OwnedBlock>>,
     older: Vec<Arc<OwnedBlock>>,
     era: Era,
+    /// There is no block, because the host side holds the contents and is not imported just now.
+    is_unbound: bool,
 }
 
 impl Copies {
@@ -69,8 +71,8 @@ impl Copies {
         // `Buffer`'s own copies carry no `user_context`, and go where the buffer was last needed.
         match (need, queue.chosen_by) {
             (Need::Here, _) => own,
-            (Need::Anywhere, ChosenBy::Application) => own.or(newest),
-            (Need::Anywhere, ChosenBy::Settings) => newest,
+            (_, ChosenBy::Application) => own.or(newest),
+            (_, ChosenBy::Settings) => newest,
         }
     }
 }
@@ -88,8 +90,6 @@ pub struct Agreement {
 pub struct Extras {
     /// The contents while they are on no device. It is locked while they move.
     parked: Mutex<Option<Vec<u8>>>,
-    /// Imported host memory that is kept pinned for this allocation's transfers.
-    pub pinned_host: OnceLock<Arc<OwnedBlock>>,
     /// What `halide_opencl_get_cl_mem` has returned.
     pub(super) native: OnceLock<NativeId>,
     /// For the dirty-flag check.
@@ -123,9 +123,12 @@ pub struct Allocation {
     pub origin: i64,
     copies: SpinLock<Copies>,
     pins: AtomicUsize,
-    is_host_memory: bool,
+    host_side: Option<Box<HostSide>>,
+    /// The host side is the only copy. Once this is false it stays so.
+    is_in_place: AtomicBool,
     exposed: AtomicBool,
-    written: AtomicBool,
+    /// How many commands have been meant to write it.
+    writes: AtomicU64,
     extras: OnceLock<Box<Extras>>,
 }
 
@@ -136,16 +139,44 @@ impl Allocation {
         block: Arc<OwnedBlock>,
         visibility: Visibility,
     ) -> Arc<Allocation> {
+        Arc::new(Allocation::over(shape, origin, Some(block), visibility))
+    }
+
+    /// `block` holds the host side. Without one, the allocation is unbound.
+    pub(super) fn in_place(host_side: HostSide, block: Option<Arc<OwnedBlock>>) -> Arc<Allocation> {
+        let footprint = &host_side.footprint;
+        let shape = Shape::Device(footprint.span.len() as u64);
+        let origin = footprint.origin();
         Arc::new(Allocation {
+            host_side: Some(Box::new(host_side)),
+            is_in_place: true.into(),
+            writes: 1.into(),
+            ..Allocation::over(shape, origin, block, Visibility::Private)
+        })
+    }
+
+    #[inline(always)]
+    fn over(
+        shape: Shape,
+        origin: i64,
+        block: Option<Arc<OwnedBlock>>,
+        visibility: Visibility,
+    ) -> Allocation {
+        Allocation {
             shape,
             origin,
-            copies: SpinLock::new(Copies { newest: Some(block), ..Copies::default() }),
+            copies: SpinLock::new(Copies {
+                is_unbound: block.is_none(),
+                newest: block,
+                ..Copies::default()
+            }),
             pins: AtomicUsize::new(0),
-            is_host_memory: visibility == Visibility::HostMemory,
+            host_side: None,
+            is_in_place: false.into(),
             exposed: (visibility == Visibility::Exposed).into(),
-            written: (visibility != Visibility::Private).into(),
+            writes: u64::from(visibility == Visibility::Exposed).into(),
             extras: OnceLock::new(),
-        })
+        }
     }
 
     pub fn extras(&self) -> &Extras {
@@ -170,12 +201,35 @@ impl Allocation {
     }
 
     pub fn is_blank(&self) -> bool {
-        !self.written.load(Relaxed)
+        self.writes() == 0
     }
 
-    /// See [`Visibility::HostMemory`].
+    pub(super) fn writes(&self) -> u64 {
+        self.writes.load(Relaxed)
+    }
+
+    /// The host memory that it uses in place, or once did.
+    pub(super) fn host_side(&self) -> Option<&HostSide> {
+        self.host_side.as_deref()
+    }
+
+    pub(super) fn is_in_place(&self) -> bool {
+        self.is_in_place.load(Relaxed)
+    }
+
+    /// The host side, while that holds the contents.
+    #[inline(always)]
+    pub(super) fn host_side_in_use(&self) -> Option<&HostSide> {
+        self.host_side().filter(|_| self.is_in_place())
+    }
+
+    /// Whether it uses the allocator's memory in place. See [`Source::Allocator`].
     pub fn is_host_memory(&self) -> bool {
-        self.is_host_memory
+        self.host_side_in_use().is_some_and(|host| matches!(host.source, Source::Allocator(_)))
+    }
+
+    pub(super) fn is_unbound(&self) -> bool {
+        self.copies.lock().is_unbound
     }
 
     pub fn is_exposed(&self) -> bool {
@@ -201,7 +255,7 @@ impl Allocation {
             if !copies.older.is_empty() {
                 return None;
             }
-            self.written.store(true, Relaxed);
+            self.writes.store(self.writes() + 1, Relaxed);
         }
         self.pins.fetch_add(1, Relaxed);
         Some((block.clone(), copies.era))
@@ -250,6 +304,9 @@ impl Allocation {
             if self.is_exposed() {
                 return Ok(());
             }
+            if copies.is_unbound {
+                return Ok(());
+            }
             if copies.pick(queue, need).is_none() {
                 self.bring(queue, copies, parked)?;
             }
@@ -260,11 +317,49 @@ impl Allocation {
         })
     }
 
-    /// Adds a copy on the queue's device.
+    /// Ends an unbound state. `block` holds the host side.
+    pub(super) fn bind(&self, block: Arc<OwnedBlock>) {
+        let _ = self.rearrange(|copies, _| {
+            if std::mem::take(&mut copies.is_unbound) {
+                copies.newest = Some(block);
+            }
+            Ok(())
+        });
+    }
+
+    /// Lets go of the block over the host side, if that is in use.
+    pub(super) fn unbind(&self) {
+        let _ = self.rearrange(|copies, _| {
+            copies.is_unbound |= copies.newest.take_if(|_| self.is_in_place()).is_some();
+            Ok(())
+        });
+    }
+
+    /// Moves contents that are in place to memory of their own, unless the application holds their
+    /// address. The caller must hold no pin.
+    #[cold]
+    pub(super) fn leave_host_side(&self, queue: &Queue) -> Result {
+        let may_leave = || self.is_in_place() && !self.is_exposed();
+        if !may_leave() {
+            return Ok(());
+        }
+        self.rearrange(
+            |copies, parked| if may_leave() { self.bring(queue, copies, parked) } else { Ok(()) },
+        )
+    }
+
+    /// Adds a copy on the queue's device. A host side that is in use gives way to it.
     fn bring(&self, queue: &Queue, copies: &mut Copies, parked: &mut Option<Vec<u8>>) -> Result {
         let fresh = queue.device.allocate(self.shape, Lifespan::Longer, queue.stream)?;
+        let host = self.host_side_in_use().filter(|_| copies.newest.is_some() || copies.is_unbound);
+        if let Some(host) = host {
+            contents::upload_host_side(queue, host, copies.newest.as_deref(), &fresh)?;
+            copies.newest = None;
+            copies.is_unbound = false;
+        }
+        self.is_in_place.store(false, Relaxed);
         match (&copies.newest, parked.as_mut()) {
-            _ if self.is_blank() => {}
+            _ if self.is_blank() || host.is_some() => {}
             (Some(old), _) => {
                 contents::write(queue, &fresh, &mut contents::read(queue, old, self.shape)?)?
             }
@@ -278,6 +373,9 @@ impl Allocation {
 
     /// Leaves the queue's device, whose context is about to go. The last copy moves to the host.
     pub fn evacuate(&self, queue: &Queue) -> Result {
+        if self.is_in_place() {
+            return Ok(());
+        }
         self.rearrange(|copies, parked| {
             if let Some(only) = copies.newest.as_ref().filter(|_| copies.older.is_empty())
                 && only.is_on(&queue.device)
@@ -297,9 +395,14 @@ impl Allocation {
         if let Some(bytes) = parked.as_mut() {
             return read(HostMemory::of(bytes));
         }
-        let block = self.copies.lock().newest.clone().ok_or(Cause::Exiting)?;
-        let is_final = block.uses.all(|point| block.device.scheduler.has_completed(point));
-        let host = block.memory().and_then(|memory| memory.host()).filter(|_| is_final);
-        read(host.ok_or(Cause::Exiting)?)
+        let block = self.copies.lock().newest.clone();
+        let is_final = |block: &Arc<OwnedBlock>| {
+            block.uses.all(|point| block.device.scheduler.has_completed(point))
+        };
+        let host = match self.host_side_in_use() {
+            Some(host) => host.memory(block.as_deref()),
+            None => block.as_ref().and_then(|block| block.host()),
+        };
+        read(host.filter(|_| block.iter().all(is_final)).ok_or(Cause::Exiting)?)
     }
 }

@@ -1,11 +1,12 @@
 //! Moves all that a block holds to or from host memory.
 
+use super::host_side::HostSide;
 use crate::error::Result;
 use crate::host_memory::{HostMemory, try_vec};
 use crate::plan::copy::Plan;
 use crate::runtime::device::{OwnedBlock, Queue};
 use crate::runtime::memory::Shape;
-use crate::runtime::submit::ImageRegion;
+use crate::runtime::submit::{Access, ImageRegion};
 use crate::runtime::transfer::{self, Copier, Endpoint, ImageDirection, Pace};
 
 /// What `HL_ZE_CHECK` fills new memory with. Any number that it forms is large or negative.
@@ -49,6 +50,23 @@ pub fn write(queue: &Queue, block: &OwnedBlock, bytes: &mut [u8]) -> Result {
     let region = ImageRegion { origin: [0; 3], extent: image.extent };
     copier.image(block, region, &dense, ImageDirection::ToImage)?;
     queue.flush_unless_in_call(&block.device)
+}
+
+/// Copies the elements of a host side, after all work on the block that has held them in place.
+pub fn upload_host_side(
+    queue: &Queue,
+    host: &HostSide,
+    in_place: Option<&OwnedBlock>,
+    to: &OwnedBlock,
+) -> Result {
+    if let Some(block) = in_place {
+        block.device.scheduler.wait_for(&block.uses, Access::Write)?;
+    }
+    let footprint = &host.footprint;
+    let memory = host.memory(in_place).expect("the allocator's memory is never unbound");
+    let plan = Plan::between(&footprint.layout, &footprint.layout).expect("it is not empty");
+    let plan = plan.shifted(footprint.origin(), footprint.origin());
+    copy(queue, Endpoint::Host(memory), Endpoint::Device(to), plan)
 }
 
 /// Overwrites what an earlier buffer has left, which could hide a read of unwritten memory.

@@ -1,6 +1,6 @@
 //! Copies between whole buffers: host memory, device memory and textures.
 
-use super::allocation::Need;
+use super::allocation::{Allocation, Need};
 use super::pin::{self, Pin};
 use super::view::{ViewId, view};
 use super::withdraw::wait_or_withdraw;
@@ -12,6 +12,7 @@ use crate::runtime::device::{OwnedBlock, Queue};
 use crate::runtime::memory::Shape;
 use crate::runtime::submit::{Access, ImageRegion};
 use crate::runtime::transfer::{self, Copier, Endpoint, ImageDirection, Pace, Pending};
+use std::sync::Arc;
 
 /// One side of a buffer.
 #[derive(Clone, Copy)]
@@ -42,11 +43,17 @@ struct Located<'a> {
 
 impl<'a> PinnedPlace<'a> {
     /// Gives nothing if the place has to be settled first.
-    fn try_new(queue: &Queue, place: Place<'a>, access: Access) -> Result<Option<Self>> {
+    fn try_new(
+        queue: &Queue,
+        place: Place<'a>,
+        need: Need,
+        access: Access,
+    ) -> Result<Option<Self>> {
         Ok(match place {
             Place::Host(memory, origin) => Some(PinnedPlace::Host(memory, origin)),
-            Place::Device(id) => pin::try_pin(id, queue, Need::Anywhere, access)?
-                .map(|pin| PinnedPlace::Device(id, pin)),
+            Place::Device(id) => {
+                pin::try_pin(id, queue, need, access)?.map(|pin| PinnedPlace::Device(id, pin))
+            }
         })
     }
 
@@ -77,39 +84,69 @@ impl<'a> PinnedPlace<'a> {
     }
 }
 
-fn settle(queue: &Queue, place: Place, access: Access) -> Result {
+fn settle(queue: &Queue, place: Place, need: Need, access: Access) -> Result {
     match place {
         Place::Host(..) => Ok(()),
-        Place::Device(id) => pin::settle(id, queue, Need::Anywhere, access),
+        Place::Device(id) => pin::settle(id, queue, need, access),
     }
 }
 
-/// Runs `copy` with its source and its destination pinned.
-fn with_pinned<T>(
+/// Prepares a transfer between the host and a view. Gives the view's allocation if the transfer is
+/// between that one's own two sides, which may be the same bytes.
+fn prepare_transfer(
     queue: &Queue,
     src: Place,
     dst: Place,
+    plan: &Plan,
+) -> Result<Option<(ViewId, Arc<Allocation>)>> {
+    let ((Place::Host(memory, origin), Place::Device(id))
+    | (Place::Device(id), Place::Host(memory, origin))) = (src, dst)
+    else {
+        return Ok(None);
+    };
+    let view = view(id)?;
+    if let Some(registration) = view.registration.filter(|_| !view.allocation.is_in_place()) {
+        registration.pin_for_transfers(queue);
+    }
+    let Some(host_side) = view.allocation.host_side() else { return Ok(None) };
+    let on_host = memory.address().wrapping_add_signed(origin as isize);
+    let in_view = host_side.footprint.span.start.wrapping_add_signed(view.offset as isize);
+    let is_own = match src {
+        Place::Host(..) => plan.is_identity(on_host, in_view),
+        Place::Device(_) => plan.is_identity(in_view, on_host),
+    };
+    Ok(is_own.then_some((id, view.allocation)))
+}
+
+/// Runs `copy` with its source and its destination pinned. `plan` says which bytes it moves.
+fn with_pinned<T>(
+    queue: &Queue,
+    (src, dst): (Place, Place),
+    plan: Plan,
     coverage: Coverage,
-    copy: impl FnOnce(&PinnedPlace, &PinnedPlace) -> Result<T>,
+    copy: impl FnOnce(&PinnedPlace, &PinnedPlace, Plan) -> Result<T>,
 ) -> Result<T> {
+    let own_sides = prepare_transfer(queue, src, dst, &plan)?;
+    let need = if own_sides.is_some() { Need::AsOnHost } else { Need::Anywhere };
     let (from, to) = loop {
         // The destination comes first, because a write may drop the copy that the source would choose.
-        let Some(to) = PinnedPlace::try_new(queue, dst, Access::Write)? else {
-            settle(queue, dst, Access::Write)?;
+        let Some(to) = PinnedPlace::try_new(queue, dst, need, Access::Write)? else {
+            settle(queue, dst, need, Access::Write)?;
             continue;
         };
-        match PinnedPlace::try_new(queue, src, Access::Read)? {
+        match PinnedPlace::try_new(queue, src, need, Access::Read)? {
             Some(from) => break (from, to),
             None => drop(to),
         }
-        settle(queue, src, Access::Read)?;
+        settle(queue, src, need, Access::Read)?;
     };
     if from.is_stale() || (to.is_stale() && coverage == Coverage::Part) {
         return Err(Cause::ContentsLost.into());
     }
-    let outcome = copy(&from, &to);
+    let bytes = plan.bytes();
+    let outcome = copy(&from, &to, plan);
     for pin in [&from, &to].into_iter().filter_map(PinnedPlace::pin) {
-        if pin.allocation.is_host_memory() {
+        if pin.allocation.is_host_memory() && own_sides.is_none() {
             let device = &pin.block.device;
             let stream = queue.stream_on(device);
             let mut last_uses = pin.block.uses.before(Access::Write).into_iter();
@@ -119,6 +156,9 @@ fn with_pinned<T>(
     }
     if let (Ok(_), PinnedPlace::Device(id, Pin { is_stale: true, .. })) = (&outcome, &to) {
         pin::refresh(*id);
+    }
+    if let (Ok(_), Some((id, allocation))) = (&outcome, own_sides) {
+        allocation.host_side().inspect(|host| host.note_transfer(id.0, bytes));
     }
     outcome
 }
@@ -136,7 +176,7 @@ pub fn copy_elements(
 ) -> Result<Pending> {
     let Some(plan) = Plan::between(src_layout, dst_layout) else { return Ok(Pending::default()) };
     let coverage = if src_layout.covers(dst_layout) { Coverage::Whole } else { Coverage::Part };
-    with_pinned(queue, src, dst, coverage, |from, to| {
+    with_pinned(queue, (src, dst), plan, coverage, |from, to, plan| {
         if from.image().or(to.image()).is_none() {
             return run(queue, from.located(), to.located(), plan, pace);
         }
@@ -193,7 +233,7 @@ pub fn copy_planned(
     plan: Plan,
     coverage: Coverage,
 ) -> Result {
-    with_pinned(queue, src, dst, coverage, |from, to| {
+    with_pinned(queue, (src, dst), plan, coverage, |from, to, plan| {
         if from.image().or(to.image()).is_some() {
             fail!("a texture cannot be copied as bytes");
         }

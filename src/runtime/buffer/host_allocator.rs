@@ -3,35 +3,24 @@
 //! On an integrated GPU, a buffer in such memory gets the same bytes as its device side. Elsewhere its
 //! transfers are pinned ones.
 
-use super::allocation::{Allocation, Visibility};
-use super::view::{ViewId, open_checked};
-use crate::error::Result;
-use crate::host_memory::{HostMemory, Pages};
+use super::neighbours::Neighbours;
+use crate::fork::Handlers;
+use crate::host_memory::{HostMemory, Pages, contains};
 use crate::lock;
-use crate::plan::copy::layout::Layout;
-use crate::plan::sharing;
 use crate::runtime::device::{OwnedBlock, Queue};
-use crate::runtime::memory::Shape;
 use crate::runtime::pinned::{self, Allocated};
 use crate::runtime::state;
 use crate::settings::SETTINGS;
-use crate::ze::Memory;
+use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 /// Below this, a copy costs less than a driver's pages and a wait at the end of the call.
 const MIN_BYTES: usize = 16 << 10;
-/// The most buffers over one allocation, crops of them aside, that use it in place at one time.
-const MAX_TENANTS: usize = 256;
 
-/// A buffer whose device side is part of the memory.
-struct Tenant {
-    allocation: Weak<Allocation>,
-    offset: i64,
-    layout: Layout,
-}
-
-enum Source {
+enum Storage {
     Driver(Allocated),
     /// Allocated before there was a device. It is imported at its first use, if the driver can.
     Early {
@@ -40,31 +29,60 @@ enum Source {
     },
 }
 
-struct Area {
-    size: usize,
-    source: Source,
-    tenants: Mutex<Vec<Tenant>>,
+/// What one call has allocated.
+pub(super) struct Area {
+    pub addresses: Range<usize>,
+    storage: Storage,
+    pub buffers: Neighbours,
 }
 
 /// By first address.
-static AREAS: Mutex<BTreeMap<usize, Arc<Area>>> = Mutex::new(BTreeMap::new());
+type Areas = BTreeMap<usize, Arc<Area>>;
+
+static AREAS: Mutex<Areas> = Mutex::new(BTreeMap::new());
+/// Most programs never use the allocator, and never take its lock.
+static IS_IN_USE: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    /// The child of a fork goes on allocating, so no other thread may hold the lock at that moment.
+    static HELD_FOR_FORK: Cell<Option<MutexGuard<'static, Areas>>> = const { Cell::new(None) };
+}
+
+static FORK_HANDLERS: Handlers = Handlers::new(hold_for_fork, let_go_after_fork, let_go_after_fork);
+
+extern "C" fn hold_for_fork() {
+    if state::check_running().is_ok() {
+        let _ = HELD_FOR_FORK.try_with(|held| held.set(held.take().or_else(|| Some(lock(&AREAS)))));
+    }
+}
+
+extern "C" fn let_go_after_fork() {
+    let _ = HELD_FOR_FORK.try_with(Cell::take);
+}
+
+fn areas() -> MutexGuard<'static, Areas> {
+    FORK_HANDLERS.install();
+    lock(&AREAS)
+}
 
 /// Gives nothing where `malloc` serves as well. `queue` is the default one, if it has been chosen.
 pub fn allocate(size: usize, queue: impl FnOnce() -> Option<Queue>) -> Option<usize> {
     if size < MIN_BYTES || !state::is_running() {
         return None;
     }
-    let (address, source) = match queue().filter(|_| !SETTINGS.safe) {
+    let (address, storage) = match queue().filter(|_| !SETTINGS.safe) {
         Some(queue) => {
             let memory = Allocated::new(&queue, size as u64).ok()?;
-            (memory.address.value(), Source::Driver(memory))
+            (memory.address(), Storage::Driver(memory))
         }
         None => {
             let pages = Arc::new(Pages::allocate(size)?);
-            (pages.memory().address(), Source::Early { imported: OnceLock::new(), pages })
+            (pages.memory().address(), Storage::Early { imported: OnceLock::new(), pages })
         }
     };
-    lock(&AREAS).insert(address, Arc::new(Area { size, source, tenants: Mutex::default() }));
+    let area = Area { addresses: address..address + size, storage, buffers: Neighbours::new() };
+    areas().insert(address, Arc::new(area));
+    IS_IN_USE.store(true, Relaxed);
     Some(address)
 }
 
@@ -75,57 +93,34 @@ pub fn free(address: usize) -> bool {
         // Nothing may be given to the driver now, and the lock's holder may be gone.
         return AREAS.try_lock().ok().is_none_or(|areas| areas.contains_key(&address));
     }
-    let area = lock(&AREAS).remove(&address);
+    let area = areas().remove(&address);
     area.is_some()
 }
 
-impl Area {
-    fn block(&self, queue: &Queue) -> Option<Arc<OwnedBlock>> {
-        let device = &queue.device;
-        let import = |pages: &Arc<Pages>| {
-            let memory = Memory::import_pages(device.context(), pages)
-                .inspect_err(|error| log::info!("a buffer is copied as usual: {error}"));
-            Some(pinned::make_known(device.wrap(memory.ok()?, queue.stream)))
-        };
-        match &self.source {
-            Source::Driver(memory) => Some(Arc::clone(memory)),
-            // An import would tie the memory to a context that the application may destroy.
-            Source::Early { .. } if device.is_adopted() || !device.gpu().imports_host_memory => {
-                None
-            }
-            Source::Early { imported, pages } => imported.get_or_init(|| import(pages)).clone(),
-        }
+pub(super) fn area_holding(memory: HostMemory) -> Option<Arc<Area>> {
+    if !IS_IN_USE.load(Relaxed) {
+        return None;
     }
+    let wanted = memory.addresses();
+    let areas = areas();
+    let (_, area) = areas.range(..=wanted.start).next_back()?;
+    contains(&area.addresses, &wanted).then(|| area.clone())
 }
 
-/// A view of the buffer's own host memory, which spans `layout`, if the device can use that in place
-/// and give the answers of separate memories.
-pub fn view_in_place(queue: &Queue, host: HostMemory, layout: &Layout) -> Result<Option<ViewId>> {
-    let wanted = host.addresses();
-    let area = {
-        let areas = lock(&AREAS);
-        let before = areas.range(..=wanted.start).next_back();
-        before
-            .filter(|(start, area)| wanted.end <= *start + area.size)
-            .map(|(_, area)| area.clone())
-    };
-    let Some(area) = area.filter(|_| !layout.is_empty() && !SETTINGS.safe) else { return Ok(None) };
-    let usable =
-        |block: &Arc<OwnedBlock>| block.is_on(&queue.device) && queue.device.gpu().integrated;
-    let Some(block) = area.block(queue).filter(usable) else { return Ok(None) };
-
-    let offset = (wanted.start - block.address.value()) as i64 - layout.span().start;
-    let mut tenants = lock(&area.tenants);
-    tenants.retain(|tenant| tenant.allocation.strong_count() > 0);
-    // A kernel that writes one of two such buffers must not change what the device reads of the other.
-    let conflicts =
-        |tenant: &Tenant| sharing::may_share_bytes(&tenant.layout, layout, offset - tenant.offset);
-    if tenants.len() == MAX_TENANTS || tenants.iter().any(conflicts) {
-        return Ok(None);
+impl Area {
+    pub fn block(&self, queue: &Queue) -> Option<Arc<OwnedBlock>> {
+        let device = &queue.device;
+        let import = |pages| {
+            let imported = pinned::import_own_pages(queue, pages);
+            imported.inspect_err(|error| log::info!("a buffer is copied as usual: {error}")).ok()
+        };
+        match &self.storage {
+            Storage::Driver(memory) => Some(memory.block().clone()),
+            // An import would tie the memory to a context that the application may destroy.
+            Storage::Early { .. } if device.is_adopted() || !device.gpu().imports_host_memory => {
+                None
+            }
+            Storage::Early { imported, pages } => imported.get_or_init(|| import(pages)).clone(),
+        }
     }
-    let shape = Shape::Device(area.size as u64);
-    let allocation = Allocation::new(shape, offset, block, Visibility::HostMemory);
-    let unowned = Arc::downgrade(&allocation);
-    tenants.push(Tenant { allocation: unowned, offset, layout: layout.clone() });
-    open_checked(allocation, offset, layout).map(Some)
 }

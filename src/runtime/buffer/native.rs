@@ -33,8 +33,7 @@ pub fn wrap_native(bits: u64, layout: &Layout) -> Result<Option<ViewId>> {
         return Ok(None);
     };
     let origin = allocation.origin;
-    let mut view = View::new(allocation, origin, Role::Wrapper);
-    view.check_holds(layout)?;
+    let mut view = View::new(allocation, origin, Role::Wrapper).with_layout(layout)?;
     if NATIVES.with(native, |entry| entry.detached.take()).flatten().is_some() {
         view.role = Role::Owner;
     }

@@ -2,6 +2,7 @@
 
 use super::allocation::{Allocation, Era, Visibility};
 use super::contents;
+use super::registration::Registration;
 use crate::abi::{TYPE_FLOAT, TYPE_INT, TYPE_UINT};
 use crate::error::{Error, Result, fail, failure};
 use crate::plan::copy::layout::Layout;
@@ -11,7 +12,7 @@ use crate::runtime::memory::{Lifespan, Shape};
 use crate::settings::SETTINGS;
 use crate::ze::ImageShape;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use ze_sys::{ZE_IMAGE_FORMAT_TYPE_FLOAT, ZE_IMAGE_FORMAT_TYPE_SINT, ZE_IMAGE_FORMAT_TYPE_UINT};
 
 /// Whether the buffer that a crop was taken from was device-dirty then.
@@ -37,6 +38,12 @@ pub(super) struct View {
     /// The allocation's era in which this view's elements were last known to be there.
     pub era: Era,
     pub role: Role,
+    /// See [`HostSide::may_write`](super::host_side::HostSide::may_write).
+    pub may_write_in_place: bool,
+    /// How many commands have been meant to write through this view.
+    pub writes: u64,
+    /// The last view of a registered buffer ends its registration.
+    pub registration: Option<Arc<Registration>>,
 }
 
 const TAG: u16 = 0x5a42;
@@ -69,11 +76,28 @@ pub(super) fn allocations() -> impl Iterator<Item = Arc<Allocation>> {
 
 impl View {
     pub fn new(allocation: Arc<Allocation>, offset: i64, role: Role) -> View {
-        View { era: allocation.era(), allocation, offset, role }
+        View { era: allocation.era(), ..View::fresh(allocation, offset, role) }
     }
 
-    pub fn check_holds(&self, layout: &Layout) -> Result {
-        check_fits(self.allocation.shape, self.offset, layout)
+    #[inline(always)]
+    fn fresh(allocation: Arc<Allocation>, offset: i64, role: Role) -> View {
+        View {
+            allocation,
+            offset,
+            era: 0,
+            role,
+            may_write_in_place: true,
+            writes: 0,
+            registration: None,
+        }
+    }
+
+    /// Checks that the view holds `layout`, and takes that as its shape.
+    pub fn with_layout(self, layout: &Layout) -> Result<View> {
+        check_fits(self.allocation.shape, self.offset, layout)?;
+        let host = self.allocation.host_side_in_use();
+        let may_write_in_place = host.is_none_or(|host| host.may_write(self.offset, layout));
+        Ok(View { may_write_in_place, ..self })
     }
 }
 
@@ -102,9 +126,11 @@ fn check_fits(shape: Shape, offset: i64, layout: &Layout) -> Result {
 
 /// A view of memory that is not the view's own, which must hold `layout` at `offset`.
 pub fn open_checked(allocation: Arc<Allocation>, offset: i64, layout: &Layout) -> Result<ViewId> {
-    let view = View::new(allocation, offset, Role::Wrapper);
-    view.check_holds(layout)?;
-    VIEWS.insert(view)
+    VIEWS.insert(View::new(allocation, offset, Role::Wrapper).with_layout(layout)?)
+}
+
+pub(super) fn attach(id: ViewId, registration: Arc<Registration>) {
+    VIEWS.with(id, |view| view.registration = Some(registration));
 }
 
 #[inline(always)]
@@ -114,7 +140,7 @@ fn allocate_shape(queue: &Queue, shape: Shape, origin: i64, lifespan: Lifespan) 
         contents::fill_with_pattern(queue, &block, shape)?;
     }
     let allocation = Allocation::new(shape, origin, Arc::new(block), Visibility::Private);
-    VIEWS.insert(View { allocation, offset: origin, era: 0, role: Role::Owner })
+    VIEWS.insert(View::fresh(allocation, origin, Role::Owner))
 }
 
 /// Memory for the bytes in `span`, which counts from the minimum element.
@@ -185,13 +211,42 @@ pub fn is_blank(id: ViewId) -> bool {
 pub fn crop(of: ViewId, distance: i64, layout: Option<&Layout>, parent: Parent) -> Result<ViewId> {
     let whole = view(of)?;
     let crop = View { offset: whole.offset + distance, role: Role::Crop(parent), ..whole };
-    layout.map_or(Ok(()), |layout| crop.check_holds(layout))?;
-    VIEWS.insert(crop)
+    VIEWS.insert(match layout {
+        Some(layout) => crop.with_layout(layout)?,
+        None => crop,
+    })
 }
 
-/// The memory goes when its last view does, in whatever order they are freed.
-pub fn free(id: ViewId) -> Result {
-    VIEWS.remove(id).map(drop).ok_or_else(|| unknown(id))
+#[inline(always)]
+pub(super) fn remove(id: ViewId) -> Result<View> {
+    VIEWS.remove(id).ok_or_else(|| unknown(id))
+}
+
+/// What a view shows at one moment, to be compared with a later one.
+#[derive(Clone)]
+pub struct Version {
+    allocation: Weak<Allocation>,
+    /// Of the view's minimum element in the allocation.
+    pub offset: i64,
+    allocation_writes: u64,
+    pub view_writes: u64,
+}
+
+impl Version {
+    pub fn of(id: ViewId) -> Option<Version> {
+        VIEWS.with(id, |view| Version {
+            allocation: Arc::downgrade(&view.allocation),
+            offset: view.offset,
+            allocation_writes: view.allocation.writes(),
+            view_writes: view.writes,
+        })
+    }
+
+    /// Whether both are of one allocation, with no write to it between them.
+    pub fn has_same_contents(&self, other: &Version) -> bool {
+        self.allocation.ptr_eq(&other.allocation)
+            && self.allocation_writes == other.allocation_writes
+    }
 }
 
 pub fn crop_offset(id: ViewId) -> Result<i64> {

@@ -1,7 +1,6 @@
 //! Memory and events that are shared with the application's own Level Zero code.
 
 use crate::error::{Result, fail, failure};
-use crate::host_memory::HostMemory;
 use crate::plan::copy::layout::Layout;
 use crate::runtime::buffer::{self, Allocation, Need, Pin, ViewId, Visibility, open_checked};
 use crate::runtime::device::{Device, OwnedBlock, Queue};
@@ -70,11 +69,11 @@ pub fn wrap_pointer(queue: &Queue, pointer: usize, layout: &Layout) -> Result<Op
     let device = &queue.device;
     device.context().check_alive()?;
     let Some(memory) = Memory::borrow(device.context(), pointer)? else { return Ok(None) };
-    let base = memory.address;
-    let known = memory.host().and_then(pinned::holding);
-    let known = known.filter(|block| block.is_on(device) && block.address.value() == base);
+    // Commands on host memory that is ours already must be ordered by the block that it has.
+    let first_byte = memory.host().map(|host| host.within(pointer..pointer + 1));
+    let known = first_byte.and_then(pinned::holding).filter(|block| block.is_on(device));
     let block = known.unwrap_or_else(|| Arc::new(device.wrap(memory, queue.stream)));
-    let offset = pointer.wrapping_sub(base) as i64;
+    let offset = pointer.wrapping_sub(block.address.value()) as i64;
     let allocation = exposing(block, offset)?;
     for block in allocation.blocks() {
         block.sharing.lock().stream = Some(queue.stream);
@@ -90,7 +89,9 @@ pub fn pointer(queue: &Queue, view: ViewId) -> Result<usize> {
     }
     pin.allocation.expose();
     pin.block.sharing.lock().stream = Some(queue.stream);
-    named(&queue.device, Identity::of(&pin.block), || Ok(pin.allocation.clone()))?;
+    if !pin.block.is_host_memory() {
+        named(&queue.device, Identity::of(&pin.block), || Ok(pin.allocation.clone()))?;
+    }
     submit(queue, Some(&pin), Command::Barrier)?;
     Ok(pin.address().value())
 }
@@ -151,9 +152,7 @@ fn device_side(
         let offset = (host - block.address.value()) as i64;
         return open_checked(exposing(block, offset)?, offset, layout);
     }
-    let view = buffer::allocate(queue, layout.span(), Lifespan::Longer)?;
-    buffer::allocation_of(view)?.extras().pinned_host.get_or_init(|| block);
-    Ok(view)
+    buffer::allocate(queue, layout.span(), Lifespan::Longer)
 }
 
 pub struct Frame {
@@ -167,16 +166,6 @@ pub fn allocate_frame(queue: &Queue, layout: &Layout) -> Result<Frame> {
     let block = pinned::lent(host).ok_or_else(|| failure!("the frame was freed meanwhile"));
     let view = block.and_then(|block| device_side(queue, block, host, layout));
     Ok(Frame { host, view: view.inspect_err(|_| _ = pinned::take_back(host))? })
-}
-
-/// A view for the application's host memory, which spans `layout`.
-pub fn register(queue: &Queue, memory: HostMemory, layout: &Layout) -> Result<ViewId> {
-    if !queue.device.gpu().imports_host_memory || layout.is_empty() {
-        log::info!("the driver cannot import host memory, so the buffer is copied as usual");
-        return buffer::allocate(queue, layout.span(), Lifespan::Longer);
-    }
-    let host = memory.address() + -layout.span().start as usize;
-    device_side(queue, pinned::import(queue, memory)?, host, layout)
 }
 
 /// A view of a linear dma-buf whose minimum element is `offset` bytes in.

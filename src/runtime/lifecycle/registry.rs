@@ -13,7 +13,7 @@ use crate::runtime::submit::{StreamId, Streams, prefers_immediate};
 use crate::ze::{Context, Gpu};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU64, Ordering::*};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::*};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::Duration;
 
@@ -72,6 +72,9 @@ static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
 });
 /// Changes whenever an answer that a thread remembers may have.
 static EPOCH: AtomicU64 = AtomicU64::new(1);
+
+/// Until a default has been chosen, a forked child may go on, and must not meet a held lock.
+static HAS_HAD_A_DEFAULT: AtomicBool = AtomicBool::new(false);
 
 /// The registry under its lock.
 struct Locked {
@@ -208,6 +211,7 @@ fn look_up(key: Key, choose: impl FnOnce() -> Result<&'static Gpu>) -> Result<Qu
     log::info!("running on {}, with {way} lists", gpu.name);
     let mut locked = locked();
     locked.registry.default.get_or_insert(gpu);
+    HAS_HAD_A_DEFAULT.store(true, Relaxed);
     resolve(locked, key).map(|queue| queue.expect("there is a default now"))
 }
 
@@ -225,8 +229,15 @@ fn resolve(mut locked: Locked, key: Key) -> Result<Option<Queue>> {
     Ok(Some(queue))
 }
 
+pub fn has_had_a_default() -> bool {
+    HAS_HAD_A_DEFAULT.load(Relaxed)
+}
+
 /// The queue on the default device, if that has been chosen. It chooses none.
 pub fn default_queue() -> Option<Queue> {
+    if !has_had_a_default() {
+        return None;
+    }
     let mut locked = locked();
     let gpu = locked.registry.default?;
     let device = locked.start(gpu, None).ok()?;

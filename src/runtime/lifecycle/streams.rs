@@ -79,14 +79,14 @@ fn close_context(queue: &Queue) -> Result {
     let all = buffer::all_allocations();
     let is_ours = |block: &OwnedBlock| block.is_on(device) && !block.is_borrowed();
     let is_stuck = |allocation: &std::sync::Arc<buffer::Allocation>| {
-        (allocation.is_exposed() && allocation.blocks().iter().any(|block| is_ours(block)))
-            || allocation.extras().pinned_host.get().is_some_and(|block| is_ours(block))
+        allocation.is_exposed() && allocation.blocks().iter().any(|block| is_ours(block))
     };
     if all.iter().any(is_stuck) || pinned::any_lent(is_ours) {
         fail!(
             "a frame, an import or a buffer whose pointer was taken is still in the stream's context; free it first"
         );
     }
+    buffer::end_imports(device)?;
     all.iter()
         .filter(|allocation| allocation.is_on(device) && !allocation.is_exposed())
         .try_for_each(|allocation| allocation.evacuate(queue))?;

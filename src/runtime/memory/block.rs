@@ -1,9 +1,12 @@
-//! One allocation or image of the driver, with the record of who uses it.
+//! An image, an allocation of the driver or a part of one, with the record of who uses it.
 
+use super::slab::{Counted, Slab};
 use crate::SpinLock;
-use crate::runtime::diagnostics::stats::STATS;
+use crate::host_memory::HostMemory;
 use crate::runtime::submit::{Access, Address, Point, Serial, StreamId, Touch, Uses};
 use crate::ze::{Image, ImageShape, Memory, Owner};
+use std::ops::Range;
+use std::sync::Arc;
 
 /// Blocks of one shape are interchangeable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -14,6 +17,10 @@ pub enum Shape {
 }
 
 impl Shape {
+    fn of(memory: &Memory, bytes: u64) -> Shape {
+        if memory.host().is_some() { Shape::Pinned(bytes) } else { Shape::Device(bytes) }
+    }
+
     pub fn bytes(&self) -> u64 {
         match self {
             Shape::Device(bytes) | Shape::Pinned(bytes) => *bytes,
@@ -35,24 +42,7 @@ pub enum Lifespan {
 pub enum Backing {
     Memory(Memory),
     Image(Image),
-}
-
-/// Counts memory of the driver in the statistics for as long as it lives.
-pub(super) struct Counted(u64);
-
-impl Counted {
-    pub fn new(bytes: u64) -> Counted {
-        STATS.driver_allocations.add(1);
-        STATS.peak_allocated_bytes.raise_to(STATS.allocated_bytes.add(bytes));
-        Counted(bytes)
-    }
-}
-
-impl Drop for Counted {
-    fn drop(&mut self) {
-        STATS.driver_frees.add(1);
-        STATS.allocated_bytes.subtract(self.0);
-    }
+    Part(Arc<Slab>),
 }
 
 /// What is known of the application's own commands on a block.
@@ -95,18 +85,24 @@ impl Block {
 
     /// Memory that was imported or borrowed.
     pub fn foreign(memory: Memory, home: StreamId) -> Box<Block> {
-        let shape = match memory.host() {
-            Some(_) => Shape::Pinned(memory.size),
-            None => Shape::Device(memory.size),
-        };
+        let shape = Shape::of(&memory, memory.size);
         Block::over(Backing::Memory(memory), shape, home)
     }
 
+    /// Some bytes of a slab. Nothing orders the work on two parts, so live ones must not overlap.
+    pub fn part(slab: &Arc<Slab>, offsets: Range<u64>, home: StreamId) -> Box<Block> {
+        assert!(offsets.end <= slab.memory.size);
+        let shape = Shape::of(&slab.memory, offsets.end - offsets.start);
+        let mut block = Block::over(Backing::Part(slab.clone()), shape, home);
+        block.address = block.address.offset(offsets.start as i64);
+        block
+    }
+
     fn over(backing: Backing, shape: Shape, home: StreamId) -> Box<Block> {
-        let serial = Serial::next();
-        let start = match &backing {
-            Backing::Memory(memory) => memory.address,
-            Backing::Image(image) => image.handle.0,
+        let (start, serial) = match &backing {
+            Backing::Memory(memory) => (memory.address, Serial::next()),
+            Backing::Image(image) => (image.handle.0, Serial::next()),
+            Backing::Part(slab) => (slab.memory.address, slab.serial),
         };
         Box::new(Block {
             backing,
@@ -129,16 +125,31 @@ impl Block {
         matches!(self.shape, Shape::Pinned(_))
     }
 
+    /// The driver's whole allocation, unless this is an image.
     pub fn memory(&self) -> Option<&Memory> {
         match &self.backing {
             Backing::Memory(memory) => Some(memory),
             Backing::Image(_) => None,
+            Backing::Part(slab) => Some(&slab.memory),
         }
     }
 
-    /// Whether indexing it needs more than 32 bits.
+    pub fn slab(&self) -> Option<&Arc<Slab>> {
+        if let Backing::Part(slab) = &self.backing { Some(slab) } else { None }
+    }
+
+    pub fn addresses(&self) -> Range<usize> {
+        self.address.value()..self.address.value() + self.shape.bytes() as usize
+    }
+
+    /// The block's bytes, if the host may touch them.
+    pub fn host(&self) -> Option<HostMemory<'_>> {
+        Some(self.memory()?.host()?.within(self.addresses()))
+    }
+
+    /// Whether indexing the driver's allocation needs more than 32 bits.
     pub fn is_large(&self) -> bool {
-        self.shape.bytes() > u32::MAX.into()
+        self.memory().map_or(self.shape.bytes(), |memory| memory.size) > u32::MAX.into()
     }
 
     /// Whether it is the application's to free.

@@ -3,8 +3,10 @@
 mod block;
 mod pool;
 mod shelves;
+mod slab;
 mod staging;
 
 pub use block::{Block, Lifespan, Shape};
 pub use pool::Pool;
+pub use slab::Slab;
 pub use staging::{Stage, Staging};

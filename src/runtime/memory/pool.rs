@@ -10,7 +10,7 @@ use crate::plan::size_class;
 use crate::runtime::diagnostics::stats::STATS;
 use crate::runtime::submit::{Access, Command, Point, Scheduler, StreamId, Work};
 use crate::settings::SETTINGS;
-use crate::ze::{Gpu, Image, Memory, unless_gone};
+use crate::ze::{Gpu, Image, Memory, ended_imports, unless_gone};
 use crate::{lock, memory_limit};
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
@@ -229,11 +229,14 @@ impl Pool {
         for point in last_uses.iter().filter(|&&point| !(block.is_borrowed() && can_tell(point))) {
             unless_gone(self.scheduler.wait_or_lose(*point));
         }
-        self.scheduler.forget(block.serial);
+        if block.slab().is_none() {
+            self.scheduler.forget(block.serial);
+        }
     }
 
     /// Notes that work is going on, and frees the idle blocks that recent work has had no use for.
     pub fn tend(&self) {
+        ended_imports::free_forgotten(self.scheduler.context());
         let mut state = lock(&self.state);
         if state.shelves.bytes() == 0 || state.period_start.elapsed() < PERIOD {
             return;

@@ -3,11 +3,11 @@
 //! It is a fixed number of slots in three sizes. All slots of one size are allocated at once, so a
 //! pipeline that runs again, however far ahead of the device, allocates nothing more.
 
-use super::block::Counted;
+use super::slab::Slab;
 use crate::error::Result;
 use crate::host_memory::{HostMemory, try_vec};
 use crate::lock;
-use crate::runtime::submit::{Address, Point, Scheduler, Serial, StreamId};
+use crate::runtime::submit::{Address, Point, Scheduler, StreamId};
 use crate::settings::SETTINGS;
 use crate::ze::{Memory, unless_gone};
 use halide_ze_abi::thresholds::STAGED_PIECE;
@@ -33,14 +33,8 @@ struct Slot {
     returned: u64,
 }
 
-/// The memory of all slots of one size.
-struct Slab {
-    memory: Memory,
-    serial: Serial,
-    _counted: Counted,
-}
-
 struct Stock {
+    /// The memory of all slots of one size.
     slab: Arc<Slab>,
     /// The slots that are not leased, by offset.
     free: VecDeque<Slot>,
@@ -76,16 +70,16 @@ pub struct Stage<'a> {
 }
 
 impl Arena {
-    fn stock_up(&self, scheduler: &Scheduler) -> Option<Stock> {
+    fn stock_up(&self, scheduler: &Arc<Scheduler>) -> Option<Stock> {
         let memory = Memory::pinned(scheduler.context(), self.slots * self.slot_bytes).ok()?;
-        let slab = Slab { _counted: Counted::new(memory.size), serial: Serial::next(), memory };
+        let slab = Slab::allocated(memory, scheduler);
         let slot = |index| Slot { offset: index * self.slot_bytes, last_use: None, returned: 0 };
-        Some(Stock { slab: Arc::new(slab), free: (0..self.slots).map(slot).collect(), returns: 0 })
+        Some(Stock { slab, free: (0..self.slots).map(slot).collect(), returns: 0 })
     }
 
     /// An idle slot, else the oldest that only the caller's own stream is busy with. The caller's own
     /// come first and in a fixed order, so that each frame gets the same ones and can be replayed.
-    fn lease(&self, scheduler: &Scheduler, main: StreamId) -> Option<(Arc<Slab>, Slot)> {
+    fn lease(&self, scheduler: &Arc<Scheduler>, main: StreamId) -> Option<(Arc<Slab>, Slot)> {
         let mut stock = lock(&self.stock);
         if stock.is_none() && self.slots > 0 {
             *stock = self.stock_up(scheduler);
@@ -118,7 +112,7 @@ impl Staging {
     pub fn take(&self, main: StreamId, bytes: u64) -> Result<Stage<'_>> {
         let scheduler = &*self.scheduler;
         if let Some(arena) = self.arenas.iter().find(|arena| arena.slot_bytes >= bytes)
-            && let Some((slab, slot)) = arena.lease(scheduler, main)
+            && let Some((slab, slot)) = arena.lease(&self.scheduler, main)
         {
             let space = Space::Slot { arena, slab, offset: slot.offset };
             let stage = Stage { scheduler, space, busy_until: slot.last_use };
@@ -138,9 +132,8 @@ impl Staging {
             let is_unused = |stock: &mut Stock| {
                 stock.free.len() as u64 == arena.slots && stock.free.iter().all(is_idle)
             };
-            if let Some(stock) = lock(&arena.stock).take_if(is_unused) {
-                scheduler.forget(stock.slab.serial);
-            }
+            let unused = lock(&arena.stock).take_if(is_unused);
+            drop(unused);
         }
     }
 }

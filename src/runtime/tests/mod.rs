@@ -2,6 +2,8 @@
 //! checks: no misuse, and no object left.
 
 mod allocator;
+mod allocator_model;
+mod application;
 mod driver;
 mod handles;
 mod lifetimes;
@@ -12,3 +14,4 @@ mod replay;
 mod rig;
 mod sharing;
 mod threads;
+mod transfers;

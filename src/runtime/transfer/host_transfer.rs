@@ -7,6 +7,7 @@ use crate::error::Result;
 use crate::host_memory::HostMemory;
 use crate::plan::copy::route::{self, Direction, HostKind, Pace, Route, Traits, Transfer};
 use crate::plan::copy::{Method, Plan};
+use crate::plan::sharing::writes_whole_lines;
 use crate::runtime::device::{Device, OwnedBlock, Queue};
 use crate::runtime::diagnostics::stats::STATS;
 use crate::runtime::diagnostics::trace;
@@ -28,30 +29,59 @@ impl HostTransfer<'_> {
         let device = &self.block.device;
         device.context().check_alive()?;
         let pinned = pinned::holding(self.host);
-        let host = match &pinned {
-            None => HostKind::Ordinary,
-            Some(pinned) if pinned.is_on(device) && !pinned.is_large() => HostKind::Pinned,
-            Some(_) => HostKind::OutOfReach,
-        };
-        let transfer = Transfer {
-            direction: self.direction,
-            pace: self.pace,
-            host,
-            addressing: addressing(&[self.block]),
-        };
-        let route = Route::choose(plan, transfer, &traits(device, self.queue.stream_on(device)));
-        let copier = Copier::for_route(self.queue, device, route, self.direction);
-        copier.log(plan);
+        let pinned = pinned.as_deref();
         trace::transfer(self.direction, self.host.address(), plan.bytes(), pinned.is_some());
-        let pending = match route {
-            Route::Direct(method) => self.direct(copier, method, plan, pinned.as_deref())?,
-            Route::Staged(method) => self.staged(copier, method, plan, pinned.as_deref())?,
-        };
+        let host = self.host_kind(plan, pinned);
+        let (route, mut outcome) = self.travel(plan, host, pinned);
+        // The driver reports memory that it cannot pin, such as a camera's, as a lack of memory.
+        if host == HostKind::Ordinary
+            && matches!(route, Route::Direct(_))
+            && outcome.is_err()
+            && !device.is_lost()
+        {
+            (_, outcome) = self.travel(plan, HostKind::OutOfReach, pinned);
+        }
+        let pending = outcome?;
         match self.direction {
             Direction::Upload => STATS.bytes_to_device.add(plan.bytes()),
             Direction::Download => STATS.bytes_to_host.add(plan.bytes()),
         };
         Ok(pending)
+    }
+
+    fn host_kind(&self, plan: &Plan, pinned: Option<&OwnedBlock>) -> HostKind {
+        let device = &self.block.device;
+        let gpu = device.gpu();
+        let is_download = self.direction == Direction::Download;
+        let Some(pinned) = pinned else {
+            let would_abort =
+                is_download && gpu.aborts_on_unpinnable_memory() && !self.host.can_be_pinned();
+            let is_ordinary = !would_abort && !pinned::is_near(self.host.addresses());
+            return if is_ordinary { HostKind::Ordinary } else { HostKind::OutOfReach };
+        };
+        let shares_lines =
+            is_download && gpu.integrated && !writes_whole_lines(plan, self.host.address());
+        let is_in_reach = pinned.is_on(device) && !pinned.is_large() && !shares_lines;
+        if is_in_reach { HostKind::Pinned } else { HostKind::OutOfReach }
+    }
+
+    fn travel(
+        &self,
+        plan: &Plan,
+        host: HostKind,
+        pinned: Option<&OwnedBlock>,
+    ) -> (Route, Result<Pending>) {
+        let &HostTransfer { queue, block, direction, pace, .. } = self;
+        let device = &block.device;
+        let transfer = Transfer { direction, pace, host, addressing: addressing(&[block]) };
+        let route = Route::choose(plan, transfer, &traits(device, queue.stream_on(device)));
+        let copier = Copier::for_route(queue, device, route, direction);
+        copier.log(plan);
+        let outcome = match route {
+            Route::Direct(method) => self.direct(copier, method, plan, pinned),
+            Route::Staged(method) => self.staged(copier, method, plan, host),
+        };
+        (route, outcome)
     }
 
     fn direct(
@@ -108,10 +138,10 @@ impl HostTransfer<'_> {
         copier: Copier,
         method: Method,
         plan: &Plan,
-        pinned: Option<&OwnedBlock>,
+        kind: HostKind,
     ) -> Result<Pending> {
         let direction = self.direction;
-        if pinned.is_some() {
+        if kind != HostKind::Ordinary {
             let access = if direction == Direction::Upload { Access::Read } else { Access::Write };
             pinned::wait_for_host(self.host, access)?;
         }

@@ -181,7 +181,10 @@ functions! { machine;
     zeCommandListAppendMemoryCopy(list, dst: usize, src: usize, bytes: usize, signal: Handle,
         _: u32, _: Events) => {
         let needs = [src, dst].map(|side| machine.heap.holding(side, bytes).unwrap_or(Handle::NULL));
-        machine.append(list, Action::Copy { src, dst, bytes }, signal, needs.into())
+        match needs.contains(&Handle::NULL) && !machine.pins_ordinary_memory {
+            true => Err(Refusal::Status(Status::ERROR_OUT_OF_DEVICE_MEMORY)),
+            false => machine.append(list, Action::Copy { src, dst, bytes }, signal, needs.into()),
+        }
     };
     zeCommandListAppendBarrier(list, signal: Handle, _: u32, _: Events) =>
         machine.append(list, Action::Barrier, signal, Vec::new());

@@ -73,6 +73,7 @@ pub struct Arguments {
 pub struct Machine {
     pub pace: Pace,
     pub share_failing: f64,
+    pub pins_ordinary_memory: bool,
     pub dice: fastrand::Rng,
     pub calls: HashMap<&'static str, usize>,
     pub stalls: usize,
@@ -92,6 +93,7 @@ pub fn start(pace: Pace, seed: u64) -> Handle {
     machines.push(Box::leak(Box::new(Mutex::new(Machine {
         pace,
         share_failing: 0.0,
+        pins_ordinary_memory: true,
         dice: fastrand::Rng::with_seed(seed),
         calls: HashMap::new(),
         stalls: 0,

@@ -68,6 +68,11 @@ impl Fake {
         self.machine().share_failing = share;
     }
 
+    /// Fails each copy of memory that is not the driver's, as Intel's driver does a camera's.
+    pub fn refuse_ordinary_memory(&self) {
+        self.machine().pins_ordinary_memory = false;
+    }
+
     /// Runs all that can run, unobserved by the library.
     pub fn catch_up(&self) {
         let mut machine = self.machine();

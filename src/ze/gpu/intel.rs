@@ -8,6 +8,7 @@ use ze_sys::{ZE_DEVICE_TYPE_GPU, api_version};
 const INTEL: u32 = 0x8086;
 
 // The build numbers of releases.
+const RELEASE_22_49: u32 = 25018;
 const RELEASE_23_13: u32 = 26032;
 const RELEASE_24_45: u32 = 31740;
 const RELEASE_24_52: u32 = 32149;
@@ -15,6 +16,7 @@ const RELEASE_25_22: u32 = 33944;
 const RELEASE_25_44: u32 = 36015;
 const RELEASE_26_01: u32 = 36711;
 const RELEASE_26_22: u32 = 38646;
+const RELEASE_26_31: u32 = 39395;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Generation {
@@ -90,6 +92,21 @@ impl Gpu {
     /// Older drivers map ordinary memory for a region copy as if its rows had no gaps.
     pub fn copies_pitched_host_memory(&self) -> bool {
         !self.is_intel_gpu() || self.driver_build() >= RELEASE_26_01
+    }
+
+    /// Whether the driver caches an import of host memory when it is freed, and hands those pages out
+    /// as new memory. Memory that the application may free or reuse must then never be imported.
+    pub fn keeps_ended_imports(&self) -> bool {
+        self.generation() == Some(Generation::Xe2) && self.driver_build() <= RELEASE_26_31
+    }
+
+    pub fn imports_application_memory(&self) -> bool {
+        self.imports_host_memory && !self.keeps_ended_imports()
+    }
+
+    /// Whether a copy to host memory that cannot be pinned ends the process, and does not just fail.
+    pub fn aborts_on_unpinnable_memory(&self) -> bool {
+        self.is_intel_gpu() && self.driver_build() < RELEASE_22_49
     }
 
     /// Whether a kernel may read texels from before a write, even across a barrier. Only the start

@@ -31,7 +31,7 @@ fn change(traits: &mut Traits, word: &str) {
             traits.max_group = 1024;
             traits.local_memory = 64 << 10;
             traits.max_allocation = (4 << 30) - (8 << 10);
-            traits.driver_build = traits.driver_build.max(38000);
+            traits.driver_build = traits.driver_build.max(if discrete { 38000 } else { 39500 });
         }
         ("npu", _) => traits.kind = ZE_DEVICE_TYPE_VPU,
         ("old", _) => {

@@ -1,0 +1,63 @@
+//! One allocation of the driver that is divided among several users.
+
+use crate::runtime::diagnostics::stats::STATS;
+use crate::runtime::submit::{Scheduler, Serial};
+use crate::ze::Memory;
+use std::ops::Range;
+use std::sync::Arc;
+
+/// Counts memory of the driver in the statistics for as long as it lives.
+pub(super) struct Counted(u64);
+
+impl Counted {
+    pub fn new(bytes: u64) -> Counted {
+        STATS.driver_allocations.add(1);
+        STATS.peak_allocated_bytes.raise_to(STATS.allocated_bytes.add(bytes));
+        Counted(bytes)
+    }
+}
+
+impl Drop for Counted {
+    fn drop(&mut self) {
+        STATS.driver_frees.add(1);
+        STATS.allocated_bytes.subtract(self.0);
+    }
+}
+
+/// Each user waits for its own commands before it lets go.
+pub struct Slab {
+    pub memory: Memory,
+    pub(super) serial: Serial,
+    scheduler: Arc<Scheduler>,
+    _counted: Counted,
+}
+
+impl Slab {
+    pub(super) fn allocated(memory: Memory, scheduler: &Arc<Scheduler>) -> Arc<Slab> {
+        let counted = Counted::new(memory.size);
+        Slab::new(memory, scheduler, counted)
+    }
+
+    /// It counts as an allocation, but its bytes are the application's.
+    pub fn imported(memory: Memory, scheduler: &Arc<Scheduler>) -> Arc<Slab> {
+        Slab::new(memory, scheduler, Counted::new(0))
+    }
+
+    fn new(memory: Memory, scheduler: &Arc<Scheduler>, _counted: Counted) -> Arc<Slab> {
+        Arc::new(Slab { memory, serial: Serial::next(), scheduler: scheduler.clone(), _counted })
+    }
+
+    pub fn addresses(&self) -> Range<usize> {
+        self.memory.address..self.memory.address + self.memory.size as usize
+    }
+
+    pub fn is_for(&self, scheduler: &Arc<Scheduler>) -> bool {
+        Arc::ptr_eq(&self.scheduler, scheduler)
+    }
+}
+
+impl Drop for Slab {
+    fn drop(&mut self) {
+        self.scheduler.forget(self.serial);
+    }
+}
