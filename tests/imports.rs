@@ -16,6 +16,7 @@ const LAYERS: &[(&str, &[&[&str]])] = &[
             &["submit"],
             &["memory"],
             &["kernel"],
+            &["tuner"],
             &["device"],
             &["pinned"],
             &["transfer"],

@@ -36,6 +36,8 @@ class Kernel:
     local_memory_bytes: int
     simd_width: int | None
     spill_bytes: int | None
+    form: str | None
+    """The tuned form, such as "lanes16-y2", if the kernel ran in one."""
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 use super::kernel::Modules;
 use super::memory::{Block, Lifespan, Pool, Shape, Slab, Staging};
 use super::submit::{Scheduler, StreamId, Streams};
+use super::tuner::Tuner;
 use crate::error::Result;
 use crate::ze::{Context, Gpu, Memory, Owner, unless_gone};
 use std::cell::Cell;
@@ -15,6 +16,7 @@ pub struct Device {
     pub pool: Pool,
     pub staging: Staging,
     pub modules: Modules,
+    pub tuner: Tuner,
 }
 
 impl Device {
@@ -23,7 +25,8 @@ impl Device {
         let scheduler = Arc::new(Scheduler::new(context));
         let pool = Pool::new(&scheduler);
         let staging = Staging::new(&scheduler);
-        Arc::new(Device { scheduler, pool, staging, modules })
+        let tuner = Tuner::new(&scheduler);
+        Arc::new(Device { scheduler, pool, staging, tuner, modules })
     }
 
     pub fn context(&self) -> &Arc<Context> {
@@ -49,7 +52,11 @@ impl Device {
         lifespan: Lifespan,
         stream: StreamId,
     ) -> Result<OwnedBlock> {
-        let block = self.pool.allocate(shape, lifespan, stream)?;
+        let allocate = || self.pool.allocate(shape, lifespan, stream);
+        let block = match allocate() {
+            Err(error) if error.is_out_of_memory() && self.tuner.stop() => allocate()?,
+            allocated => allocated?,
+        };
         Ok(OwnedBlock { block: Some(block), device: self.clone() })
     }
 
@@ -71,6 +78,7 @@ impl Device {
     /// Frees all that no live buffer needs, and the lists of each main stream that `may_stop`.
     /// What cannot be waited for stays.
     pub fn release(&self, may_stop: impl Fn(StreamId) -> bool) {
+        self.tuner.release();
         let finish = || self.scheduler.finish(Streams::All);
         unless_gone(finish().or_else(|_| finish()));
         if self.is_lost() {

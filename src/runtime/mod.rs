@@ -6,7 +6,8 @@
 //! | [`submit`] | Streams, the order between them, commands and replay. It knows uses, not memory |
 //! | [`memory`] | Blocks, the pool and staging memory |
 //! | [`kernel`] | Programs, their modules on a device, and the disk cache |
-//! | [`device`] | A bundle of those three for one context |
+//! | [`tuner`] | Finds the quickest form of each kernel |
+//! | [`device`] | The scheduler, memory, modules and tuner of one context |
 //! | [`pinned`] | Host memory that a device knows |
 //! | [`transfer`] | Carries out a copy's plan |
 //! | [`buffer`] | Allocations and views, and the dirty-flag check |
@@ -31,3 +32,4 @@ pub mod submit;
 #[cfg(test)]
 mod tests;
 pub mod transfer;
+pub mod tuner;

@@ -1,6 +1,7 @@
 //! The `HL_ZE_*` environment variables, read once. A bad value gets a warning and the default.
 
 mod names;
+mod tuning;
 mod values;
 
 pub use crate::environment::word;
@@ -9,6 +10,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::LazyLock;
+pub use tuning::{Forcing, ProcessorKind, TuneMode};
 
 /// How the host waits for a device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,11 +40,12 @@ const SUBMISSIONS: [(&str, Option<bool>); 3] =
     [("auto", None), ("immediate", Some(true)), ("batched", Some(false))];
 
 pub struct Settings {
-    /// The plainest way to do everything. `repair`, `replay` and `pool_bytes` already obey it.
+    /// The plainest way to do everything. `repair`, `replay`, `tune` and `pool_bytes` already obey it.
     pub safe: bool,
     /// Whether a kernel's text may be changed.
     pub repair: bool,
     pub replay: bool,
+    pub tune: TuneMode,
     pub wait: WaitMode,
     pub driver: DriverChoice,
     pub fallback: bool,
@@ -61,6 +64,8 @@ pub struct Settings {
     pub bridge: Option<PathBuf>,
     /// A file to create at first use, by which `halide-ze run` learns that the library ran.
     pub marker: Option<PathBuf>,
+    /// A file from which `halide-ze tune` learns the results.
+    pub tuning_report: Option<PathBuf>,
 }
 
 pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
@@ -76,9 +81,12 @@ impl Settings {
     fn read() -> Settings {
         let safe = switch("HL_ZE_SAFE").unwrap_or(false);
         let pool_bytes = size("HL_ZE_POOL_MB");
+        let repair = switch("HL_ZE_REPAIR").unwrap_or(true) && !safe;
+        let tune = parsed("HL_ZE_TUNE", tuning::EXPECTED, TuneMode::parse);
         Settings {
             safe,
-            repair: switch("HL_ZE_REPAIR").unwrap_or(true) && !safe,
+            repair,
+            tune: if repair { tune.unwrap_or(TuneMode::Off) } else { TuneMode::Off },
             replay: switch("HL_ZE_REPLAY").unwrap_or(true) && !safe,
             wait: choice("HL_ZE_WAIT", &WAIT_MODES),
             driver: choice("HL_ZE_DRIVER", &DRIVER_CHOICES),
@@ -97,6 +105,7 @@ impl Settings {
             trace: path("HL_ZE_TRACE"),
             bridge: library("HL_ZE_BRIDGE"),
             marker: path("HL_ZE_MARKER"),
+            tuning_report: path("HL_ZE_TUNING_REPORT"),
         }
     }
 
@@ -110,6 +119,7 @@ impl Settings {
             "HL_ZE_SAFE": self.safe,
             "HL_ZE_REPAIR": self.repair,
             "HL_ZE_REPLAY": self.replay,
+            "HL_ZE_TUNE": self.tune.to_string(),
             "HL_ZE_WAIT": name_of(self.wait, &WAIT_MODES),
             "HL_ZE_DRIVER": name_of(self.driver, &DRIVER_CHOICES),
             "HL_ZE_FALLBACK": self.fallback,

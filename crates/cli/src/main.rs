@@ -1,6 +1,7 @@
 //! The `halide-ze` command. It reaches the runtime as any program does, through `libhalide_ze.so`.
 
 mod binary;
+mod columns;
 mod devices;
 mod doctor;
 mod itself;
@@ -13,11 +14,13 @@ mod scratch;
 mod selftest;
 mod settings;
 mod signals;
+mod tune;
 mod units;
 
 use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
 use report::{Format, say};
+use run::Summary;
 use serde_json::json;
 use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
@@ -59,6 +62,12 @@ enum Command {
         #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
         program: Vec<OsString>,
     },
+    /// Run a program, tune its kernels for later runs, and print what each gained on standard error
+    Tune {
+        /// The program and its arguments
+        #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+        program: Vec<OsString>,
+    },
     /// Print the time of each stage and copy, with advice, from saved traces
     Profile {
         /// A file that HL_ZE_TRACE or halide_ze_trace_start has named
@@ -83,8 +92,12 @@ fn execute(command: Command, format: Format) -> Result<ExitCode> {
         Command::Profile { traces } => profile::report(&traces),
         Command::Precompile { binary } => precompile::report(&binary),
         Command::Run { profile, program } => {
-            let profile = profile.then_some(format);
-            return run::run(&program[0], &program[1..], profile).map(ExitCode::from);
+            let summary = profile.then_some(Summary::Profile);
+            return run::run(&program[0], &program[1..], summary, format).map(ExitCode::from);
+        }
+        Command::Tune { program } => {
+            let summary = Some(Summary::Tuning);
+            return run::run(&program[0], &program[1..], summary, format).map(ExitCode::from);
         }
     }?;
     match report.print(format, std::io::stdout()) {

@@ -1,11 +1,10 @@
 //! The kinds of repair, and their names in the log and the docs.
 
-use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fmt;
 
 /// How many places each kind of repair has changed.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Repairs(BTreeMap<RepairKind, usize>);
 
 impl Repairs {
@@ -24,7 +23,7 @@ impl Repairs {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum RepairKind {
     ThreeLanes,
     HighLanes,
@@ -50,8 +49,6 @@ pub enum RepairKind {
     MisalignedVectors,
     StaleTexels,
     HiddenNames,
-    NarrowedFloats,
-    FusedProducts,
 }
 
 impl RepairKind {
@@ -92,8 +89,6 @@ impl fmt::Display for RepairKind {
             Self::MisalignedVectors => "vector in a fused allocation",
             Self::StaleTexels => "texel after its store",
             Self::HiddenNames => "hidden name",
-            Self::NarrowedFloats => "float to a narrow integer",
-            Self::FusedProducts => "strict product",
         })
     }
 }

@@ -6,11 +6,10 @@
 use crate::outline::halide_target;
 use crate::syntax::{Base, Block, Declaration, Expr, ExprKind, Function, Module};
 use crate::types::{Numeric, Scalar};
-use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 use std::ffi::CString;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
     /// With its size, where the type is a built-in one.
     Scalar(Option<usize>),
@@ -20,7 +19,7 @@ pub enum Kind {
     Local,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Parameter {
     pub name: String,
     pub kind: Kind,
@@ -33,7 +32,7 @@ pub struct Parameter {
     pub element: usize,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Signature {
     pub name: CString,
     /// Without the `__local` one that Halide adds last.

@@ -1,8 +1,6 @@
 //! Why the compiler leaves a kernel alone, or cannot make one form of it.
 
-use serde::{Deserialize, Serialize};
-
-#[derive(Clone, Debug, PartialEq, thiserror::Error, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Unsupported {
     #[error("its text is not understood")]
     NotUnderstood,
@@ -17,7 +15,7 @@ pub enum Unsupported {
     )]
     AmbiguousName(String),
     #[error("{0}")]
-    Form(#[serde(skip)] &'static str),
+    Form(&'static str),
 }
 
 pub type Result<T> = std::result::Result<T, Unsupported>;

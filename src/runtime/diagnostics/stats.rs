@@ -52,7 +52,7 @@ macro_rules! for_each_counter {
 }
 pub(crate) use for_each_counter;
 
-for_each_counter!(counters, replay_hits replay_misses bytes_staged modules_through_ocloc repairs split_launches folded_launches);
+for_each_counter!(counters, replay_hits replay_misses bytes_staged modules_through_ocloc repairs split_launches folded_launches tuned_launches);
 
 /// What has happened since [`all`] gave `earlier`. The counters of memory held keep their values.
 pub fn since(earlier: &[(&str, u64)]) -> Vec<(&'static str, u64)> {

@@ -9,7 +9,7 @@ use super::program::{Author, Program};
 use super::support::Support;
 use crate::error::{KernelFault, Result};
 use crate::runtime::diagnostics::stats::STATS;
-use crate::runtime::submit::Kernel;
+use crate::runtime::submit::{Argument, Grid, Kernel};
 use crate::settings::SETTINGS;
 use crate::ze::{Gpu, KernelProperties};
 use halide_ze_compiler::{Extra, Form, Mapping, ONLY_KERNEL};
@@ -24,6 +24,16 @@ pub struct Instance {
     pub extras: Vec<Extra>,
     /// The stem of the file in which `HL_ZE_DUMP` puts its module's text.
     pub module_name: String,
+}
+
+impl Instance {
+    /// The values of its extras, for a launch on Halide's `grid`.
+    pub fn extra_arguments(&self, grid: &Grid) -> impl Iterator<Item = Argument> {
+        self.extras.iter().map(|extra| match *extra {
+            Extra::GroupSide(axis) => Argument::word(grid.group[axis]),
+            Extra::GroupCount(axis) => Argument::word(grid.groups[axis]),
+        })
+    }
 }
 
 pub(super) struct Build {
@@ -125,7 +135,12 @@ impl Build {
     }
 }
 
-fn instantiate(loaded: &Loaded, program: &Program, kernel: usize, form: &Form) -> Result<Instance> {
+pub(super) fn instantiate(
+    loaded: &Loaded,
+    program: &Program,
+    kernel: usize,
+    form: &Form,
+) -> Result<Instance> {
     let name = match form.suits_a_whole_pipeline() {
         true => program.kernels[kernel].name.clone(),
         false => CString::new(ONLY_KERNEL).unwrap_or_default(),

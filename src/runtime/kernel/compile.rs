@@ -24,6 +24,8 @@ pub struct Job<'a> {
     pub large_buffers: bool,
     pub emulates_doubles: bool,
     pub author: Author,
+    /// The tuner tries the module, and stores it only if it wins.
+    pub is_trial: bool,
 }
 
 impl Job<'_> {
@@ -102,6 +104,9 @@ fn into_cache(context: &Arc<Context>, job: &Job, key: &Key, flags: &CStr) -> Res
         Author::Application => STATS.modules_compiled.add(1),
         Author::Library => STATS.helper_modules_compiled.add(1),
     };
+    if job.is_trial {
+        return Ok(Compiled { module, cached: Ok(()) });
+    }
     let cached = cache::store(key, || module.native_binary().map_err(io::Error::other));
     let cached = cached.inspect_err(|why| log::info!("a module is not cached: {why}"));
     Ok(Compiled { module, cached })

@@ -9,7 +9,7 @@ use crate::error::{KernelFault, Result, failure};
 use crate::lock;
 use crate::runtime::diagnostics::stats::STATS;
 use crate::ze::{Context, Gpu, Module};
-use halide_ze_compiler::{Extra, Form, Repair};
+use halide_ze_compiler::{Extra, Form, Mapping, Repair};
 use std::collections::HashSet;
 use std::ffi::CString;
 use std::sync::{Arc, Mutex, Once, OnceLock};
@@ -33,8 +33,8 @@ pub(super) struct Loaded {
 }
 
 pub(super) struct Compiler {
-    context: Arc<Context>,
-    options: String,
+    pub context: Arc<Context>,
+    pub options: String,
     /// The repairs that have been logged and counted. Every form of a kernel repeats them.
     reported: Mutex<HashSet<String>>,
     /// Dumps the source as it was received.
@@ -102,6 +102,7 @@ impl Compiler {
             large_buffers: form.large,
             emulates_doubles: support == Support::Emulated,
             author: program.author,
+            is_trial: matches!(form.mapping, Mapping::Tuned(_)),
         };
         let compiled = compile::module(&self.context, &job)?;
         if let Err(why) = compiled.cached {

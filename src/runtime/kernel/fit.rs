@@ -14,10 +14,22 @@ use std::sync::Arc;
 pub(super) const USUAL_LARGEST_GROUP: u32 = 1024;
 
 /// A launch within every limit of the device and the kernel.
+#[derive(Clone)]
 pub struct Launchable {
     pub instance: Arc<Instance>,
     /// As the device runs it.
     pub grid: Grid,
+}
+
+impl Launchable {
+    /// Nothing, if the grid is over a limit.
+    pub fn checked(gpu: &Gpu, instance: Arc<Instance>, grid: Grid) -> Option<Launchable> {
+        let fits = grid.local_bytes <= gpu.local_memory
+            && within(grid.groups, gpu.max_group_count)
+            && within(grid.group, gpu.max_group_size)
+            && items(grid.group) <= instance.properties.largest_group.into();
+        fits.then_some(Launchable { instance, grid })
+    }
 }
 
 /// The limit that a group has met.
@@ -38,13 +50,7 @@ fn within(sizes: [u32; 3], limits: [u32; 3]) -> bool {
 
 /// The usual case: a kernel that has run before, on a grid that fits. It compiles nothing.
 pub(super) fn ready(build: &Build, kernel: usize, form: &Form, grid: &Grid) -> Option<Launchable> {
-    let gpu = build.gpu();
-    let instance = build.ready(kernel, form)?;
-    let fits = grid.local_bytes <= gpu.local_memory
-        && within(grid.groups, gpu.max_group_count)
-        && within(grid.group, gpu.max_group_size)
-        && items(grid.group) <= instance.properties.largest_group.into();
-    fits.then_some(Launchable { instance, grid: *grid })
+    Launchable::checked(build.gpu(), build.ready(kernel, form)?, *grid)
 }
 
 /// `grid` is not empty. The first launch that needs a form compiles it.

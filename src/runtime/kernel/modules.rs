@@ -5,6 +5,7 @@ use super::compiler::Compiler;
 use super::fit::{self, Launchable};
 use super::once::is_refusal;
 use super::program::Program;
+use super::tunable::Tunable;
 use crate::error::{Result, fail};
 use crate::lock;
 use crate::runtime::submit::{Grid, Kernel};
@@ -96,6 +97,15 @@ impl Modules {
         options: impl FnOnce() -> String,
     ) -> Result<Arc<Kernel>> {
         Ok(self.launchable(program, index, &form, grid, options)?.instance.kernel.clone())
+    }
+
+    pub fn tunable(
+        &self,
+        program: &Arc<Program>,
+        index: usize,
+        options: impl FnOnce() -> String,
+    ) -> Tunable {
+        Tunable { build: self.build(program, options), program: program.clone(), index }
     }
 
     /// Puts in the cache all forms of the program that buffers under 4 GiB can need.

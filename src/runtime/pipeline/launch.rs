@@ -10,7 +10,7 @@ use crate::runtime::memory::Shape;
 use crate::runtime::submit::{
     Access, Argument, Command, Completion, Grid, Launch, LaunchOrigin, Point, Work,
 };
-use halide_ze_compiler::Extra;
+use crate::runtime::tuner::{Advice, Planned};
 use halide_ze_compiler::signature::{Kind, Parameter, Signature};
 use std::borrow::Cow;
 use std::cell::Cell;
@@ -35,12 +35,6 @@ pub struct Request<'a, A> {
     pub index: usize,
     pub grid: Grid,
     pub arguments: &'a A,
-}
-
-impl<A> Request<'_, A> {
-    fn origin(&self) -> LaunchOrigin {
-        LaunchOrigin { program: self.program.id, index: self.index, grid: self.grid }
-    }
 }
 
 /// A launch that has been queued.
@@ -84,9 +78,8 @@ fn launch_with(
         fail!("it takes {} arguments, not {count}", signature.parameters.len());
     }
     pin_buffers(queue, signature, request.arguments, pins)?;
-    let is_wanted = |expected: &Launch| is_repeat_of(expected, request, pins);
-    let touches = pins.iter().map(Pin::touch);
-    let point = match queue.device.scheduler.repeat_launch(queue.stream, touches, is_wanted) {
+    queue.device.tuner.give_way();
+    let point = match repeat(queue, request, pins) {
         Some(point) => Some(point),
         None => submit(queue, request, pins, values)?,
     };
@@ -96,12 +89,28 @@ fn launch_with(
     Ok(Some(Queued { point, uses_host_memory }))
 }
 
-/// Whether the request is the one from which `earlier` was made. It has then passed every check.
-fn is_repeat_of(earlier: &Launch, request: &Request<impl Arguments>, pins: &[Pin]) -> bool {
-    if earlier.origin != Some(request.origin()) {
-        return false;
+/// Queues the launch that a replay expects next, if it was made from the same request. That has then
+/// passed every check.
+fn repeat(queue: &Queue, request: &Request<impl Arguments>, pins: &[Pin]) -> Option<Point> {
+    let mut is_tuned = false;
+    let is_wanted = |expected: &Launch| {
+        let Some(origin) = &expected.origin else { return false };
+        is_tuned = origin.is_tuned;
+        origin.program == request.program.id
+            && origin.index == request.index
+            && origin.grid == request.grid
+            && has_same_arguments(expected, request.arguments, pins)
+            && origin.allowance.as_ref().is_none_or(|allowance| allowance.take_one())
+    };
+    let touches = pins.iter().map(Pin::touch);
+    let point = queue.device.scheduler.repeat_launch(queue.stream, touches, is_wanted)?;
+    if is_tuned {
+        STATS.tuned_launches.add(1);
     }
-    let arguments = request.arguments;
+    Some(point)
+}
+
+fn has_same_arguments(earlier: &Launch, arguments: &impl Arguments, pins: &[Pin]) -> bool {
     let mut pins = pins.iter();
     let mut values = earlier.arguments.iter().take(arguments.count()).enumerate();
     values.all(|(at, &value)| match value.as_word() {
@@ -124,13 +133,23 @@ fn submit(
     if grid.groups.contains(&0) || grid.group.contains(&0) {
         return Ok(None);
     }
-    let options = || arguments.build_options();
-    let Launchable { instance, grid: fitted } =
-        queue.device.modules.launchable(program, index, &form, &grid, options)?;
-    values.extend(instance.extras.iter().map(|extra| match *extra {
-        Extra::GroupSide(axis) => Argument::word(grid.group[axis]),
-        Extra::GroupCount(axis) => Argument::word(grid.groups[axis]),
-    }));
+    let planned = Planned {
+        modules: &queue.device.modules,
+        stream: queue.stream,
+        program,
+        index,
+        options: &|| arguments.build_options(),
+        grid,
+        form: &form,
+        arguments: values,
+        memory: &|at| (&pins[at].block, pins[at].address()),
+    };
+    let Advice { tuned, allowance, stopwatch } = queue.device.tuner.advise(&planned);
+    let (tuning, Launchable { instance, grid: fitted }) = match tuned {
+        Some(tuned) => (Some(tuned.tuning), tuned.launchable),
+        None => (None, planned.original()?),
+    };
+    values.extend(instance.extra_arguments(&grid));
     log::debug!(
         "launch {} on {}: {:?} groups of {:?}, {} bytes of local memory",
         signature.name.to_string_lossy(),
@@ -142,8 +161,16 @@ fn submit(
     log::trace!("with {values:x?}");
     log::trace!("from {}.cl", instance.module_name);
     // A launch that is logged, or counted as split or folded, has to come this way every time.
-    let is_plain = instance.extras.is_empty() && !log::log_enabled!(log::Level::Debug);
-    let origin = is_plain.then(|| request.origin());
+    let is_tuned = tuning.is_some();
+    let may_repeat =
+        (is_tuned || instance.extras.is_empty()) && !log::log_enabled!(log::Level::Debug);
+    let origin = may_repeat.then_some(LaunchOrigin {
+        program: program.id,
+        index,
+        grid,
+        is_tuned,
+        allowance,
+    });
     let (kernel, properties) = (instance.kernel.clone(), instance.properties);
     let launch = Launch { kernel, grid: fitted, arguments: Cow::Borrowed(values), origin };
     let work = Work {
@@ -154,12 +181,21 @@ fn submit(
             groups: grid.groups,
             group: grid.group,
             local_bytes: grid.local_bytes,
+            tuning: tuning.as_deref(),
             simd_width: properties.simd_width,
             spill_bytes: properties.spill_bytes,
         }),
         completion: Completion::Unwatched,
     };
-    queue.device.scheduler.submit(queue.stream, pins.iter().map(Pin::touch), work).map(Some)
+    let scheduler = &queue.device.scheduler;
+    let point = scheduler.submit(queue.stream, pins.iter().map(Pin::touch), work)?;
+    if is_tuned {
+        STATS.tuned_launches.add(1);
+    }
+    if let Some(stopwatch) = stopwatch {
+        stopwatch.stop(scheduler, point);
+    }
+    Ok(Some(point))
 }
 
 #[cold]

@@ -22,6 +22,7 @@ impl PartialEq for Launch<'_> {
         Arc::ptr_eq(&self.kernel, &other.kernel)
             && self.grid == other.grid
             && self.arguments == other.arguments
+            && self.origin == other.origin
     }
 }
 
@@ -88,7 +89,7 @@ impl Command<'_> {
             Command::Launch(ref launch) => Command::Launch(Launch {
                 kernel: launch.kernel.clone(),
                 grid: launch.grid,
-                origin: launch.origin,
+                origin: launch.origin.clone(),
                 arguments: Cow::Owned(launch.arguments.to_vec()),
             }),
             Command::Copy { src, dst, bytes } => Command::Copy { src, dst, bytes },

@@ -3,7 +3,8 @@
 use super::ids::{Address, Serial};
 use super::uses::Access;
 use crate::ze;
-use std::sync::Mutex;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 /// How many work-groups a launch has, and how many items each.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Hash)]
@@ -42,12 +43,42 @@ impl ArgumentKind {
 
 /// A launch as its pipeline asked for it. Launches from equal origins, with equal arguments, have the
 /// same kernel and grid, so a replay can be recognised before those have been worked out.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct LaunchOrigin {
     pub program: usize,
     /// Among the program's kernels.
     pub index: usize,
     pub grid: Grid,
+    pub is_tuned: bool,
+    /// Absent if the launch may be recognised for ever.
+    pub allowance: Option<Arc<RepeatAllowance>>,
+}
+
+/// How many more launches may be recognised by their origin, before one has its form worked out again.
+#[derive(Default)]
+pub struct RepeatAllowance(AtomicI64);
+
+impl RepeatAllowance {
+    #[inline]
+    pub fn take_one(&self) -> bool {
+        self.0.fetch_sub(1, Relaxed) > 0
+    }
+
+    /// Replaces what is left.
+    pub fn grant(&self, launches: u32) {
+        self.0.store(launches.into(), Relaxed);
+    }
+
+    pub fn revoke(&self) {
+        self.grant(0);
+    }
+}
+
+/// Each is equal only to itself, so that a kept launch gives way to one with a newer allowance.
+impl PartialEq for RepeatAllowance {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
 }
 
 /// A value for a kernel. Every launch builds and compares a dozen, so it is two plain numbers.

@@ -32,7 +32,7 @@ mod withdrawal;
 pub use command::{Command, ImageCopy, ImageRegion, Launch, RegionCopy, RegionSide};
 pub use ids::{Address, Lane, Point, Serial, StreamId};
 pub use immediate::SharedList;
-pub use kernel::{Argument, Grid, Kernel, LaunchOrigin};
+pub use kernel::{Argument, Grid, Kernel, LaunchOrigin, RepeatAllowance};
 pub use scheduler::{Scheduler, Streams, Work};
 pub use stream::Completion;
 pub use uses::{Access, Touch, Uses};

@@ -40,6 +40,7 @@ fn kernels(totals: &Totals) -> Value {
                 "local_memory_bytes": kernel.launch.local_memory_bytes,
                 "simd_width": kernel.launch.simd_width,
                 "spill_bytes": kernel.launch.spill_bytes,
+                "form": kernel.launch.form,
                 "launches_differ": kernel.launches_differ,
             });
             row(&kernel.name, &kernel.sum, details)

@@ -2,6 +2,7 @@
 
 use super::advice::Advice;
 use super::totals::{Kernel, Sum, Totals, slowest_first};
+use crate::columns::{aligned, sides};
 use crate::units;
 
 const UNKNOWN: &str = "-";
@@ -40,21 +41,7 @@ impl Table {
         if self.rows.len() == 1 {
             return String::new();
         }
-        let full_rows = || self.rows.iter().filter(|row| row.len() > 1);
-        let width_of = |column: usize| full_rows().map(|row| row[column].len()).max().unwrap_or(0);
-        let widths: Vec<_> = (0..self.rows[0].len()).map(width_of).collect();
-        let mut text = String::new();
-        for row in &self.rows {
-            let cells = row.iter().zip(&widths).enumerate().map(|(column, (cell, width))| {
-                match column < self.word_columns {
-                    true => format!("{cell:<width$}"),
-                    false => format!("{cell:>width$}"),
-                }
-            });
-            text += cells.collect::<Vec<_>>().join("  ").trim_end();
-            text.push('\n');
-        }
-        text + "\n"
+        aligned(&self.rows, self.word_columns) + "\n"
     }
 }
 
@@ -69,7 +56,8 @@ pub fn of(totals: &Totals, advice: &[Advice]) -> String {
 }
 
 fn stages(totals: &Totals) -> Table {
-    let mut table = Table::new(&["stage"], &["share", "grid", "group", "local", "SIMD", "spill"]);
+    let figures = ["share", "grid", "group", "local", "SIMD", "spill", "form"];
+    let mut table = Table::new(&["stage"], &figures);
     let all = totals.kernel_sum().microseconds;
     for pipeline in totals.pipelines_by_time() {
         table.add_heading(pipeline.name());
@@ -80,7 +68,7 @@ fn stages(totals: &Totals) -> Table {
     table
 }
 
-fn stage_figures(kernel: &Kernel, all_microseconds: f64) -> [String; 6] {
+fn stage_figures(kernel: &Kernel, all_microseconds: f64) -> [String; 7] {
     let launch = &kernel.launch;
     let share = 100.0 * kernel.sum.microseconds / all_microseconds;
     [
@@ -90,17 +78,8 @@ fn stage_figures(kernel: &Kernel, all_microseconds: f64) -> [String; 6] {
         units::size(launch.local_memory_bytes),
         launch.simd_width.map_or(UNKNOWN.into(), |width| width.to_string()),
         launch.spill_bytes.map_or(UNKNOWN.into(), units::size),
+        launch.form.clone().unwrap_or("original".into()),
     ]
-}
-
-/// Without the last sides that are 1.
-fn sides(sides: [u32; 3]) -> String {
-    match sides {
-        [0, 0, 0] => UNKNOWN.into(),
-        [x, 1, 1] => x.to_string(),
-        [x, y, 1] => format!("{x}x{y}"),
-        [x, y, z] => format!("{x}x{y}x{z}"),
-    }
 }
 
 fn copies(totals: &Totals) -> Table {
@@ -133,7 +112,7 @@ fn notes(totals: &Totals) -> Vec<String> {
     let mut notes = Vec::new();
     let mut kernels = totals.pipelines.values().flat_map(|pipeline| &pipeline.kernels);
     if kernels.any(|kernel| kernel.launches_differ) {
-        notes.push("* its launches differ, and this is the largest\n".into());
+        notes.push("* its launches differ, and this is the last of the largest\n".into());
     }
     if totals.untimed > 0 {
         notes.push(format!("the driver gave no times for {} commands\n", totals.untimed));

@@ -35,7 +35,7 @@ impl Sum {
 }
 
 /// What a launch looked like, and what the driver made of its kernel.
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Launch {
     /// In groups.
     pub grid: [u32; 3],
@@ -43,6 +43,8 @@ pub struct Launch {
     pub local_memory_bytes: u64,
     pub simd_width: Option<u64>,
     pub spill_bytes: Option<u64>,
+    /// Absent unless it is a tuned one.
+    pub form: Option<String>,
 }
 
 impl Launch {
@@ -54,6 +56,7 @@ impl Launch {
             local_memory_bytes: args["local_memory_bytes"].as_u64().unwrap_or(0),
             simd_width: args["simd_width"].as_u64().filter(|&width| width > 0),
             spill_bytes: args["spill_bytes"].as_u64(),
+            form: args["form"].as_str().map(Into::into),
         }
     }
 
@@ -74,7 +77,7 @@ pub struct Kernel {
     pub name: String,
     pub stage: String,
     pub sum: Sum,
-    /// The one with the most groups.
+    /// The last of those with the most groups.
     pub launch: Launch,
     pub launches_differ: bool,
 }
@@ -107,14 +110,14 @@ impl Pipeline {
                 name: name.into(),
                 stage: stage_of(name),
                 sum: Sum::default(),
-                launch,
+                launch: launch.clone(),
                 launches_differ: false,
             });
         }
         let kernel = &mut self.kernels[position];
         kernel.sum.add(sum);
         kernel.launches_differ |= launch != kernel.launch;
-        if launch.groups() > kernel.launch.groups() {
+        if launch.groups() >= kernel.launch.groups() {
             kernel.launch = launch;
         }
     }

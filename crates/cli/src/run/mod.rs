@@ -1,4 +1,4 @@
-//! `halide-ze run`: the program under the preload, behaving as it would have alone.
+//! `halide-ze run` and `tune`: the program under the preload, behaving as it would have alone.
 //!
 //! This process stays as the program's parent, so that it can report before the caller moves on.
 
@@ -6,9 +6,9 @@ mod inherited;
 
 pub mod witness;
 
-use crate::report::{Format, say};
+use crate::report::{Format, Report, say};
 use crate::signals::{self, SignalSet};
-use crate::{library, profile, scratch};
+use crate::{library, profile, scratch, tune};
 use anyhow::{Context, Result, ensure};
 use std::ffi::{OsStr, OsString};
 use std::io::{self, ErrorKind};
@@ -20,12 +20,55 @@ use witness::Witness;
 
 /// The library creates this file at first use.
 const MARKER: &str = "reached";
+/// The library writes each result of tuning to this one.
+const VERDICTS: &str = "verdicts";
 
-/// Returns the exit status. `profile` is the form of the profile, if one is wanted.
-pub fn run(program: &OsStr, arguments: &[OsString], profile: Option<Format>) -> Result<u8> {
+/// What is printed once the program has ended.
+#[derive(Clone, Copy)]
+pub enum Summary {
+    Profile,
+    Tuning,
+}
+
+impl Summary {
+    /// Has the library write to `folder` what the summary needs.
+    fn prepare(self, command: &mut Command, folder: &Path) {
+        let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+        match self {
+            Summary::Profile => {
+                if is_set("HL_ZE_TRACE") {
+                    say("warning: --profile takes the trace, so HL_ZE_TRACE is ignored");
+                }
+                command.env("HL_ZE_TRACE", folder.join("%p.json"));
+            }
+            Summary::Tuning => {
+                command.env("HL_ZE_TUNE", "now").env("HL_ZE_TUNING_REPORT", folder.join(VERDICTS));
+            }
+        }
+    }
+
+    fn read(self, folder: &Path) -> Result<Report> {
+        match self {
+            Summary::Profile => traces_in(folder)
+                .and_then(|traces| profile::report(&traces))
+                .context("the profile cannot be read"),
+            Summary::Tuning => {
+                tune::report(&folder.join(VERDICTS)).context("the results cannot be read")
+            }
+        }
+    }
+}
+
+/// Returns the exit status.
+pub fn run(
+    program: &OsStr,
+    arguments: &[OsString],
+    summary: Option<Summary>,
+    format: Format,
+) -> Result<u8> {
     let witness = Witness::start();
     let scratch = match scratch::folder() {
-        Err(error) if profile.is_some() => return Err(error),
+        Err(error) if summary.is_some() => return Err(error),
         scratch => scratch.ok(),
     };
     let folder = scratch.as_ref().map(TempDir::path);
@@ -33,11 +76,8 @@ pub fn run(program: &OsStr, arguments: &[OsString], profile: Option<Format>) -> 
     command.args(arguments).env("LD_PRELOAD", preload_list(folder)?);
     if let Some(folder) = folder {
         command.env("HL_ZE_MARKER", folder.join(MARKER));
-        if profile.is_some() {
-            if std::env::var_os("HL_ZE_TRACE").is_some_and(|file| !file.is_empty()) {
-                say("warning: --profile takes the trace, so HL_ZE_TRACE is ignored");
-            }
-            command.env("HL_ZE_TRACE", folder.join("%p.json"));
+        if let Some(summary) = summary {
+            summary.prepare(&mut command, folder);
         }
     }
     let child = match spawn(&mut command) {
@@ -51,7 +91,7 @@ pub fn run(program: &OsStr, arguments: &[OsString], profile: Option<Format>) -> 
     let status = wait_forwarding_signals(child, witness)?;
     signals::allow_interruption();
     if let Some(folder) = folder {
-        report(program, folder, profile);
+        report(program, folder, summary, format);
     }
     drop(scratch);
     if let Some(signal) = status.signal() {
@@ -120,17 +160,17 @@ fn wait_forwarding_signals(mut child: Child, mut witness: Option<Witness>) -> Re
     }
 }
 
-fn report(program: &OsStr, folder: &Path, format: Option<Format>) {
+fn report(program: &OsStr, folder: &Path, summary: Option<Summary>, format: Format) {
     if !folder.join(MARKER).exists() {
         say(format_args!(
             "warning: nothing reached the library: {} ran no Halide OpenCL pipeline, or ignores \
              LD_PRELOAD; try `halide-ze doctor` on its file",
             program.display()
         ));
-    } else if let Some(format) = format {
-        match traces_in(folder).and_then(|traces| profile::report(&traces)) {
+    } else if let Some(summary) = summary {
+        match summary.read(folder) {
             Ok(report) => _ = report.print(format, io::stderr()),
-            Err(error) => say(format_args!("the profile cannot be read: {error:#}")),
+            Err(error) => say(format_args!("{error:#}")),
         }
     }
 }

@@ -99,7 +99,7 @@ pub enum Parameter {
 }
 
 /// An argument that a form takes after all of Halide's, the shared memory included.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum Extra {
     /// One side of the group that Halide asks for, as 32 bits.
     GroupSide(usize),

@@ -1,9 +1,7 @@
 //! Places in a text.
 
-use serde::{Deserialize, Serialize};
-
 /// A range of bytes in the source.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Span {
     pub start: usize,
     pub end: usize,

@@ -1,6 +1,7 @@
 //! What the trace says of a command.
 
 use crate::plan::copy::route::Direction;
+use halide_ze_compiler::Tuning;
 use serde_json::{Value, json};
 use std::ffi::CStr;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
@@ -50,6 +51,8 @@ pub struct KernelLabel<'a> {
     pub groups: [u32; 3],
     pub group: [u32; 3],
     pub local_bytes: u32,
+    /// Absent unless the form is a tuned one.
+    pub tuning: Option<&'a Tuning>,
     /// From the driver. A width of 0 means that it tells neither.
     pub simd_width: u32,
     pub spill_bytes: u32,
@@ -92,6 +95,7 @@ impl Label<'_> {
                     "grid": kernel.groups,
                     "group": kernel.group,
                     "local_memory_bytes": local_bytes,
+                    "form": kernel.tuning.map(Tuning::to_string),
                     "simd_width": if_known(kernel.simd_width),
                     "spill_bytes": if_known(kernel.spill_bytes),
                 });
