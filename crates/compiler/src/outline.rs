@@ -2,8 +2,9 @@
 
 use crate::syntax::{Module, Span};
 use crate::types::Scalar;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Part {
     /// Counted among the module's kernels. `function` leaves out the macros that Halide puts round it.
     Kernel { at: usize, function: Span },
@@ -11,6 +12,8 @@ pub(crate) enum Part {
     Helper(Scalar),
     /// The pragma that enables this type.
     Pragma(Scalar),
+    /// The pragma that lets a product and a sum be fused.
+    Contraction,
 }
 
 /// The target that Halide names in its first line, such as `x86-64-linux-opencl-strict_float`.
@@ -32,6 +35,9 @@ pub(crate) fn outline(module: &Module) -> Vec<(Span, Part)> {
                 extensions.into_iter().find(|(name, _)| before.rest.contains(name))
             {
                 parts.push((before.span, Part::Pragma(ty)));
+                end_of_last = before.span.end;
+            } else if before.rest == "FP_CONTRACT ON" {
+                parts.push((before.span, Part::Contraction));
                 end_of_last = before.span.end;
             }
         }

@@ -1,10 +1,11 @@
 //! The kinds of repair, and their names in the log and the docs.
 
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fmt;
 
 /// How many places each kind of repair has changed.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Repairs(BTreeMap<RepairKind, usize>);
 
 impl Repairs {
@@ -23,7 +24,7 @@ impl Repairs {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum RepairKind {
     ThreeLanes,
     HighLanes,
@@ -49,6 +50,8 @@ pub enum RepairKind {
     MisalignedVectors,
     StaleTexels,
     HiddenNames,
+    NarrowedFloats,
+    FusedProducts,
 }
 
 impl RepairKind {
@@ -89,6 +92,8 @@ impl fmt::Display for RepairKind {
             Self::MisalignedVectors => "vector in a fused allocation",
             Self::StaleTexels => "texel after its store",
             Self::HiddenNames => "hidden name",
+            Self::NarrowedFloats => "float to a narrow integer",
+            Self::FusedProducts => "strict product",
         })
     }
 }

@@ -6,10 +6,11 @@
 use crate::outline::halide_target;
 use crate::syntax::{Base, Block, Declaration, Expr, ExprKind, Function, Module};
 use crate::types::{Numeric, Scalar};
+use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 use std::ffi::CString;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Kind {
     /// With its size, where the type is a built-in one.
     Scalar(Option<usize>),
@@ -19,7 +20,7 @@ pub enum Kind {
     Local,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Parameter {
     pub name: String,
     pub kind: Kind,
@@ -32,7 +33,7 @@ pub struct Parameter {
     pub element: usize,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Signature {
     pub name: CString,
     /// Without the `__local` one that Halide adds last.

@@ -1,7 +1,7 @@
 //! A pipeline's text, read once, and the text of each module that is made from it.
 
 use crate::form::Form;
-use crate::ir::{Binary, Extra, Kernel, Op, Statement, remove_dead_code, verified, walk};
+use crate::ir::{Extra, Kernel, remove_dead_code, verified};
 use crate::lower::{Dialect, lower};
 use crate::optimise::{self, Knowledge, Launch, Processor, Tuning};
 use crate::outline::{Part, halide_target, outline};
@@ -10,6 +10,7 @@ use crate::repair;
 use crate::repair_kind::{RepairKind, Repairs};
 use crate::reshape::{self, GroupRewrite};
 use crate::signature::{Signature, signatures};
+use crate::summary::{KernelSummary, Summary};
 use crate::syntax::{self, Function, Span};
 use crate::types::{Numeric, Scalar};
 use crate::unsupported::{Result, Unsupported};
@@ -60,34 +61,42 @@ pub struct ModuleText {
     /// What to add to the compiler's options.
     pub options: Vec<&'static str>,
     pub repairs: Vec<Repair>,
-    /// What a kernel that has the module to itself takes after Halide's arguments.
+    /// What its last kernel takes after Halide's arguments.
     pub extras: Vec<Extra>,
 }
 
 struct Lowered {
     kernel: Kernel,
-    repairs: Repairs,
     /// Worked out when a group is first too large.
     group_rewrite: OnceLock<Result<GroupRewrite>>,
 }
 
-pub struct Source {
-    text: String,
-    /// Absent where nothing may be changed.
-    dialect: Option<Dialect>,
-    parts: Vec<(Span, Part)>,
-    signatures: Vec<Signature>,
-    kernels: Vec<Result<Lowered>>,
+impl From<Kernel> for Lowered {
+    fn from(kernel: Kernel) -> Lowered {
+        Lowered { kernel, group_rewrite: OnceLock::new() }
+    }
 }
 
-fn lower_and_repair(function: &Function, dialect: Dialect) -> Result<Lowered> {
+pub struct Source {
+    text: String,
+    summary: Summary,
+    lowered: Vec<OnceLock<Result<Lowered>>>,
+}
+
+fn lower_and_repair(function: &Function, dialect: Dialect) -> Result<(Kernel, Repairs)> {
     let (mut kernel, mut repairs) = lower(function, dialect)?;
     for (kind, pass) in repair::PASSES.into_iter().filter(|_| dialect == Dialect::Halide) {
         kernel = verified(kernel);
         repairs.add(kind, pass(&mut kernel));
     }
     remove_dead_code(&mut kernel);
-    Ok(Lowered { kernel: verified(kernel), repairs, group_rewrite: OnceLock::new() })
+    Ok((verified(kernel), repairs))
+}
+
+/// The name of a kernel in a module of these kernels, in a form that does not [suit a whole
+/// pipeline](Form::suits_a_whole_pipeline). In any other form it keeps its own.
+pub fn rewritten_name(kernels: &[usize], at: usize) -> String {
+    if kernels.len() == 1 { ONLY_KERNEL.into() } else { format!("{ONLY_KERNEL}_{at}") }
 }
 
 impl Source {
@@ -98,35 +107,76 @@ impl Source {
         let dialect = (liberty == Liberty::Repair).then_some(dialect);
         let mut namesakes = FxHashMap::<&str, usize>::default();
         module.kernels().for_each(|kernel| *namesakes.entry(kernel.name).or_default() += 1);
-        let lowered = |function: &Function| match dialect.ok_or(Unsupported::NotUnderstood)? {
+        let read = |function: &Function| match dialect.ok_or(Unsupported::NotUnderstood)? {
             // A launch names its kernel, so it would find only the first.
             Dialect::Halide if namesakes[function.name] > 1 => {
                 Err(Unsupported::AmbiguousName(function.name.into()))
             }
             dialect => lower_and_repair(function, dialect),
         };
-        Source {
-            text: text.into(),
-            dialect,
-            parts: outline(&module),
-            signatures: signatures(&module),
-            kernels: module.kernels().map(lowered).collect(),
-        }
+        let summarise = |function: &Function| match read(function) {
+            Ok((kernel, repairs)) => (
+                Ok(KernelSummary::new(function.span, &kernel, repairs)),
+                OnceLock::from(Ok(kernel.into())),
+            ),
+            Err(why) => (Err(why), OnceLock::new()),
+        };
+        let (kernels, lowered) = module.kernels().map(summarise).unzip();
+        let summary =
+            Summary { dialect, parts: outline(&module), signatures: signatures(&module), kernels };
+        Source { text: text.into(), summary, lowered }
+    }
+
+    /// Reads nothing. The summary is the one that [this version](crate::VERSION) made of this text.
+    pub fn with_summary(text: &str, summary: Summary) -> Source {
+        let lowered = summary.kernels.iter().map(|_| OnceLock::new()).collect();
+        Source { text: text.into(), summary, lowered }
+    }
+
+    pub fn summary(&self) -> &Summary {
+        &self.summary
     }
 
     /// One for each kernel, in order. The other functions name a kernel by its position here.
     pub fn signatures(&self) -> &[Signature] {
-        &self.signatures
+        &self.summary.signatures
+    }
+
+    fn kernel_summary(&self, at: usize) -> Result<&KernelSummary> {
+        self.summary.kernels[at].as_ref().map_err(Clone::clone)
+    }
+
+    fn lowered(&self, at: usize) -> Result<&Lowered> {
+        let lower_again = || {
+            let module = syntax::parse(self.kernel_summary(at)?.function.text(&self.text));
+            let (function, dialect) = module
+                .kernels()
+                .next()
+                .zip(self.summary.dialect)
+                .ok_or(Unsupported::NotUnderstood)?;
+            Ok(lower_and_repair(function, dialect)?.0.into())
+        };
+        self.lowered[at].get_or_init(lower_again).as_ref().map_err(Clone::clone)
     }
 
     /// The repaired kernel.
     pub fn kernel(&self, at: usize) -> Result<&Kernel> {
-        self.kernels[at].as_ref().map(|lowered| &lowered.kernel).map_err(Clone::clone)
+        Ok(&self.lowered(at)?.kernel)
+    }
+
+    /// Whether Halide wrote the text, and it may be changed.
+    pub fn is_halides(&self) -> bool {
+        self.summary.dialect == Some(Dialect::Halide)
+    }
+
+    /// Why a kernel cannot be lowered, if it cannot.
+    pub fn obstacle(&self, at: usize) -> Option<&Unsupported> {
+        self.summary.kernels[at].as_ref().err()
     }
 
     /// Why a kernel must not run even as it was written, if it must not.
     pub fn fault(&self, at: usize) -> Option<&Unsupported> {
-        self.kernels[at].as_ref().err().filter(|why| matches!(why, Unsupported::AmbiguousName(_)))
+        self.obstacle(at).filter(|why| matches!(why, Unsupported::AmbiguousName(_)))
     }
 
     /// A text that two kernels share if they differ only in their names.
@@ -136,8 +186,7 @@ impl Source {
 
     /// What a kernel needs when its group is too large.
     pub fn group_rewrite(&self, at: usize) -> Result<GroupRewrite> {
-        let Lowered { kernel, group_rewrite, .. } =
-            self.kernels[at].as_ref().map_err(Clone::clone)?;
+        let Lowered { kernel, group_rewrite } = self.lowered(at)?;
         let work_out = || match kernel.items_cooperate() {
             // Only a trial shows whether every variable can be kept.
             true => reshape::fold(kernel.clone(), 2).map(|_| GroupRewrite::Fold),
@@ -171,59 +220,86 @@ impl Source {
     }
 
     fn halides_kernel(&self, at: usize) -> Option<&Kernel> {
-        self.kernel(at).ok().filter(|_| self.dialect == Some(Dialect::Halide))
+        self.kernel(at).ok().filter(|_| self.is_halides())
+    }
+
+    /// What a module of the kernels at these positions has repaired, in any form. It lowers nothing.
+    pub fn repairs(&self, kernels: &[usize], abilities: Abilities) -> Vec<Repair> {
+        let lowered = || kernels.iter().filter_map(|&at| Some((at, self.kernel_summary(at).ok()?)));
+        let has = |wanted: Part| self.summary.parts.iter().filter(|it| it.1 == wanted).count();
+        let unusable = [Scalar::Half, Scalar::Double].into_iter().filter(|&ty| abilities.lacks(ty));
+        let in_strict = |applies: bool, count: fn(&KernelSummary) -> usize| {
+            if applies && self.is_strict() { lowered().map(|it| count(it.1)).sum() } else { 0 }
+        };
+        let of_module = [
+            (RepairKind::UnusableHelpers, unusable.map(|ty| has(Part::Helper(ty))).sum()),
+            (
+                RepairKind::StrictFloat,
+                in_strict(abilities.correct_rounding, |it| it.approximations),
+            ),
+            (RepairKind::FusedProducts, in_strict(has(Part::Contraction) > 0, |it| it.products)),
+        ];
+        let of_module = of_module.into_iter().filter(|&(_, count)| count > 0 && self.is_halides());
+        let of_kernels = lowered().flat_map(|(at, summary)| {
+            let name = self.signatures()[at].name.to_string_lossy();
+            let repairs = summary.repairs.iter();
+            repairs.map(move |(kind, count)| Repair { kind, kernel: Some((*name).into()), count })
+        });
+        of_module
+            .map(|(kind, count)| Repair { kind, kernel: None, count })
+            .chain(of_kernels)
+            .collect()
     }
 
     /// The module of the kernels at these positions, in rising order. A kernel that needs no change is in
-    /// it as it was written. Unless the form [suits a whole pipeline](Form::suits_a_whole_pipeline),
-    /// there must be one kernel, which is then named [`ONLY_KERNEL`].
+    /// it as it was written. Unless the form [suits a whole pipeline](Form::suits_a_whole_pipeline), each
+    /// gets a [new name](rewritten_name).
     pub fn module(
         &self,
         kernels: &[usize],
         form: &Form,
         abilities: Abilities,
     ) -> Result<ModuleText> {
-        let is_halides = self.dialect == Some(Dialect::Halide);
-        let is_unusable = |ty| is_halides && abilities.lacks(ty);
-        let helpers = |ty| {
-            self.parts.iter().filter(|part| matches!(part.1, Part::Helper(of) if of == ty)).count()
+        let repairs = self.repairs(kernels, abilities);
+        let mut options = Vec::from_iter(repairs.iter().filter_map(|repair| repair.kind.option()));
+        options.dedup();
+        let must_not_fuse = repairs.iter().any(|repair| repair.kind == RepairKind::FusedProducts);
+        let mut module = ModuleText { options, repairs, ..ModuleText::default() };
+        // By itself a type's pragma draws only a warning.
+        let is_removed = |ty| {
+            self.is_halides()
+                && abilities.lacks(ty)
+                && self.summary.parts.iter().any(|it| it.1 == Part::Helper(ty))
         };
-        let removed =
-            [Scalar::Half, Scalar::Double].map(|ty| if is_unusable(ty) { helpers(ty) } else { 0 });
-        let mut module = ModuleText::default();
-        module.add_repair(RepairKind::UnusableHelpers, None, removed.iter().sum());
-        if is_halides && abilities.correct_rounding && self.is_strict() {
-            let lowered = kernels.iter().filter_map(|&at| self.kernel(at).ok());
-            module.add_repair(
-                RepairKind::StrictFloat,
-                None,
-                lowered.map(approximate_operations).sum(),
-            );
-        }
         let mut copied = 0;
-        for &(span, part) in &self.parts {
+        for &(span, part) in &self.summary.parts {
             match part {
-                Part::Helper(ty) if !is_unusable(ty) => continue,
-                // By itself the pragma draws only a warning.
-                Part::Pragma(ty) if removed[usize::from(ty == Scalar::Double)] == 0 => continue,
+                Part::Helper(ty) | Part::Pragma(ty) if !is_removed(ty) => continue,
+                Part::Contraction if !must_not_fuse => continue,
                 _ => module.text += &self.text[copied..span.start],
             }
             copied = span.end;
             match part {
                 Part::Kernel { at, .. } if kernels.binary_search(&at).is_ok() => {
-                    self.add_kernel(&mut module, at, span, form)?
+                    let new_name =
+                        (!form.suits_a_whole_pipeline()).then(|| rewritten_name(kernels, at));
+                    self.add_kernel(&mut module, at, span, form, new_name)?
                 }
                 Part::Kernel { function, .. } if form.suits_a_whole_pipeline() => {
                     module.text += &self.text[span.start..function.start];
                     module.text += &self.text[function.end..span.end];
                 }
+                Part::Contraction => module.text += "#pragma OPENCL FP_CONTRACT OFF",
                 _ => {}
             }
         }
         module.text += &self.text[copied..];
-        module.options = module.repairs.iter().filter_map(|repair| repair.kind.option()).collect();
-        module.options.dedup();
         Ok(module)
+    }
+
+    /// How many bytes a kernel's text has, which is a measure of the time that it takes to compile.
+    pub fn length_of(&self, at: usize) -> usize {
+        self.kernel_summary(at).map_or(0, |it| it.function.end - it.function.start)
     }
 
     fn is_strict(&self) -> bool {
@@ -237,55 +313,24 @@ impl Source {
         at: usize,
         span: Span,
         form: &Form,
+        new_name: Option<String>,
     ) -> Result<()> {
-        let signature = &self.signatures[at];
-        let name = signature.name.to_string_lossy();
-        let keeps_its_name = form.suits_a_whole_pipeline();
+        let signature = &self.signatures()[at];
         let needs_unaligned = form.unaligned && signature.assumes_alignment();
-        match &self.kernels[at] {
-            Ok(Lowered { kernel, repairs, .. })
-                if !repairs.is_empty() || needs_unaligned || !keeps_its_name =>
-            {
-                repairs
-                    .iter()
-                    .for_each(|(kind, count)| module.add_repair(kind, Some(&name), count));
-                let kernel = form.apply(kernel.clone())?;
-                module.text += "\n";
-                module.text += &print(&kernel, if keeps_its_name { &name } else { ONLY_KERNEL });
-                module.extras = kernel.extras;
-            }
-            Err(why) if !keeps_its_name => return Err(why.clone()),
-            _ if needs_unaligned => {
-                module.text += &with_unaligned_vectors(span.text(&self.text), at)
-            }
-            _ => module.text += span.text(&self.text),
+        let is_changed = |it: &KernelSummary| needs_unaligned || !it.repairs.is_empty();
+        if new_name.is_some() || self.kernel_summary(at).is_ok_and(is_changed) {
+            let kernel = form.apply(self.kernel(at)?.clone())?;
+            let name = new_name.unwrap_or_else(|| signature.name.to_string_lossy().into());
+            module.text += "\n";
+            module.text += &print(&kernel, &name);
+            module.extras = kernel.extras;
+        } else if needs_unaligned {
+            module.text += &with_unaligned_vectors(span.text(&self.text), at);
+        } else {
+            module.text += span.text(&self.text);
         }
         Ok(())
     }
-}
-
-impl ModuleText {
-    fn add_repair(&mut self, kind: RepairKind, kernel: Option<&str>, count: usize) {
-        self.repairs.extend((count > 0).then(|| Repair {
-            kind,
-            kernel: kernel.map(Into::into),
-            count,
-        }));
-    }
-}
-
-/// How many float divisions and square roots there are, which OpenCL may approximate unless asked.
-fn approximate_operations(kernel: &Kernel) -> usize {
-    let mut count = 0;
-    walk(&kernel.body, &mut |statement| {
-        let Statement::Let(value) = *statement else { return };
-        let is_approximate = match &kernel[value].op {
-            Op::Call(function, _) => **function == *"sqrt",
-            op => matches!(op, Op::Binary(Binary::Div, _)),
-        };
-        count += usize::from(is_approximate && kernel[value].ty.scalar == Scalar::Float);
-    });
-    count
 }
 
 /// For a kernel that is not lowered: within it, each vector's name stands for a type that has only its

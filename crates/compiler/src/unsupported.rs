@@ -1,6 +1,8 @@
 //! Why the compiler leaves a kernel alone, or cannot make one form of it.
 
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error, Serialize, Deserialize)]
 pub enum Unsupported {
     #[error("its text is not understood")]
     NotUnderstood,
@@ -15,7 +17,7 @@ pub enum Unsupported {
     )]
     AmbiguousName(String),
     #[error("{0}")]
-    Form(&'static str),
+    Form(#[serde(skip)] &'static str),
 }
 
 pub type Result<T> = std::result::Result<T, Unsupported>;

@@ -70,6 +70,11 @@ impl<'a> Lowering<'a> {
                 is_understood.then_some(()).ok_or(Unsupported::NotUnderstood)
             }
             ("atomic_work_item_fence", _) if self.dialect == Dialect::Printed => Ok(()),
+            ("halide_ze_prefetch", [address]) if self.dialect == Dialect::Printed => {
+                let (place, ty) = self.pointed_to(address)?;
+                self.builder.push(Statement::Prefetch { place, ty: ty.scalar });
+                Ok(())
+            }
             ("atomic_add" | "atom_add", [address, amount]) => self.atomic_add(address, amount),
             (_, [value, step, address]) if function.starts_with("vstore") => {
                 let (place, ty) = self.vector_at(&function["vstore".len()..], step, address)?;

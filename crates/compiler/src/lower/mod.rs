@@ -24,10 +24,11 @@ use crate::types::{Numeric, Scalar};
 use crate::unsupported::{Result, Unsupported};
 use names::{Binding, Names};
 use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
 use std::cell::OnceCell;
 
 /// Who wrote a text. In a person's, `fmod` means `fmod`, and nothing is repaired.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Dialect {
     Halide,
     Plain,

@@ -15,7 +15,7 @@ const MAX_ARRAY_LENGTH: i64 = i32::MAX as i64;
 fn may_carry(expr: &Expr) -> bool {
     matches!(
         *expr.kind,
-        ExprKind::Binary { operator: "+" | "<<", .. } | ExprKind::Unary { operator: "~", .. }
+        ExprKind::Binary { operator: "+", .. } | ExprKind::Unary { operator: "~", .. }
     )
 }
 

@@ -4,6 +4,7 @@
 mod alignment;
 mod fences;
 mod hidden_buffers;
+mod narrowing;
 mod texels;
 
 use crate::ir::Kernel;
@@ -12,7 +13,8 @@ use crate::repair_kind::RepairKind;
 /// Gives how many places it has changed.
 type Pass = fn(&mut Kernel) -> usize;
 
-pub const PASSES: [(RepairKind, Pass); 4] = [
+pub const PASSES: [(RepairKind, Pass); 5] = [
+    (RepairKind::NarrowedFloats, narrowing::wrap_as_the_cpu_does),
     (RepairKind::HiddenNames, hidden_buffers::reach_hidden_buffers),
     (RepairKind::StaleTexels, texels::read_again_after_stores),
     (RepairKind::MisalignedVectors, alignment::distrust_fused_allocations),

@@ -1,7 +1,9 @@
 //! Places in a text.
 
+use serde::{Deserialize, Serialize};
+
 /// A range of bytes in the source.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Span {
     pub start: usize,
     pub end: usize,

@@ -77,6 +77,19 @@ fn strict_float_asks_for_correct_rounding_where_it_matters() {
 }
 
 #[test]
+fn strict_float_keeps_products_apart_from_sums() {
+    let text = |target: &str, operator: char| {
+        let kernel = module(&format!("float _1 = _a {operator} _a; _f[0] = _1;"));
+        kernel.replace("opencl*/", &format!("{target}*/\n#pragma OPENCL FP_CONTRACT ON"))
+    };
+    let strict = text("opencl-strict_float", '*');
+    assert_eq!(repaired(&strict, ABLE).text, strict.replace("CONTRACT ON", "CONTRACT OFF"));
+    for other in [text("opencl", '*'), text("opencl-strict_float", '+')] {
+        assert_eq!(repaired(&other, ABLE).text, other);
+    }
+}
+
+#[test]
 fn only_an_updated_texture_gets_a_fence_and_a_later_language() {
     let with = |access: &str| {
         let kernel = module("write_imagei(_t, 0, (int4)(1, 0, 0, 0));");

@@ -3,7 +3,7 @@
 use crate::golden;
 use crate::support::{ABLE, HALIDES, form, read, repaired, seeded, whole};
 use halide_ze_compiler::ir::verify;
-use halide_ze_compiler::{Abilities, Form, read_back};
+use halide_ze_compiler::{Abilities, Form, Launch, Mapping, Processor, Source, read_back};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use std::ops::Range;
@@ -15,18 +15,35 @@ static KERNELS: LazyLock<Vec<String>> =
 /// The forms of a kernel that has a module to itself.
 const FORMS: [&str; 4] = ["split", "split unaligned", "fold2", "fold8 unaligned"];
 
+/// One of the optimiser's forms, picked by `variety`.
+fn tuned_form(source: &Source, at: usize, variety: usize) -> Option<Form> {
+    let ints =
+        source.signatures()[at].parameters.iter().filter(|it| it.is_int).map(|_| 5).collect();
+    let sample = Launch { groups: [3, 2, 1], group: [8, 2, 1], local_bytes: 1024, ints };
+    let processors = [Processor::Cpu { vector_bytes: 32 }, Processor::Gpu { largest_group: 256 }];
+    let tuning = source.forced_tuning(at, &sample, processors[variety % 2], variety as u64)?;
+    Some(Form {
+        mapping: Mapping::Tuned(tuning.into()),
+        unaligned: variety.is_multiple_of(3),
+        ..Form::default()
+    })
+}
+
 /// Runs everything that reads a text.
 fn exercise(text: &str) -> Result<(), TestCaseError> {
     let source = read(text);
     let module = whole(&source, &Form::default(), Abilities { fp16: false, ..ABLE });
     let changes_text = module.repairs.iter().any(|each| each.kind.to_string() != "strict float");
     prop_assert_eq!(changes_text, module.text != text);
-    whole(&source, &form("unaligned"), ABLE);
+    let unaligned = |source: &Source| whole(source, &form("unaligned"), ABLE).text;
+    let restored = Source::with_summary(text, source.summary().clone());
+    prop_assert_eq!(unaligned(&restored), unaligned(&source));
     for at in 0..source.signatures().len() {
         let Ok(kernel) = source.kernel(at) else { continue };
         prop_assert_eq!(verify(kernel), Ok(()));
         prop_assert!(source.group_rewrite(at).is_ok() || kernel.items_cooperate());
-        let modules = FORMS.iter().filter_map(|&it| source.module(&[at], &form(it), ABLE).ok());
+        let forms = FORMS.map(form).into_iter().chain(tuned_form(&source, at, text.len()));
+        let modules = forms.filter_map(|form| source.module(&[at], &form, ABLE).ok());
         for printed in modules.map(|module| module.text).chain(source.canonical_text(at)) {
             let printed = &printed[printed.find("__kernel void halide_ze_kernel").unwrap()..];
             let again = read_back(printed).map_err(|why| why.to_string());

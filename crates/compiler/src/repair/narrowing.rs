@@ -1,0 +1,83 @@
+//! Halide drops the cast in the middle of `cast<uint16_t>(cast<int>(x))`, though `x` is a float. The
+//! CPU still wraps a value that is out of range, but in OpenCL the result is undefined.
+
+use crate::ir::{Binary, Builder, Kernel, Op, Statement, Value};
+use crate::types::Scalar;
+use std::mem;
+use std::ops::RangeInclusive;
+
+/// How far back to look for what keeps a float within bounds.
+const DEPTH: usize = 6;
+
+/// Converts by way of a wider signed integer each float that may not fit its narrow or unsigned one.
+pub(super) fn wrap_as_the_cpu_does(kernel: &mut Kernel) -> usize {
+    let (mut builder, body) = Builder::rebuild(mem::take(kernel));
+    let changed = block(&mut builder, body);
+    *kernel = builder.finish();
+    changed
+}
+
+fn block(builder: &mut Builder, statements: Vec<Statement>) -> usize {
+    let mut changed = 0;
+    for mut statement in statements {
+        if let Statement::Let(value) = statement
+            && let Some((float, wider)) = risky_conversion(&builder.kernel, value)
+        {
+            builder.kernel[value].op = Op::Convert(builder.convert(float, wider));
+            changed += 1;
+        }
+        for inner in statement.blocks_mut() {
+            builder.open();
+            changed += block(builder, mem::take(inner));
+            *inner = builder.close();
+        }
+        builder.push(statement);
+    }
+    changed
+}
+
+/// The float that `value` converts, and the type to go by.
+#[inline(never)]
+fn risky_conversion(kernel: &Kernel, value: Value) -> Option<(Value, Scalar)> {
+    let Op::Convert(float) = kernel[value].op else { return None };
+    let (wider, below, above) = match kernel[value].ty.scalar {
+        _ if !kernel[float].ty.scalar.is_float() => return None,
+        Scalar::Char => (Scalar::Int, -129.0, 128.0),
+        Scalar::UChar => (Scalar::Int, -1.0, 256.0),
+        Scalar::Short => (Scalar::Int, -32769.0, 32768.0),
+        Scalar::UShort => (Scalar::Int, -1.0, 65536.0),
+        Scalar::UInt => (Scalar::Long, -1.0, 4294967296.0),
+        _ => return None,
+    };
+    let range = range(kernel, float, DEPTH);
+    (!(below < *range.start() && *range.end() < above)).then_some((float, wider))
+}
+
+fn range(kernel: &Kernel, value: Value, depth: usize) -> RangeInclusive<f64> {
+    const ANY: RangeInclusive<f64> = f64::NEG_INFINITY..=f64::INFINITY;
+    let value = kernel.splat_of(value).unwrap_or(value);
+    let ends = |operand| range(kernel, operand, depth - 1).into_inner();
+    match &kernel[value].op {
+        &Op::Constant(bits) => {
+            f32::from_bits(bits as u32).into()..=f32::from_bits(bits as u32).into()
+        }
+        _ if depth == 0 => ANY,
+        Op::Call(function, operands)
+            if ["floor", "ceil", "trunc", "rint"].contains(&&**function) =>
+        {
+            let (low, high) = ends(operands[0]);
+            low.floor()..=high.ceil()
+        }
+        &Op::Binary(op, [a, b]) => {
+            let ((a_low, a_high), (b_low, b_high)) = (ends(a), ends(b));
+            match op {
+                Binary::Min => a_low.min(b_low)..=a_high.min(b_high),
+                Binary::Max => a_low.max(b_low)..=a_high.max(b_high),
+                Binary::Add => a_low + b_low..=a_high + b_high,
+                Binary::Mul if a_low >= 0.0 && b_low >= 0.0 => a_low * b_low..=a_high * b_high,
+                _ => ANY,
+            }
+        }
+        _ => ANY,
+    }
+}
