@@ -59,10 +59,18 @@ class Simulation:
     def libraries(self) -> Path:
         return self.packages / "usr/lib/x86_64-linux-gnu"
 
-    def start(self, runtime: Runtime, family: str, launcher: list[str]) -> Worker:
+    def loader(self, preload: Path | None = None) -> list[str]:
+        """The start of a command that runs with these libraries."""
+        loader = [self.libraries / "ld-linux-x86-64.so.2", "--library-path", self.libraries]
+        return list(map(str, loader + (["--preload", preload] if preload else [])))
+
+    def ocloc(self) -> list[str]:
+        return [*self.loader(), str(next(self.packages.glob("usr/bin/ocloc*")))]
+
+    def environment(self, family: str) -> dict[str, str]:
         caches = self.folder / "caches"
         caches.mkdir(parents=True, exist_ok=True)
-        environment = os.environ | {
+        return os.environ | {
             "ZE_ENABLE_ALT_DRIVERS": str(self.libraries / "libze_intel_gpu.so.1"),
             "OCL_ICD_VENDORS": str(self.libraries / "intel-opencl/libigdrcl.so"),
             "HL_ZE_FALLBACK": "0",
@@ -74,15 +82,15 @@ class Simulation:
             "SetCommandStreamReceiver": "5",
             "UseAubStream": "0",
             "ProductFamilyOverride": family,
-            "HardwareInfoOverride": "1x4x8",
+            "HardwareInfoOverride": "1x6x16" if family == "tgllp" else "1x4x8",
             "UseExternalAllocatorForSshAndDsh": "0",
             "EnableTimestampWaitForQueues": "0",
             "PrintTagAllocationAddress": "1",
         }
-        loader = [self.libraries / "ld-linux-x86-64.so.2", "--library-path", self.libraries]
-        preload = ["--preload", str(runtime.preload)] if runtime.preload else []
-        command = [*launcher, *map(str, loader), *preload, str(runtime.program)]
-        return Worker(runtime, command, environment)
+
+    def start(self, runtime: Runtime, family: str, launcher: list[str]) -> Worker:
+        command = [*launcher, *self.loader(runtime.preload), str(runtime.program)]
+        return Worker(runtime, command, self.environment(family))
 
     def count(self, runtime: Runtime, family: str, workloads: list[str]) -> Costs:
         # The compiler is slow under valgrind, so a plain run fills the caches first.

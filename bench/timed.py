@@ -10,6 +10,7 @@ import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -190,14 +191,14 @@ def choose_device(build: Path) -> str:
     return name
 
 
-def start(runtime: Runtime) -> Worker:
+def start(runtime: Runtime, arguments: Sequence[str | Path] = ()) -> Worker:
     environment = dict(os.environ)
     if runtime.preload:
         # LD_PRELOAD cannot hold a path with a space in it.
         folders = [str(runtime.preload.parent), environment.get("LD_LIBRARY_PATH")]
         environment["LD_LIBRARY_PATH"] = ":".join(filter(None, folders))
         environment["LD_PRELOAD"] = runtime.preload.name
-    return Worker(runtime, [runtime.program], environment)
+    return Worker(runtime, [runtime.program, *arguments], environment)
 
 
 def main(

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what the benchmark needs, builds it and runs it. Try --help.
+# Installs what the benchmark needs, builds it and runs it. Try --help, or --pipelines --help.
 set -euo pipefail
 # shellcheck source=scripts/setup.sh
 source "$(dirname "$0")/setup.sh"
@@ -7,9 +7,10 @@ source "$(dirname "$0")/setup.sh"
 set_up_basics
 # The workers are built with valgrind's header, so it has to be there before any of them is.
 install_packages valgrind
-target=bench
+target=bench script=run.py
 for argument; do
     case $argument in
+    --pipelines) script=real.py ;;
     --intel)
         install_packages libze-dev
         set_up_intel_current
@@ -21,6 +22,7 @@ for argument; do
         ;;
     esac
 done
+[ "$script" = run.py ] || target=bench_pipelines
 configure -DHALIDE_ZE_EXAMPLES=ON
 cmake --build "$build" --parallel "$(nproc)" --target "$target" >&2
-exec python -B "$root/bench/run.py" "$build" --tools "$tools" "$@"
+exec python -B "$root/bench/$script" "$build" --tools "$tools" "$@"
