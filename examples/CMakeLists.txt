@@ -8,6 +8,13 @@ target_link_libraries(photo PRIVATE enhance enhance_cpu PNG::PNG HalideZe::stati
 add_executable(streaming streaming.cpp)
 target_link_libraries(streaming PRIVATE enhance enhance_cpu HalideZe::static)
 
+halide_ze_generator(restore_generator restore_generator.cpp)
+halide_ze_pipeline(restore FROM restore_generator)
+add_executable(video video.cpp)
+target_link_libraries(video PRIVATE restore HalideZe::static)
+add_executable(video_stock video_stock.cpp)
+target_link_libraries(video_stock PRIVATE restore restore_cpu)
+
 # Any C++17 compiler builds a SYCL program that has no kernels of its own.
 set(HALIDE_ZE_SYCL_ROOT "" CACHE PATH "The folder with include/sycl and lib/libsycl.so, for the SYCL example")
 if(HALIDE_ZE_SYCL_ROOT)

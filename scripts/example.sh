@@ -7,5 +7,5 @@ source "$(dirname "$0")/setup.sh"
 
 set_up_basics
 configure -DHALIDE_ZE_EXAMPLES=ON
-cmake --build "$build" --parallel "$(nproc)" --target photo streaming >&2
+cmake --build "$build" --parallel "$(nproc)" --target photo streaming video video_stock >&2
 exec "$build/examples/photo" "$@"

@@ -80,7 +80,7 @@ set_up_basics() {
 
 set_up_tests() {
     set_up_basics
-    install_packages doctest-dev libze-dev ocl-icd-opencl-dev python3-dev clinfo shellcheck valgrind file git
+    install_packages doctest-dev libze-dev ocl-icd-opencl-dev python3-dev clinfo shellcheck valgrind file git ffmpeg
 }
 
 # Debian 12's Intel GPU driver.
