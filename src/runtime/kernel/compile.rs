@@ -17,6 +17,7 @@ use ze_sys::{
 
 /// Intel's driver gives its compiler this flag when `NEO_FP64_EMULATION` is set.
 const EMULATE_DOUBLES_FLAG: &str = "-ze-fp64-gen-emu";
+const NO_WARNINGS_FLAG: &str = "-w";
 
 pub struct Job<'a> {
     pub source: &'a CStr,
@@ -34,6 +35,8 @@ impl Job<'_> {
         let mut flags = vec![self.options.to_bytes()];
         flags.extend(self.large_buffers.then_some(LARGE_BUFFER_FLAG.as_bytes()));
         flags.extend(self.emulates_doubles.then_some(EMULATE_DOUBLES_FLAG.as_bytes()));
+        // PoCL counts its warnings on standard error, and the program did not ask for this compile.
+        flags.extend(self.is_trial.then_some(NO_WARNINGS_FLAG.as_bytes()));
         CString::new(flags.join(&b' ')).unwrap_or_default()
     }
 }

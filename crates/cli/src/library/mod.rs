@@ -7,7 +7,7 @@ mod program;
 
 pub use buffer::{Axis, Buffer, Descriptor, Element, Memory, Side};
 pub use calls::{Failure, path, print_warnings, take_warnings};
-pub use program::{Argument, Call, Grid, Program};
+pub use program::{Argument, Call, Grid, Program, Rows};
 
 use anyhow::Result;
 use calls::{api, call, check};

@@ -26,6 +26,13 @@ pub struct Grid {
     pub local_bytes: c_int,
 }
 
+/// A grid's second dimension.
+#[derive(Clone, Copy)]
+pub struct Rows {
+    pub groups: c_int,
+    pub group: c_int,
+}
+
 impl Grid {
     /// At least this many work-items.
     pub fn of(items: usize) -> Grid {
@@ -62,6 +69,16 @@ pub struct Call {
 impl Call {
     /// The kernel must stay within its buffers.
     pub fn launch(&self, kernel: &CStr, grid: Grid, arguments: &[Argument]) -> Result<()> {
+        self.launch_in_rows(kernel, grid, Rows { groups: 1, group: 1 }, arguments)
+    }
+
+    pub fn launch_in_rows(
+        &self,
+        kernel: &CStr,
+        grid: Grid,
+        rows: Rows,
+        arguments: &[Argument],
+    ) -> Result<()> {
         const MOST: usize = 16;
         // The list ends at a size of 0.
         let mut sizes = [0; MOST + 1];
@@ -80,8 +97,8 @@ impl Call {
         #[rustfmt::skip]
         let launched = unsafe {
             call!(halide_opencl_run(
-                self.state, kernel.as_ptr(), groups, 1, 1, group, 1, 1, local_bytes,
-                sizes.as_ptr(), values.as_ptr(), is_buffer.as_ptr()
+                self.state, kernel.as_ptr(), groups, rows.groups, 1, group, rows.group, 1,
+                local_bytes, sizes.as_ptr(), values.as_ptr(), is_buffer.as_ptr()
             ))
         };
         launched

@@ -1,6 +1,6 @@
 //! Finds a setting that avoids a failure, by running the check again with each that might.
 
-use super::checks::{Check, Setting};
+use super::checks::{Check, Setting, UNTUNED};
 use super::outcome::Status;
 use super::worker::Workers;
 use std::fmt;
@@ -9,13 +9,14 @@ use std::time::{Duration, Instant};
 const SAFE: Setting = Setting { name: "HL_ZE_SAFE", value: "1" };
 const BRIDGE: Setting = Setting { name: "HL_ZE_DRIVER", value: "bridge" };
 /// Those that cost the least speed come first.
-const CANDIDATES: [Setting; 8] = [
+const CANDIDATES: [Setting; 9] = [
     Setting { name: "HL_ZE_REPLAY", value: "0" },
     Setting { name: "HL_ZE_SUBMIT", value: "batched" },
     Setting { name: "HL_ZE_SUBMIT", value: "immediate" },
     Setting { name: "HL_ZE_COPY_THREADS", value: "1" },
     Setting { name: "HL_ZE_POOL_MB", value: "0" },
     Setting { name: "HL_ZE_STAGING_MB", value: "0" },
+    UNTUNED,
     SAFE,
     BRIDGE,
 ];

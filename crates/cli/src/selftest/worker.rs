@@ -2,7 +2,7 @@
 //!
 //! A worker reads a name from the socket on its standard input, and answers with a line of JSON.
 
-use super::checks::{self, Check, Setting};
+use super::checks::{self, Check, Setting, UNTUNED};
 use super::outcome::{Outcome, Status, WrongBytes};
 use crate::report::say;
 use crate::{devices, itself, library, signals};
@@ -38,6 +38,10 @@ impl Worker {
             Some(cache) => command.env("HL_ZE_CACHE_DIR", cache),
             None => command.env("HL_ZE_CACHE_MB", "0"),
         };
+        // The checks time kernels as they are written, unless they ask for forms.
+        if !UNTUNED.is_overruled() {
+            command.env(UNTUNED.name, UNTUNED.value);
+        }
         command.envs(settings.iter().map(|setting| (setting.name, setting.value)));
         let parent = std::process::id();
         let prepare = move || {

@@ -1,6 +1,7 @@
 //! The checks, in the order in which they run: each relies only on what those before it have shown.
 
 mod copies;
+mod forms;
 mod frames;
 mod kernels;
 mod pattern;
@@ -19,6 +20,8 @@ pub struct Setting {
     pub name: &'static str,
     pub value: &'static str,
 }
+
+pub const UNTUNED: Setting = Setting { name: "HL_ZE_TUNE", value: "off" };
 
 impl Setting {
     /// Whether the user has asked for something else.
@@ -122,6 +125,8 @@ pub fn all() -> Vec<Check> {
         check("threads/passed-along", frames::passed_between_threads),
         check("trace", timestamps::check),
     ]);
+    let forms = [check("forms/stencil", forms::stencil), check("forms/tile", forms::tile)];
+    checks.extend(forms.map(|check| Check { setting: Some(forms::FORCED), ..check }));
     let mut large = in_all_directions(&shapes::large());
     large.extend(in_all_directions(&[shapes::whole_of_large()]).into_iter().take(2));
     checks.extend(large.into_iter().map(|check| Check {
