@@ -160,6 +160,7 @@ impl Evaluator<'_> {
         a: &Linear,
         b: &Linear,
     ) -> Condition {
+        let (a, b) = (&self.wrapped(a), &self.wrapped(b));
         let difference = a.minus(b);
         if difference.terms.is_empty() {
             let holds = |lane: usize| {

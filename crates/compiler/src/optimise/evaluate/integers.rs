@@ -2,6 +2,7 @@
 
 use super::emitter::Origin;
 use super::linear::{Linear, gcd};
+use super::samples::Samples;
 use super::{Evaluator, Symbol};
 use crate::interval::Interval;
 use crate::ir::Binary;
@@ -13,8 +14,22 @@ const MOST_DISTRIBUTED: i64 = 64;
 
 impl Evaluator<'_> {
     pub(super) fn integer(&mut self, op: Binary, a: &Linear, b: &Linear) -> Linear {
-        let understood = self.understood(op, a, b).filter(Linear::is_modest);
-        understood.unwrap_or_else(|| self.opaque(op, a, b))
+        let is_right_if_it_wraps = matches!(op, Binary::Add | Binary::Sub | Binary::Mul | Binary::Shl);
+        let [a, b] = [a, b].map(|each| if is_right_if_it_wraps { each.clone() } else { self.wrapped(each) });
+        let understood = self.understood(op, &a, &b).filter(Linear::is_modest);
+        understood.unwrap_or_else(|| self.opaque(op, &a, &b))
+    }
+
+    /// Halide says that an `int` must not overflow, but hashes do, and a device wraps them. So a form is
+    /// reasoned about as a whole number only where it is an index: otherwise it is computed as it stands.
+    pub(super) fn wrapped(&mut self, linear: &Linear) -> Linear {
+        let overflows = |samples: Samples| !samples.into_iter().all(|each| Interval::INT.contains(each));
+        let is_data = linear.terms.iter().any(|term| self.out.facts(term.0).is_data);
+        if self.out.range(linear).is_within(Interval::INT) || !is_data && !self.samples(linear).is_some_and(overflows) {
+            return linear.clone();
+        }
+        let value = self.out.compute(linear);
+        self.out.atom(value, Interval::INT, Origin::Unknown)
     }
 
     fn understood(&mut self, op: Binary, a: &Linear, b: &Linear) -> Option<Linear> {
@@ -29,9 +44,9 @@ impl Evaluator<'_> {
             (Binary::Add, _) => Some(self.sum(a, b)),
             (Binary::Sub, _) => Some(self.sum(a, &b.times(-1))),
             (Binary::Min | Binary::Max, _) => Some(self.extreme(op, a, b)),
-            (Binary::Mul, Some(factor)) => self.scaled(a, factor),
+            (Binary::Mul, Some(factor)) => Some(a.times(factor)),
             (Binary::Mul, None) => self.product(a, b),
-            (Binary::Shl, Some(by @ 0..31)) => self.scaled(a, 1 << by),
+            (Binary::Shl, Some(by @ 0..31)) => Some(a.times(1 << by)),
             (Binary::Shr, Some(31)) => {
                 Some(Linear::constant(-i64::from(self.decide(&a.offset(1))?)))
             }
@@ -51,8 +66,7 @@ impl Evaluator<'_> {
 
     /// Computes the operation as it stands, and makes an atom of the result.
     fn opaque(&mut self, op: Binary, a: &Linear, b: &Linear) -> Linear {
-        let (of_a, of_b) =
-            (self.out.range(a).clamped(Interval::INT), self.out.range(b).clamped(Interval::INT));
+        let [of_a, of_b] = [a, b].map(|each| Some(self.out.range(each)).filter(|range| range.is_within(Interval::INT)).unwrap_or(Interval::INT));
         let rises = matches!(op, Binary::Min | Binary::Max)
             || matches!(
                 (op, b.as_constant()),
@@ -92,15 +106,6 @@ impl Evaluator<'_> {
             return whole;
         }
         self.opaque(Binary::Add, &data_a, &data_b).plus(&rest_a).plus(&rest_b)
-    }
-
-    /// A hash multiplies by so much that it overflows, which the ranges must not rule out.
-    fn scaled(&self, a: &Linear, factor: i64) -> Option<Linear> {
-        let product = a.times(factor);
-        let is_a_stride =
-            !a.terms.iter().any(|term| self.out.facts(term.0).is_data) && factor.abs() < 1 << 24;
-        (is_a_stride || factor.abs() < 1 << 16 || self.out.range(&product).is_within(Interval::INT))
-            .then_some(product)
     }
 
     /// `(y + 1) * stride` becomes `y * stride + stride`, so that neighbouring rows share the product.
