@@ -4,6 +4,7 @@ mod fitting;
 mod golden;
 mod limits;
 mod modules;
+mod optimiser;
 mod properties;
 mod signatures;
 mod support;

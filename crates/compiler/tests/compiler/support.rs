@@ -2,6 +2,7 @@
 
 use halide_ze_compiler::{Abilities, Form, Liberty, Mapping, ModuleText, Source};
 use proptest::test_runner::{Config, RngSeed};
+use std::sync::Arc;
 
 pub const ABLE: Abilities = Abilities { fp16: true, fp64: true, correct_rounding: true };
 
@@ -31,7 +32,7 @@ pub fn repaired(text: &str, abilities: Abilities) -> ModuleText {
     whole(&read(text), &Form::default(), abilities)
 }
 
-/// The form with these [words](Form::words), with blanks between them.
+/// The form with these [words](Form::words), with blanks between them. A tuning is in JSON.
 pub fn form(words: &str) -> Form {
     let mut form = Form::default();
     for word in words.split_whitespace() {
@@ -39,6 +40,9 @@ pub fn form(words: &str) -> Form {
             ("unaligned", _) => form.unaligned = true,
             ("split", _) => form.mapping = Mapping::Split,
             (_, Some(roles)) => form.mapping = Mapping::Fold { roles: roles.parse().unwrap() },
+            _ if word.starts_with('{') => {
+                form.mapping = Mapping::Tuned(Arc::new(serde_json::from_str(word).unwrap()));
+            }
             _ => panic!("no form is called {word}"),
         }
     }

@@ -14,8 +14,10 @@ const MOST_DISTRIBUTED: i64 = 64;
 
 impl Evaluator<'_> {
     pub(super) fn integer(&mut self, op: Binary, a: &Linear, b: &Linear) -> Linear {
-        let is_right_if_it_wraps = matches!(op, Binary::Add | Binary::Sub | Binary::Mul | Binary::Shl);
-        let [a, b] = [a, b].map(|each| if is_right_if_it_wraps { each.clone() } else { self.wrapped(each) });
+        let is_right_if_it_wraps =
+            matches!(op, Binary::Add | Binary::Sub | Binary::Mul | Binary::Shl);
+        let [a, b] =
+            [a, b].map(|each| if is_right_if_it_wraps { each.clone() } else { self.wrapped(each) });
         let understood = self.understood(op, &a, &b).filter(Linear::is_modest);
         understood.unwrap_or_else(|| self.opaque(op, &a, &b))
     }
@@ -23,9 +25,12 @@ impl Evaluator<'_> {
     /// Halide says that an `int` must not overflow, but hashes do, and a device wraps them. So a form is
     /// reasoned about as a whole number only where it is an index: otherwise it is computed as it stands.
     pub(super) fn wrapped(&mut self, linear: &Linear) -> Linear {
-        let overflows = |samples: Samples| !samples.into_iter().all(|each| Interval::INT.contains(each));
+        let overflows =
+            |samples: Samples| !samples.into_iter().all(|each| Interval::INT.contains(each));
         let is_data = linear.terms.iter().any(|term| self.out.facts(term.0).is_data);
-        if self.out.range(linear).is_within(Interval::INT) || !is_data && !self.samples(linear).is_some_and(overflows) {
+        if self.out.range(linear).is_within(Interval::INT)
+            || !is_data && !self.samples(linear).is_some_and(overflows)
+        {
             return linear.clone();
         }
         let value = self.out.compute(linear);
@@ -66,7 +71,11 @@ impl Evaluator<'_> {
 
     /// Computes the operation as it stands, and makes an atom of the result.
     fn opaque(&mut self, op: Binary, a: &Linear, b: &Linear) -> Linear {
-        let [of_a, of_b] = [a, b].map(|each| Some(self.out.range(each)).filter(|range| range.is_within(Interval::INT)).unwrap_or(Interval::INT));
+        let [of_a, of_b] = [a, b].map(|each| {
+            Some(self.out.range(each))
+                .filter(|range| range.is_within(Interval::INT))
+                .unwrap_or(Interval::INT)
+        });
         let rises = matches!(op, Binary::Min | Binary::Max)
             || matches!(
                 (op, b.as_constant()),
