@@ -26,9 +26,10 @@ on_intel_22() {
 
 # SYCL's second Level Zero adapter does not start on a simulated device.
 on_intel_current() {
-    local libraries=$tools/intel-current/usr/lib/x86_64-linux-gnu
+    local libraries=$tools/intel-current/usr/lib/x86_64-linux-gnu memory=()
+    [ "$1" = mtl ] || mapfile -t memory <"$root/tests-c/intel/xe2-memory.env"
     echo "Intel's newest driver as $1"
-    simulated ProductFamilyOverride="$1" SetCommandStreamReceiver=5 UseAubStream=0 \
+    simulated "${memory[@]}" ProductFamilyOverride="$1" SetCommandStreamReceiver=5 UseAubStream=0 \
         HardwareInfoOverride=1x4x8 UseExternalAllocatorForSshAndDsh=0 EnableImmediateCmdListHeapSharing=0 \
         NEO_CACHE_PERSISTENT=0 SYCL_UR_USE_LEVEL_ZERO_V2=0 ZE_ENABLE_ALT_DRIVERS="$libraries/libze_intel_gpu.so.1" \
         "$libraries/ld-linux-x86-64.so.2" --library-path "$libraries:$tools/sycl/lib" "$test"

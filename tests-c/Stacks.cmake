@@ -11,6 +11,10 @@ set(pocl_environment OCL_ICD_VENDORS=/etc/OpenCL/vendors/pocl.icd "POCL_CACHE_DI
 set(bridge "ZE_ENABLE_ALT_DRIVERS=${HALIDE_ZE_BRIDGE}")
 set(strict "ZE_ENABLE_ALT_DRIVERS=${test_bridge}" HL_ZE_BRIDGE_STRICT=1)
 set(validation ZE_ENABLE_VALIDATION_LAYER=1 ZE_ENABLE_PARAMETER_VALIDATION=1)
+# From Xe2 on, Intel's driver keeps and pools freed memory. A simulation does so only if it is asked to.
+file(STRINGS intel/xe2-memory.env memory_of_bmg)
+set(memory_of_lnl ${memory_of_bmg} ExperimentalEnableSharedAllocationCache=8)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS intel/xe2-memory.env)
 
 # Adds a test of the current `stack`, started through `launcher`.
 function(stack_test name)
@@ -100,10 +104,10 @@ foreach(stack IN LISTS HALIDE_ZE_STACKS)
         UseExternalAllocatorForSshAndDsh=0 NEO_CACHE_PERSISTENT=0 EnableImmediateCmdListHeapSharing=0)
     foreach(product bmg lnl mtl)
       run_suite(${product} CL_FRONT WAYS auto immediate batched
-        WITH ${simulated} ProductFamilyOverride=${product})
+        WITH ${simulated} ${memory_of_${product}} ProductFamilyOverride=${product})
     endforeach()
     foreach(product dg2 bmg lnl mtl)
-      check_encoding(${product} ${simulated} ProductFamilyOverride=${product})
+      check_encoding(${product} ${simulated} ${memory_of_${product}} ProductFamilyOverride=${product})
     endforeach()
     stack_script(doubles intel/test_kernels.py::test_doubles_are_emulated_on_arc ${simulated})
     stack_script(headers scripts/test_abi.py::test_level_zeros_layouts
