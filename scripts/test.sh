@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs what the tests need, then lints, builds and tests everything.
 #   scripts/test.sh                  every stack that runs without a GPU
+#   scripts/test.sh --quick          only the Rust tests and the short cases on PoCL
 #   scripts/test.sh --intel-current  Intel's newest driver, simulated
 #   scripts/test.sh --hardware       the machine's own Level Zero GPU, then the benchmark
 # Further arguments go to ctest.
@@ -45,8 +46,14 @@ lint() {
 }
 
 set_up_tests
-old_halides=
+old_halides='' targets=(all) chosen=()
 case ${1:-} in
+--quick)
+    shift
+    stacks=pocl targets=(conformance conformance_on_cl test_bridge)
+    chosen=(--tests-regex '^pocl\.case\.' --exclude-regex '^pocl\.case\.(faults_|stress|soak)')
+    cargo test --quiet --locked --workspace
+    ;;
 --hardware)
     shift
     stacks=hardware
@@ -64,7 +71,7 @@ case ${1:-} in
 esac
 
 configure -DBUILD_TESTING=ON -DHALIDE_ZE_STACKS="$stacks" -DHALIDE_ZE_OLD_HALIDES="$old_halides"
-cmake --build "$build" --parallel "$(nproc)"
+cmake --build "$build" --parallel "$(nproc)" --target "${targets[@]}"
 if [ "$stacks" = hardware ]; then "$build/bin/halide-ze" devices; fi
-ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure --no-tests=error "$@"
+ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure --no-tests=error "${chosen[@]}" "$@"
 if [ "$stacks" = hardware ]; then exec scripts/bench.sh; fi
