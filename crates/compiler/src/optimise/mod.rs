@@ -11,6 +11,7 @@ mod plan;
 mod prefetch;
 mod search;
 mod tuning;
+mod weights;
 
 pub use launch::{DeviceGrid, Launch, Processor};
 pub use search::{any_tuning, best_tunings};

@@ -57,7 +57,9 @@ pub fn best_tunings(
         let mut plan = best.tuning.plan;
         change(&mut plan);
         // The edges may be a larger part of another frame, or all of it.
-        let is_allowed = plan.edges == Edges::Lanes || knowledge == Knowledge::Sizes;
+        let suits_the_edges = plan.edges == Edges::Lanes || knowledge == Knowledge::Sizes;
+        let is_allowed =
+            suits_the_edges && (plan.lanes > 1 || plan.unrolling != best.tuning.plan.unrolling);
         let changed = is_allowed.then(|| search.assess(plan)).flatten();
         best = changed.filter(|changed| changed.cost < 0.99 * best.cost).unwrap_or(best);
     }

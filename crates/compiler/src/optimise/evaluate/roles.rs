@@ -6,7 +6,7 @@ use super::linear::Linear;
 use super::samples::Spread;
 use super::{Evaluator, Frame, Symbol};
 use crate::ir::{Binary, Block, Statement, Value};
-use crate::optimise::plan::Edges;
+use crate::optimise::plan::{Edges, Layout};
 use crate::unsupported::Result;
 use std::mem;
 
@@ -139,9 +139,11 @@ impl Evaluator<'_> {
             return Ok(());
         };
         let keeps_lanes = version.is_interior && self.tuning.plan.edges == Edges::Lanes;
+        // In a loop, a GPU's item could not hold in registers what its roles keep across barriers.
+        let stays_together = version.is_interior && self.tuning.plan.layout == Layout::Coarsened;
         let next = Version {
             roles: if keeps_lanes { version.roles } else { 1 },
-            together: [1; 3],
+            together: if stays_together { version.together } else { [1; 3] },
             is_interior: false,
         };
         let otherwise = self.nested(|this| {
