@@ -30,7 +30,7 @@ pub enum Cause {
     /// A code that needs no message: another runtime has sent one, or the caller expects the code.
     #[error("Halide error {0}")]
     Silent(i32),
-    #[error("the process is exiting, and the driver may be gone")]
+    #[error("the process is exiting, and the driver or its compiler has ended")]
     Exiting,
 }
 

@@ -21,6 +21,11 @@ pub fn thread_id() -> usize {
     unsafe { libc::pthread_self() as usize }
 }
 
+pub fn is_main_thread() -> bool {
+    // SAFETY: always callable.
+    unsafe { libc::syscall(libc::SYS_gettid) == libc::c_long::from(libc::getpid()) }
+}
+
 pub fn page_size() -> usize {
     // SAFETY: always callable.
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }

@@ -83,6 +83,7 @@ foreach(name rule_breaker rule_keeper)
 endforeach()
 
 include(Programs.cmake)
+include(lifecycle/Lifecycle.cmake)
 include(fitting/Fitting.cmake)
 include(Stacks.cmake)
 

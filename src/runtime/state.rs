@@ -1,30 +1,79 @@
-//! Whether the process is running, exiting or the child of a fork.
+//! Whether the process is running, how far its exit has got, and whether it is the child of a fork.
+//!
+//! The library goes on working through most of exit. `lifecycle::exit` describes the steps.
 
 use crate::error::{Cause, Result, fail};
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use crate::os;
+use crate::ze::compiler;
+use std::cell::Cell;
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::*};
 
 const RUNNING: u8 = 0;
-const EXITING: u8 = 1;
-const FORKED: u8 = 2;
+/// The library's own destructor has run. Calls still work, but none leaves work in flight.
+const FINALISED: u8 = 1;
+/// No driver may be called, and the holder of any lock may never let go.
+const STOPPED: u8 = 2;
+const FORKED: u8 = 3;
 
 static STATE: AtomicU8 = AtomicU8::new(RUNNING);
+static EXIT_HAS_BEGUN: AtomicBool = AtomicBool::new(false);
+static IS_DRAINED: AtomicBool = AtomicBool::new(false);
 
-/// After exit has begun, and in a forked child, memory is left for the system to take back.
+thread_local! {
+    static IS_IN_LIBRARY: Cell<bool> = const { Cell::new(false) };
+    static THREAD_END: ThreadEnd = const { ThreadEnd };
+}
+
+/// On the main thread, this is dropped only by exit, and before any static. No exit handler is sure to
+/// come before the statics of a compile that is still in progress, so this waits for that compile.
+struct ThreadEnd;
+
+impl Drop for ThreadEnd {
+    fn drop(&mut self) {
+        if os::is_main_thread() && is_running() {
+            note_that_exit_has_begun();
+            if !this_thread_is_in_library() {
+                compiler::wait_for_compiles();
+            }
+        }
+    }
+}
+
+/// Lets the library learn of an exit by this thread at the earliest moment.
+pub fn watch_this_thread() {
+    let _ = THREAD_END.try_with(|_| ());
+}
+
+/// Once this is false, nothing is freed any more, and the system takes the memory back.
 pub fn is_running() -> bool {
     STATE.load(Relaxed) == RUNNING
 }
 
-pub fn is_exiting() -> bool {
-    STATE.load(Relaxed) == EXITING
+/// A thread of the library's own must start nothing once this is true. Exit waits for its compile.
+pub fn exit_has_begun() -> bool {
+    EXIT_HAS_BEGUN.load(SeqCst)
+}
+
+pub fn is_finalised() -> bool {
+    STATE.load(SeqCst) == FINALISED
+}
+
+pub fn is_stopped() -> bool {
+    STATE.load(Relaxed) == STOPPED
+}
+
+/// Whether exit has waited for all work, so that a sync has nothing left to wait for.
+pub fn is_drained() -> bool {
+    IS_DRAINED.load(Acquire)
 }
 
 pub fn is_forked() -> bool {
     STATE.load(Relaxed) == FORKED
 }
 
-/// Comes before any lock, which a forked child may have inherited held.
+/// Refuses work for a device. It comes before any lock, which a forked child may have inherited held.
 pub fn check_running() -> Result {
-    if is_exiting() {
+    if is_stopped() {
         return Err(Cause::Exiting.into());
     }
     check_not_forked()
@@ -40,11 +89,38 @@ pub fn check_not_forked() -> Result {
     Ok(())
 }
 
+/// Runs a call from the application, which must not unwind.
+#[inline(always)]
+pub fn in_library<T>(call: impl FnOnce() -> T) -> T {
+    let was_in_library = IS_IN_LIBRARY.replace(true);
+    let outcome = call();
+    IS_IN_LIBRARY.set(was_in_library);
+    outcome
+}
+
+/// At exit, this means that a signal handler or a callback has interrupted a call that may hold locks.
+pub fn this_thread_is_in_library() -> bool {
+    IS_IN_LIBRARY.get()
+}
+
 pub fn enter_forked_child() {
     STATE.store(FORKED, Relaxed);
 }
 
-/// Whether this call is the one that has begun the exit.
-pub fn begin_exit() -> bool {
-    STATE.compare_exchange(RUNNING, EXITING, Relaxed, Relaxed).is_ok()
+pub fn note_that_exit_has_begun() {
+    EXIT_HAS_BEGUN.store(true, SeqCst);
+}
+
+pub fn note_drained() {
+    IS_DRAINED.store(true, Release);
+}
+
+/// Returns false, and changes nothing, unless the library was running.
+pub fn finalise() -> bool {
+    STATE.compare_exchange(RUNNING, FINALISED, SeqCst, SeqCst).is_ok()
+}
+
+/// Returns false, and changes nothing, unless the library was running.
+pub fn stop() -> bool {
+    STATE.compare_exchange(RUNNING, STOPPED, SeqCst, SeqCst).is_ok()
 }

@@ -1,11 +1,31 @@
-//! Every call into a driver passes this gate, which closes at exit before the driver's statics go.
+//! Every call into a driver passes this gate, so that exit can keep threads out of a driver that ends.
 
 use crate::error::{Cause, Result};
+use crate::{lock, os};
 use std::cell::Cell;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering::SeqCst};
+use std::time::{Duration, Instant};
 
-static CLOSED: AtomicBool = AtomicBool::new(false);
+const OPEN: u8 = 0;
+/// Only the thread that exits may pass, and any other waits.
+const RESERVED: u8 = 1;
+/// Every call fails.
+const CLOSED: u8 = 2;
+
+/// How long exit waits for other threads to leave the driver. One may be waiting there for an event
+/// that nobody will signal.
+const TIME_TO_LEAVE: Duration = Duration::from_secs(10);
+/// The process normally ends well within this. If it has not, a destructor is waiting for a thread
+/// that the gate holds up, as Halide's own does for its lock, so the gate opens again.
+const LONGEST_RESERVATION: Duration = Duration::from_secs(2);
+const POLL_INTERVAL: Duration = Duration::from_millis(1);
+
+static MODE: AtomicU8 = AtomicU8::new(OPEN);
 static CALLERS: AtomicUsize = AtomicUsize::new(0);
+static EXITING_THREAD: AtomicUsize = AtomicUsize::new(0);
+/// Absent until the other threads have left the driver.
+static RESERVED_UNTIL: Mutex<Option<Instant>> = Mutex::new(None);
 
 thread_local! {
     static IS_INSIDE: Cell<bool> = const { Cell::new(false) };
@@ -14,17 +34,41 @@ thread_local! {
 /// Held for the length of one call.
 pub struct Pass(());
 
-pub fn enter() -> Result<Pass> {
-    CALLERS.fetch_add(1, SeqCst);
-    IS_INSIDE.set(true);
-    let pass = Pass(());
-    if CLOSED.load(SeqCst) { Err(Cause::Exiting.into()) } else { Ok(pass) }
+impl Pass {
+    fn new() -> Pass {
+        CALLERS.fetch_add(1, SeqCst);
+        IS_INSIDE.set(true);
+        Pass(())
+    }
 }
 
 impl Drop for Pass {
     fn drop(&mut self) {
         IS_INSIDE.set(false);
         CALLERS.fetch_sub(1, SeqCst);
+    }
+}
+
+#[inline]
+pub fn enter() -> Result<Pass> {
+    let pass = Pass::new();
+    if MODE.load(SeqCst) == OPEN { Ok(pass) } else { enter_at_exit(pass) }
+}
+
+#[cold]
+fn enter_at_exit(mut pass: Pass) -> Result<Pass> {
+    loop {
+        match MODE.load(SeqCst) {
+            CLOSED => return Err(Cause::Exiting.into()),
+            RESERVED if os::thread_id() != EXITING_THREAD.load(SeqCst) => drop(pass),
+            _ => return Ok(pass),
+        }
+        std::thread::sleep(POLL_INTERVAL);
+        let until = lock(&RESERVED_UNTIL);
+        if until.is_some_and(|until| Instant::now() > until) {
+            let _ = MODE.compare_exchange(RESERVED, OPEN, SeqCst, SeqCst);
+        }
+        pass = Pass::new();
     }
 }
 
@@ -35,11 +79,30 @@ pub fn abandon_own_call() {
     }
 }
 
-/// Refuses all further calls. Those in progress go on until [`is_empty`].
-pub fn close() {
-    CLOSED.store(true, SeqCst);
+/// Keeps every other thread out of the driver, for as long as the process should need to end.
+pub fn reserve_for_this_thread() {
+    EXITING_THREAD.store(os::thread_id(), SeqCst);
+    *lock(&RESERVED_UNTIL) = None;
+    let _ = MODE.compare_exchange(OPEN, RESERVED, SeqCst, SeqCst);
+    wait_until_empty();
+    *lock(&RESERVED_UNTIL) = Some(Instant::now() + LONGEST_RESERVATION);
 }
 
-pub fn is_empty() -> bool {
-    CALLERS.load(SeqCst) == 0
+/// Starts the reservation afresh, if this thread has made one.
+pub fn renew_reservation() {
+    if os::thread_id() == EXITING_THREAD.load(SeqCst) {
+        reserve_for_this_thread();
+    }
+}
+
+/// Refuses all further calls. Those in progress go on.
+pub fn close() {
+    MODE.store(CLOSED, SeqCst);
+}
+
+pub fn wait_until_empty() {
+    let start = Instant::now();
+    while CALLERS.load(SeqCst) > 0 && start.elapsed() < TIME_TO_LEAVE {
+        std::thread::sleep(POLL_INTERVAL);
+    }
 }

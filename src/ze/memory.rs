@@ -8,6 +8,7 @@ use crate::os;
 use std::ffi::c_void;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use ze_sys::*;
 
 /// Enough for OpenCL's widest vector.
@@ -212,8 +213,20 @@ pub struct Image {
     pub handle: Handle,
 }
 
+/// The sizes of pixel of all images so far, each of which is one bit.
+static PIXEL_SIZES: AtomicU8 = AtomicU8::new(0);
+
+pub(super) fn pixel_sizes_used() -> impl Iterator<Item = u8> {
+    [1, 2, 4].into_iter().filter(|size| PIXEL_SIZES.load(Relaxed) & size != 0)
+}
+
 impl Image {
     pub fn create(context: &Arc<Context>, shape: ImageShape) -> Result<Image> {
+        // Intel's driver has copy kernels for each size of pixel, and cannot load them late in exit.
+        if context.gpu.is_intel_gpu() && !pixel_sizes_used().any(|size| size == shape.pixel_bytes) {
+            super::compiler::check_open()?;
+            PIXEL_SIZES.fetch_or(shape.pixel_bytes, Relaxed);
+        }
         let layouts =
             [ZE_IMAGE_FORMAT_LAYOUT_8, ZE_IMAGE_FORMAT_LAYOUT_16, ZE_IMAGE_FORMAT_LAYOUT_32];
         let desc = ze_image_desc_t {

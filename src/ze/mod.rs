@@ -4,7 +4,9 @@
 //! A call that hands the device an address is `unsafe`, and one that only one thread may make at a
 //! time takes `&mut self`.
 
+pub mod compiler;
 mod context;
+pub mod copy_kernels;
 pub mod ended_imports;
 mod event;
 #[cfg(test)]
@@ -31,7 +33,11 @@ use ze_sys::Status;
 
 #[inline]
 fn check(call: &'static str, status: Status) -> Result {
-    if status == Status::SUCCESS { Ok(()) } else { Err(Cause::Driver { call, status }.into()) }
+    match status {
+        Status::SUCCESS => Ok(()),
+        ze_sys::COMPILER_HAS_ENDED => Err(Cause::Exiting.into()),
+        _ => Err(Cause::Driver { call, status }.into()),
+    }
 }
 
 /// Calls the driver through a [`Gpu`], a [`Context`] or a loader's driver, and checks the result.

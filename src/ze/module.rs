@@ -1,7 +1,7 @@
 //! Modules and kernels.
 
 use super::context::Context;
-use super::{call, destroy, text_of};
+use super::{call, compiler, destroy, text_of};
 use crate::error::Result;
 use std::ffi::CStr;
 use std::ptr::{null, null_mut};
@@ -30,10 +30,16 @@ impl Module {
             ..Default::default()
         };
         let (device, mut handle, mut build_log) = (context.gpu.handle, Handle::NULL, Handle::NULL);
-        let created = call!(
-            context,
-            zeModuleCreate(context.handle, device, &desc, &raw mut handle, &raw mut build_log)
-        );
+        let create = || {
+            call!(
+                context,
+                zeModuleCreate(context.handle, device, &desc, &raw mut handle, &raw mut build_log)
+            )
+        };
+        let created = match format {
+            ZE_MODULE_FORMAT_NATIVE => compiler::may_run(create),
+            _ => compiler::run(create),
+        };
         if build_log != Handle::NULL {
             if created.is_err() {
                 let text = sized(|size, out| {
@@ -47,7 +53,10 @@ impl Module {
     }
 
     pub fn native_binary(&self) -> Result<Vec<u8>> {
-        sized(|size, out| call!(self.context, zeModuleGetNativeBinary(self.handle, size, out)))
+        let query =
+            |size, out| call!(self.context, zeModuleGetNativeBinary(self.handle, size, out));
+        // PoCL compiles every kernel to answer.
+        compiler::run(|| sized(query))
     }
 
     pub fn kernel(self: &Arc<Self>, name: &CStr) -> Result<Kernel> {

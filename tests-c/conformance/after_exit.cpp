@@ -1,4 +1,4 @@
-// What a global's destructor may still do once the library has left the driver. Each case needs a process
+// What a global's destructor may still do, on a driver that lasts and on one that ends early. Each case needs a process
 // of its own, in which its globals are older than the library's first use.
 #include "check.h"
 #include "pipelines.h"
@@ -22,7 +22,7 @@ bool equal(const Buffer<const uint8_t> &got, const Buffer<const uint8_t> &source
 
 }  // namespace
 
-TEST(after_exit_a_crop_and_a_texture_download, "both_fronts HL_ZE_BRIDGE_POSE=discrete") {
+TEST(after_exit_a_crop_and_a_texture_download, "both_fronts HL_ZE_BRIDGE_POSE=discrete|discrete+endsearly") {
     static struct Globals {
         Buffer<uint8_t> input = noise<uint8_t>(1, 64, 32);
         Buffer<uint8_t> output{64, 32};
@@ -38,15 +38,15 @@ TEST(after_exit_a_crop_and_a_texture_download, "both_fronts HL_ZE_BRIDGE_POSE=di
         }
     } globals;
     OK(brighten(globals.input, 1, globals.output));
-    globals.texture.set_host_dirty();
-    OK(globals.texture.copy_to_device(halide_opencl_image_device_interface()));
     std::memset(globals.texture.data(), 0, globals.texture.size_in_bytes());
-    globals.texture.set_device_dirty();
+    globals.texture.set_host_dirty(false);
+    Buffer<uint8_t> source = globals.input.copy();
+    OK(halide_buffer_copy(nullptr, source, halide_opencl_image_device_interface(), globals.texture));
     // Halide's own runtime then needs a new context for each of the destructor's calls.
     release();
 }
 
-TEST(after_exit_streams_frames_and_transfers_end_quietly, "HL_ZE_BRIDGE_POSE=discrete|integrated") {
+TEST(after_exit_streams_frames_and_transfers_end_quietly, "HL_ZE_BRIDGE_POSE=discrete|integrated|discrete+endsearly|integrated+endsearly") {
     static struct Globals {
         std::unique_ptr<halide_ze::Stream> stream;
         Buffer<uint8_t> input = noise<uint8_t>(1, 64, 32);

@@ -16,7 +16,7 @@ def run_to_its_end(*command, **changes):
 
 
 @BOTH_FRONTS
-@pytest.mark.parametrize("pose", ["integrated", "discrete"])
+@pytest.mark.parametrize("pose", ["integrated", "discrete", "discrete+endsearly"])
 def test_a_globals_destructor_gets_its_pixels(program, changes, pose):
     result = run(program, "late_download", HL_ZE_BRIDGE_STRICT=1, **posing(pose), **changes)
     assert result.stdout == "the last frame is right\n"

@@ -27,6 +27,8 @@ pub struct Traits {
     /// Its copy engine drops half of each copy.
     pub lossy: bool,
     pub takes_source: bool,
+    /// Exit may destroy the OpenCL driver before the application's globals. Only PoCL is known to last.
+    pub ends_early: bool,
     pub memory: u64,
     pub max_allocation: u64,
     pub max_group: u32,
@@ -94,6 +96,7 @@ impl Device {
         let kind: u64 = info(id, CL_DEVICE_TYPE);
         let is_cpu = kind & CL_DEVICE_TYPE_CPU != 0;
         let fine_grained = svm & CL_DEVICE_SVM_FINE_GRAIN_BUFFER != 0;
+        let is_pocl = platform == "Portable Computing Language";
         let name: String = info(id, CL_DEVICE_NAME);
         let tells_pci_id = !is_cpu && has_extension(id, "cl_intel_device_attribute_query");
         let traits = Traits {
@@ -116,6 +119,7 @@ impl Device {
             copy_engine: false,
             lossy: false,
             takes_source: true,
+            ends_early: !is_pocl,
             memory: info(id, CL_DEVICE_GLOBAL_MEM_SIZE),
             max_allocation: info(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
             max_group: info::<usize>(id, CL_DEVICE_MAX_WORK_GROUP_SIZE) as u32,
@@ -130,7 +134,7 @@ impl Device {
             id: id as usize,
             traits,
             is_cpu,
-            is_pocl: platform == "Portable Computing Language",
+            is_pocl,
             fine_grained,
             reaches_host,
             allocated: AtomicUsize::new(0),
@@ -231,7 +235,8 @@ pub fn zeDriverGetExtensionProperties(
 ) -> Result {
     let device = Device::from_handle(driver)?;
     let import = device.imports_host_memory().then_some(HOST_IMPORT_EXTENSION);
-    let names = [device.relaxed_limits().0].into_iter().chain(import);
+    let ends_early = device.traits.ends_early.then_some(ENDS_EARLY_EXTENSION);
+    let names = [device.relaxed_limits().0].into_iter().chain(import).chain(ends_early);
     let entry = |name| ze_driver_extension_properties_t { name: c_name(name), version: 1 << 16 };
     out.list(count, &names.map(entry).collect::<Vec<_>>())
 }

@@ -188,6 +188,7 @@ impl Engine {
     ) -> Result {
         let local = arguments.group.map(|size| size as usize);
         let global = [0, 1, 2].map(|axis| local[axis] * groups[axis] as usize);
+        kernel.check_compiled(arguments, groups)?;
         let mut native = kernel.prepare(arguments)?;
         call!(clEnqueueNDRangeKernel(
             self.queue.raw(),
@@ -200,9 +201,7 @@ impl Engine {
             null(),
             event
         ))?;
-        let shape =
-            Shape { group: arguments.group, small_grid: global.iter().all(|&size| size < 65535) };
-        if self.device.is_cpu && native.shapes.insert(shape) {
+        if self.device.is_cpu && native.shapes.insert(Shape::of(arguments, groups)) {
             exit::outlast(Completion::new(self.queue.marker()?));
         }
         Ok(())

@@ -1,13 +1,16 @@
-//! Keeps the process from exiting under a compile.
+//! Keeps the process from exiting under a compile, and from starting one too late.
 //!
 //! PoCL compiles a kernel on a thread of its own at the first launch, and crashes if LLVM's statics
 //! are destroyed meanwhile. Those are constructed as late as during the compile, so no `atexit`
 //! handler is sure to run before their destructors. A thread's own destructors do: they come first.
 
+use crate::Result;
 use crate::cl::POISONED;
 use crate::completion::{Completion, Waiting};
 use std::cell::RefCell;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
+use ze_sys::COMPILER_HAS_ENDED;
 
 /// A launch may be held back by an event that nobody will signal.
 const PATIENCE_NS: u64 = 20_000_000_000;
@@ -18,6 +21,7 @@ struct Launches {
     process: u32,
 }
 
+static HAS_ENDED: AtomicBool = AtomicBool::new(false);
 static ALL: Mutex<Launches> = Mutex::new(Launches::NONE);
 
 thread_local! {
@@ -46,16 +50,22 @@ impl Drop for Launches {
     }
 }
 
+pub fn check_compiler() -> Result {
+    if HAS_ENDED.load(SeqCst) { Err(COMPILER_HAS_ENDED) } else { Ok(()) }
+}
+
 /// Makes this thread's end, and the process's, wait for `launch`.
 pub fn outlast(launch: Arc<Completion>) {
+    let _ = launch.then(Box::new(register));
     let _ = OWN.try_with(|own| own.borrow_mut().add(launch.clone()));
     ALL.lock().expect(POISONED).add(launch);
 }
 
-/// Covers the launches of threads that are still running at exit. Called after each build, so that
-/// it runs before the destructors of the statics which that build constructed.
+/// Covers the launches of threads that are still running at exit. Called after each compile, so
+/// that it runs before the destructors of the statics which that compile constructed.
 pub fn register() {
     extern "C" fn wait_for_all() {
+        HAS_ENDED.store(true, SeqCst);
         if let Ok(mut all) = ALL.try_lock() {
             drop(std::mem::replace(&mut *all, Launches::NONE));
         }

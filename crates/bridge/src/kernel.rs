@@ -7,7 +7,7 @@ use crate::image::Image;
 use crate::memory::Address;
 use crate::module::{Module, kind};
 use crate::testing::strict;
-use crate::{Result, handles};
+use crate::{Result, exit, handles};
 use std::collections::HashSet;
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
@@ -53,11 +53,29 @@ pub struct Native {
 /// PoCL compiles a kernel anew for each shape of launch.
 #[derive(PartialEq, Eq, Hash)]
 pub struct Shape {
-    pub group: [u32; 3],
-    pub small_grid: bool,
+    group: [u32; 3],
+    small_grid: bool,
+}
+
+impl Shape {
+    pub fn of(arguments: &Arguments, groups: [u32; 3]) -> Shape {
+        let group = arguments.group;
+        let is_small = |axis: usize| u64::from(group[axis]) * u64::from(groups[axis]) < 65535;
+        Shape { group, small_grid: (0..3).all(is_small) }
+    }
 }
 
 impl Kernel {
+    /// Refuses a launch that PoCL would have to compile, once exit has destroyed its compiler.
+    pub fn check_compiled(&self, arguments: &Arguments, groups: [u32; 3]) -> Result {
+        let has_run =
+            || self.native.lock().expect(POISONED).shapes.contains(&Shape::of(arguments, groups));
+        match exit::check_compiler() {
+            Err(ended) if self.module.device.is_pocl && !has_run() => Err(ended),
+            _ => Ok(()),
+        }
+    }
+
     pub fn snapshot(&self) -> Arc<Arguments> {
         self.staged.lock().expect(POISONED).clone()
     }

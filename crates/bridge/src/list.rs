@@ -275,5 +275,6 @@ pub fn zeCommandListAppendLaunchKernel(
     kernel.user.claim("kernel")?;
     let arguments = kernel.snapshot();
     kernel.user.release();
+    kernel.check_compiled(&arguments, groups)?;
     append(list, Work::Launch { handle, kernel, arguments, groups }, signal, count, &waits)
 }

@@ -72,6 +72,9 @@ fn build(
     flags: &str,
     log: &mut String,
 ) -> Result<Module> {
+    if device.is_pocl {
+        exit::check_compiler()?;
+    }
     let context = device.context()?.raw();
     let ids = [device.id()];
     let mut parameters = None;

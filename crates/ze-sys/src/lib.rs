@@ -55,3 +55,7 @@ pub const RELAXED_LIMITS: [(&str, u32); 2] = [
     ("ZE_extension_relaxed_allocation_limits", ze_relaxed_allocation_limits_ext_desc_t::STYPE),
 ];
 pub const HOST_IMPORT_EXTENSION: &str = "ZE_extension_external_memmap_sysmem";
+/// The bridge's own extension. It says that exit destroys the driver before the application's globals.
+pub const ENDS_EARLY_EXTENSION: &str = "ZE_halide_ze_ends_early";
+/// The bridge's own result, for a call that needs a compiler which exit has destroyed.
+pub const COMPILER_HAS_ENDED: Status = Status(0x7fff_0001);

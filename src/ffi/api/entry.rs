@@ -11,7 +11,7 @@ pub fn enter(user: User, name: &str, call: impl FnOnce() -> Result) -> c_int {
     guard::enter(user, name, Code::GpuDeviceError, || state::check_running().and_then(|()| call()))
 }
 
-/// Like [`enter`], for what a static destructor may call after exit has begun.
+/// Like [`enter`], for a release, which succeeds untouched at the end of exit and after a fork.
 pub fn leave(user: User, name: &str, call: impl FnOnce() -> Result) -> c_int {
     if state::is_running() { enter(user, name, call) } else { 0 }
 }

@@ -76,8 +76,7 @@ pub extern "C-unwind" fn halide_ze_stream_sync(
     user_context: *mut c_void,
     stream: halide_ze_stream_t,
 ) -> c_int {
-    // Exit has waited for all work.
-    if state::is_exiting() {
+    if state::is_drained() {
         return 0;
     }
     enter(user_context, "halide_ze_stream_sync", || streams::sync(Handle(stream)))

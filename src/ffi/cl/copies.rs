@@ -3,7 +3,7 @@
 //! Halide sends one non-blocking copy for each contiguous run and then calls `clFinish`, all from one
 //! thread under its own lock. The runs are only collected, and that `clFinish` makes the real copy.
 
-use super::entry::{Events, enqueue, take_reported_loss, unsupported};
+use super::entry::{Events, enter, take_reported_loss, unsupported};
 use super::memory::{Image, dense, find};
 use super::platform::queue_of;
 use super::status::{INVALID_VALUE, OUT_OF_RESOURCES, SUCCESS};
@@ -75,6 +75,11 @@ impl Endpoint {
         }
     }
 
+    fn coverage(self, span: &Range<i64>) -> Result<Coverage> {
+        let is_whole = self.size()?.is_some_and(|size| *span == (0..size as i64));
+        Ok(if is_whole { Coverage::Whole } else { Coverage::Part })
+    }
+
     fn accepts(self, offset: u64) -> bool {
         const ADDRESS_BITS: u32 = 57;
         offset >> ADDRESS_BITS == 0 && (self != Endpoint::Host || offset != 0)
@@ -108,14 +113,24 @@ impl Runs {
         let route = self.route;
         for plan in self.joiner.finish() {
             let [from, to] = plan.spans();
-            let is_whole = route.dst.size()?.is_some_and(|size| to == (0..size as i64));
-            let coverage = if is_whole { Coverage::Whole } else { Coverage::Part };
+            let coverage = route.dst.coverage(&to)?;
             // SAFETY: OpenCL's caller lends each run until the `clFinish` that has brought us here.
             let (src, dst) = unsafe { (route.src.place(&from)?, route.dst.place(&to)?) };
-            if state::is_exiting() {
+            if state::is_stopped() {
                 buffer::read_after_exit(src, dst, plan)?;
             } else {
                 buffer::copy_planned(&queue_of(route.queue)?, src, dst, plan, coverage)?;
+            }
+            match (src, dst) {
+                (Place::Host(..), Place::Device(view)) if coverage == Coverage::Whole => {
+                    buffer::note_whole_transfer(view);
+                }
+                (Place::Device(view), Place::Host(..))
+                    if route.src.coverage(&from)? == Coverage::Whole =>
+                {
+                    buffer::note_whole_transfer(view);
+                }
+                _ => {}
             }
         }
         Ok(())
@@ -153,7 +168,7 @@ unsafe extern "C" fn clEnqueueReadBuffer(
     queue: u64, mem: u64, blocking: u32, offset: u64, size: u64, host: u64,
     waits: u32, _wait_list: usize, event: usize,
 ) -> c_int {
-    enqueue("clEnqueueReadBuffer", INVALID_VALUE, || {
+    enter("clEnqueueReadBuffer", INVALID_VALUE, || {
         let route = Route { queue, src: Endpoint::Memory(mem), dst: Endpoint::Host };
         collect(route, Run { from: offset, to: host, size }, Events { waits, event })?;
         if blocking == 0 { Ok(()) } else { flush().map(drop) }
@@ -166,7 +181,7 @@ unsafe extern "C" fn clEnqueueWriteBuffer(
     queue: u64, mem: u64, blocking: u32, offset: u64, size: u64, host: u64,
     waits: u32, _wait_list: usize, event: usize,
 ) -> c_int {
-    enqueue("clEnqueueWriteBuffer", INVALID_VALUE, || {
+    enter("clEnqueueWriteBuffer", INVALID_VALUE, || {
         let route = Route { queue, src: Endpoint::Host, dst: Endpoint::Memory(mem) };
         collect(route, Run { from: host, to: offset, size }, Events { waits, event })?;
         if blocking == 0 { Ok(()) } else { flush().map(drop) }
@@ -179,7 +194,7 @@ extern "C" fn clEnqueueCopyBuffer(
     queue: u64, src: u64, dst: u64, from: u64, to: u64, size: u64,
     waits: u32, _wait_list: usize, event: usize,
 ) -> c_int {
-    enqueue("clEnqueueCopyBuffer", INVALID_VALUE, || {
+    enter("clEnqueueCopyBuffer", INVALID_VALUE, || {
         let route = Route { queue, src: Endpoint::Memory(src), dst: Endpoint::Memory(dst) };
         collect(route, Run { from, to, size }, Events { waits, event })
     })
@@ -232,7 +247,7 @@ macro_rules! image_copies {
             queue: u64, mem: u64, blocking: u32, origin: Triple, region: Triple, row_pitch: usize,
             slice_pitch: usize, host: usize, waits: u32, _wait_list: usize, event: usize,
         ) -> c_int {
-            enqueue(stringify!($name), INVALID_VALUE, || match (row_pitch, slice_pitch, waits, event) {
+            enter(stringify!($name), INVALID_VALUE, || match (row_pitch, slice_pitch, waits, event) {
                 (0, 0, 0, 0) => {
                     // SAFETY: OpenCL's rule for this call, with no pitches.
                     unsafe { copy_image(queue, mem, origin, region, host, Direction::$direction) }?;
@@ -251,9 +266,8 @@ extern "C" fn clFinish(queue: u64) -> c_int {
     if state::is_forked() && take_pending().is_none() {
         return SUCCESS;
     }
-    enqueue("clFinish", OUT_OF_RESOURCES, || {
-        // Exit has waited for all work.
-        if flush()? || state::is_exiting() { Ok(()) } else { finish(queue) }
+    enter("clFinish", OUT_OF_RESOURCES, || {
+        if flush()? || state::is_drained() { Ok(()) } else { finish(queue) }
     })
 }
 

@@ -1,7 +1,6 @@
 //! The ways into an OpenCL call, and the errors that any call may end in.
 //!
-//! Halide shows its handler only the code, so each message goes to the log. Its default handler
-//! aborts on any code, so once the process is exiting no call fails, whatever it has had to leave undone.
+//! Halide shows its handler only the code, so each message goes to the log.
 
 use super::status;
 use crate::error::{Cause, Error, Result, failure};
@@ -9,9 +8,6 @@ use crate::ffi::common::guard;
 use crate::runtime::state;
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-
-/// What a call creates once the process is exiting. It is not null, and no look-up finds it.
-const PLACEHOLDER: u64 = 0x5a6f << 48;
 
 static LOSS_IS_REPORTED: AtomicBool = AtomicBool::new(false);
 
@@ -26,9 +22,6 @@ fn attempt<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
 
 #[cold]
 fn report(name: &str, usual: c_int, error: Error) -> c_int {
-    if state::is_exiting() {
-        return status::SUCCESS;
-    }
     if error.is_device_lost() {
         LOSS_IS_REPORTED.store(true, Relaxed);
     }
@@ -46,17 +39,7 @@ pub fn enter(name: &str, usual: c_int, call: impl FnOnce() -> Result) -> c_int {
     }
 }
 
-/// Like [`enter`], for a launch or a copy. The log says once if exit has left any undone.
-pub fn enqueue(name: &str, usual: c_int, call: impl FnOnce() -> Result) -> c_int {
-    let Err(error) = attempt(call) else { return status::SUCCESS };
-    let code = report(name, usual, error);
-    if code == status::SUCCESS {
-        guard::log_work_left_undone(name);
-    }
-    code
-}
-
-/// Like [`enter`], for a release, which succeeds untouched after exit has begun and after a fork.
+/// Like [`enter`], for a release, which succeeds untouched at the end of exit and after a fork.
 pub fn leave(name: &str, usual: c_int, call: impl FnOnce() -> Result) -> c_int {
     if state::is_running() { enter(name, usual, call) } else { status::SUCCESS }
 }
@@ -70,10 +53,7 @@ pub fn create(
 ) -> u64 {
     let (handle, code) = match attempt(call) {
         Ok(handle) => (handle, status::SUCCESS),
-        Err(error) => match report(name, usual, error) {
-            status::SUCCESS => (PLACEHOLDER, status::SUCCESS),
-            code => (0, code),
-        },
+        Err(error) => (0, report(name, usual, error)),
     };
     if let Some(status) = status {
         *status = code;

@@ -1,7 +1,7 @@
 //! Kernels. Halide creates one for every launch, so one is only a list of arguments.
 
 use super::argument::Argument;
-use super::entry::{Events, create, enqueue, enter, invalid, leave, unsupported};
+use super::entry::{Events, create, enter, invalid, leave, unsupported};
 use super::platform::queue_of;
 use super::programs::{Source, source};
 use super::status::{
@@ -235,7 +235,7 @@ extern "C" fn clEnqueueNDRangeKernel(
     queue: u64, kernel: u64, rank: u32, offset: usize, global: *const [isize; 3],
     local: *const [isize; 3], waits: u32, _wait_list: usize, event: usize,
 ) -> c_int {
-    enqueue("clEnqueueNDRangeKernel", OUT_OF_RESOURCES, || {
+    enter("clEnqueueNDRangeKernel", OUT_OF_RESOURCES, || {
         Events { waits, event }.refuse()?;
         if rank != 3 || offset != 0 || global.is_null() || local.is_null() {
             return unsupported();

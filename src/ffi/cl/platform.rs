@@ -12,7 +12,7 @@ use crate::runtime::lifecycle::registry;
 use crate::runtime::lifecycle::select;
 use crate::runtime::state;
 use crate::settings::SETTINGS;
-use crate::ze::Gpu;
+use crate::ze::{Gpu, gate};
 use std::ffi::c_int;
 use std::sync::{Once, OnceLock};
 
@@ -50,7 +50,7 @@ fn candidates(device_type: Option<String>) -> Result<Vec<&'static Gpu>> {
     wanted.device_type = device_type.unwrap_or(wanted.device_type);
     match select::choose(&wanted).and_then(|_| select::candidates(&wanted)) {
         // After a release, Halide needs a new context even to free a buffer.
-        Err(_) if state::is_exiting() => {
+        Err(_) if state::is_stopped() => {
             Ok(DEVICES.iter().filter_map(OnceLock::get).copied().collect())
         }
         found => found,
@@ -159,12 +159,12 @@ extern "C" fn clCreateContext(
         pools::register_own();
         sharing::note_cl_context();
         warn_that_flags_go_unchecked();
-        match registry::queue_on(gpu_of(DEVICE, device)?) {
-            // Halide's destructor releases its context under threads that are still running. They make
-            // another, and abort unless that has the handle under which their programs are kept.
-            Err(error) if !state::is_exiting() => Err(error),
-            _ => Ok(device - DEVICE + CONTEXT),
+        let gpu = gpu_of(DEVICE, device)?;
+        // After a release, Halide needs a new context even to free a buffer or to download a saved one.
+        if !state::is_stopped() {
+            registry::queue_on(gpu)?;
         }
+        Ok(device - DEVICE + CONTEXT)
     })
 }
 
@@ -187,6 +187,8 @@ unsafe extern "C" fn clGetContextInfo(
 
 #[unsafe(export_name = "halide_ze_front_clReleaseContext")]
 extern "C" fn clReleaseContext(context: u64) -> c_int {
+    // At exit, Halide's destructor may have had to wait for another thread, and now has its lock.
+    gate::renew_reservation();
     // A failure goes to the log alone: after one, Halide never gives up its own lock.
     leave("clReleaseContext", INVALID_CONTEXT, || {
         gpu_of(CONTEXT, context).and_then(|_| registry::release(registry::Key(0)))

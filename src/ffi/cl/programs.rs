@@ -1,10 +1,10 @@
 //! Programs.
 
 use super::argument::Argument;
-use super::entry::{create, enter, invalid, leave, unsupported};
+use super::entry::{create, enter, invalid, unsupported};
 use super::platform::queue_of_context;
 use super::reply::Reply;
-use super::status::{BUILD_PROGRAM_FAILURE, INVALID_PROGRAM, INVALID_VALUE};
+use super::status::{BUILD_PROGRAM_FAILURE, INVALID_PROGRAM, INVALID_VALUE, SUCCESS};
 use crate::error::Result;
 use crate::ffi::common::text::CText;
 use crate::lock;
@@ -12,7 +12,7 @@ use crate::runtime::handles::{Handle, Table};
 use crate::runtime::kernel::{Author, Program};
 use crate::runtime::pipeline::Rhythm;
 use crate::runtime::state;
-use std::ffi::c_int;
+use std::ffi::{CStr, c_int};
 use std::sync::{Arc, Mutex};
 
 pub struct Source {
@@ -21,11 +21,22 @@ pub struct Source {
     /// For each kernel, the arguments that it starts with.
     pub unset: Vec<Box<[Argument]>>,
     context: u64,
+    text: Box<CStr>,
     pub options: Mutex<String>,
     log: Mutex<String>,
 }
 
 static PROGRAMS: Table<Arc<Source>, 0x5a65> = Table::new();
+
+/// Halide's destructor releases its programs when there is no compiler left, and a thread that is still
+/// running then asks for them again.
+static RELEASED_AT_EXIT: Mutex<Vec<Arc<Source>>> = Mutex::new(Vec::new());
+
+fn take_kept(context: u64, text: &CStr) -> Option<Arc<Source>> {
+    let mut kept = state::exit_has_begun().then(|| lock(&RELEASED_AT_EXIT))?;
+    let at = kept.iter().position(|it| it.context == context && *it.text == *text)?;
+    Some(kept.swap_remove(at))
+}
 
 #[inline]
 pub fn source(program: u64) -> Result<Arc<Source>> {
@@ -42,12 +53,16 @@ extern "C" fn clCreateProgramWithSource(
 ) -> u64 {
     create("clCreateProgramWithSource", INVALID_VALUE, status, || {
         let (1, Some(Some(text)), 0) = (count, text, lengths) else { return unsupported() };
+        if let Some(kept) = take_kept(context, text.get()) {
+            return Ok(PROGRAMS.insert(kept)?.0);
+        }
         let program = Program::new(text.get().to_bytes(), Author::Application);
         let source = Source {
             rhythm: Rhythm::new(&program),
             unset: program.kernels.iter().map(Argument::unset).collect(),
             program,
             context,
+            text: text.get().into(),
             options: Mutex::default(),
             log: Mutex::default(),
         };
@@ -98,7 +113,14 @@ extern "C" fn clReleaseProgram(program: u64) -> c_int {
     if program == 0 {
         return INVALID_PROGRAM;
     }
-    leave("clReleaseProgram", INVALID_PROGRAM, || {
-        PROGRAMS.remove(Handle(program)).map(drop).ok_or_else(|| invalid("program", program))
+    if state::is_forked() || state::is_stopped() {
+        return SUCCESS;
+    }
+    enter("clReleaseProgram", INVALID_PROGRAM, || {
+        let source = PROGRAMS.remove(Handle(program)).ok_or_else(|| invalid("program", program))?;
+        if state::exit_has_begun() {
+            lock(&RELEASED_AT_EXIT).push(source);
+        }
+        Ok(())
     })
 }

@@ -60,7 +60,7 @@ pub fn elements(
             }
             Ok(Pending::default())
         }
-        (Place::Device(view), Place::Host(..)) if state::is_exiting() => {
+        (Place::Device(view), Place::Host(..)) if state::is_stopped() => {
             // Exit has saved a texture's pixels densely, and that is how an overlap is laid out.
             let dense = buffer::is_image(view)?.then(|| src.layout.overlap(&src.layout));
             if let Some(plan) = Plan::between(dense.as_ref().unwrap_or(&src.layout), &dst.layout) {
@@ -89,6 +89,7 @@ pub fn between_sides(user: User, buf: Buffer, direction: Direction, pace: Pace) 
         Direction::Upload => elements(|| queue(user), &host, &device, pace)?,
         Direction::Download => elements(|| queue(user), &device, &host, pace)?,
     };
+    buffer::note_whole_transfer(view_of(buf));
     if SETTINGS.check && state::is_running() {
         let (memory, layout) = host_memory(&buf)?;
         audit::record(view_of(buf), (pace == Pace::Blocking).then_some((memory, &layout)));

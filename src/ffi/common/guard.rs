@@ -4,14 +4,26 @@ use super::{imports, last_error};
 use crate::abi::{Code, User};
 use crate::error::{Cause, Error, Result, failure};
 use crate::logging;
+use crate::runtime::lifecycle::exit;
 use crate::runtime::state;
 use std::ffi::{CString, c_int};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+/// The library's ELF destructor. Its priority puts it after the globals of a shared library that this
+/// one is linked into.
+#[used]
+#[unsafe(link_section = ".fini_array.00101")]
+static ON_UNLOAD: extern "C" fn() = {
+    extern "C" fn on_unload() {
+        let _ = catch_unwind(exit::on_unload);
+    }
+    on_unload
+};
+
 #[inline]
 pub fn catch<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|panic| {
+    state::in_library(|| catch_unwind(AssertUnwindSafe(call))).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str);
         let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
         Err(failure!(InternalError => "internal error: {text}"))
@@ -39,8 +51,8 @@ fn report(user: User, name: &str, code: Code, error: &Error) -> c_int {
     match (error.cause(), imports::halide_error) {
         _ if last_error::is_quiet() => {}
         // The default handler would turn the exit status of a finished program into an abort.
-        (Cause::Exiting, _) => log_work_left_undone(name),
-        _ if state::is_exiting() => write_to_log(name, error),
+        (Cause::Exiting, _) => log_once(name, error),
+        _ if state::is_stopped() => write_to_log(name, error),
         (_, None) => write_to_log(name, error),
         (_, Some(handler)) => {
             let text = format!("halide_ze: {name}: {error}\n").replace('\0', " ");
@@ -50,14 +62,11 @@ fn report(user: User, name: &str, code: Code, error: &Error) -> c_int {
     error.code(code)
 }
 
-/// Logs once, since a thread that outlives `main` may go on trying for as long as the process lasts.
-pub fn log_work_left_undone(name: &str) {
+/// A thread that outlives `main` may go on trying for as long as the process lasts.
+fn log_once(name: &str, error: &Error) {
     static HAS_SAID_SO: AtomicBool = AtomicBool::new(false);
     if !HAS_SAID_SO.swap(true, Relaxed) {
-        let why = failure!(
-            "the process is exiting, so frames that are begun from now on are not computed"
-        );
-        write_to_log(name, &why);
+        write_to_log(name, error);
     }
 }
 

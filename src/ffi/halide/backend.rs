@@ -38,8 +38,7 @@ pub fn release_crop(user: User, buf: Buffer) -> Result {
 
 /// Without a buffer, waits for the stream that `user` is bound to, or else for the whole device.
 pub fn sync(user: User, buf: Buf) -> Result {
-    // Exit has waited for all work.
-    if state::is_exiting() {
+    if state::is_drained() {
         return Ok(());
     }
     let queue = queue(user)?;

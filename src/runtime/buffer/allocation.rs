@@ -129,6 +129,8 @@ pub struct Allocation {
     exposed: AtomicBool,
     /// How many commands have been meant to write it.
     writes: AtomicU64,
+    /// What `writes` was when it was last copied whole, from the host or to it.
+    writes_on_host: AtomicU64,
     extras: OnceLock<Box<Extras>>,
 }
 
@@ -175,6 +177,7 @@ impl Allocation {
             is_in_place: false.into(),
             exposed: (visibility == Visibility::Exposed).into(),
             writes: u64::from(visibility == Visibility::Exposed).into(),
+            writes_on_host: 0.into(),
             extras: OnceLock::new(),
         }
     }
@@ -202,6 +205,15 @@ impl Allocation {
 
     pub fn is_blank(&self) -> bool {
         self.writes() == 0
+    }
+
+    pub(super) fn note_that_it_matches_host(&self) {
+        self.writes_on_host.store(self.writes(), Relaxed);
+    }
+
+    /// The application can write exposed memory unseen.
+    pub fn is_newer_than_host(&self) -> bool {
+        self.is_exposed() || self.writes() != self.writes_on_host.load(Relaxed)
     }
 
     pub(super) fn writes(&self) -> u64 {
@@ -384,6 +396,14 @@ impl Allocation {
                 *parked = Some(contents::read(queue, only, self.shape)?);
             }
             copies.retain(|block| !block.is_on(&queue.device));
+            Ok(())
+        })
+    }
+
+    /// Like [`Allocation::evacuate`], for contents that nobody needs.
+    pub fn discard_from(&self, device: &Device) -> Result {
+        self.rearrange(|copies, _| {
+            copies.retain(|block| !block.is_on(device));
             Ok(())
         })
     }

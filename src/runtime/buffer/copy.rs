@@ -241,7 +241,7 @@ pub fn copy_planned(
     })
 }
 
-/// A download once exit has begun, from the contents that were saved then. The plan's offsets count
+/// A download once exit has stopped the library, from the contents that were saved then. The plan's offsets count
 /// from each place's minimum element, and a texture's pixels lie densely. Any other copy is refused.
 pub fn read_after_exit(src: Place, dst: Place, plan: Plan) -> Result {
     let (Place::Device(id), Place::Host(host, origin)) = (src, dst) else {

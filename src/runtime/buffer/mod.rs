@@ -32,7 +32,7 @@ pub use registration::Registration;
 pub(super) use view::open_checked;
 pub use view::{
     MEMOIZED_STAGE, Parent, Version, ViewId, allocate, allocate_image, check_holds, check_span,
-    crop, crop_offset, is_blank, is_image,
+    crop, crop_offset, is_blank, is_image, note_whole_transfer,
 };
 pub(super) use withdraw::wait_or_withdraw;
 

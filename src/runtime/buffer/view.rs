@@ -70,6 +70,15 @@ pub fn allocation_of(id: ViewId) -> Result<Arc<Allocation>> {
     view(id).map(|view| view.allocation)
 }
 
+/// Records that all of the view's elements have just been copied from the host or to it.
+pub fn note_whole_transfer(id: ViewId) {
+    VIEWS.with(id, |view| {
+        if view.role == Role::Owner {
+            view.allocation.note_that_it_matches_host();
+        }
+    });
+}
+
 pub(super) fn allocations() -> impl Iterator<Item = Arc<Allocation>> {
     VIEWS.values().into_iter().map(|view| view.allocation)
 }

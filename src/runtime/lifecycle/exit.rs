@@ -1,99 +1,78 @@
-//! Leaves the drivers at exit, before their statics are destroyed.
+//! Keeps the library working for the application's globals, for as long as the driver lasts.
 //!
-//! The application's own globals are destroyed after that, and may still ask for their pixels. So
-//! whatever a live buffer holds on a device is saved to host memory here.
+//! Exit has three steps: the destructors of the exiting thread's own variables, then those of statics
+//! and globals, newest first, and then each library's ELF destructor, in the order of loading. A
+//! compiler ends in the second step, before the globals. Intel's driver ends in the third, after this
+//! library, and PoCL never does. Any other driver is taken to end with its compiler: see [`stop`].
 
-use super::registry;
-use crate::runtime::buffer;
-use crate::runtime::device::{ChosenBy, Device, OwnedBlock, Queue};
+use super::{registry, stop};
+use crate::os;
 use crate::runtime::diagnostics::{stats, trace};
 use crate::runtime::state;
-use crate::runtime::submit::{StreamId, Streams};
 use crate::settings::SETTINGS;
-use crate::ze::{gate, unless_gone};
-use std::sync::Arc;
-use std::sync::mpsc::{Sender, channel};
-use std::time::{Duration, Instant};
+use crate::ze::{compiler, copy_kernels, gate, unless_gone};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-/// Exit goes on without us once nothing has advanced for this long.
-const PATIENCE: Duration = Duration::from_secs(10);
-/// Queued work may wait for an event that nobody will signal now.
-const PATIENCE_WITH_WORK: Duration = Duration::from_secs(9);
+static HAS_LOADED_A_DRIVER: AtomicBool = AtomicBool::new(false);
+static DESTRUCTOR_HAS_RUN: AtomicBool = AtomicBool::new(false);
 
-/// The work is done on a thread of its own. If `exit` comes from a signal handler, the thread that
-/// calls it may hold one of our locks, or the driver's, and will never let go.
-pub extern "C" fn leave() {
-    if !state::begin_exit() {
-        return;
-    }
-    gate::abandon_own_call();
-    let (progress, reports) = channel();
-    let worker = std::thread::Builder::new().spawn(move || wind_down(&progress));
-    if let Ok(worker) = worker {
-        let ending =
-            std::iter::repeat_with(|| reports.recv_timeout(PATIENCE)).find_map(Result::err);
-        if ending == Some(std::sync::mpsc::RecvTimeoutError::Disconnected) {
-            let _ = worker.join();
-        }
-    } else {
-        let _ = std::panic::catch_unwind(|| wind_down(&channel().0));
-    }
-    gate::close();
+/// Registers the handlers for a driver that has just been loaded.
+pub fn prepare() {
+    HAS_LOADED_A_DRIVER.store(true, SeqCst);
+    os::at_exit(before_the_drivers_statics);
+    compiler::before_it_ends(before_the_compilers_statics);
 }
 
-fn wind_down(progress: &Sender<()>) {
-    let start = Instant::now();
-    let mut idle = Vec::new();
-    for device in registry::let_go_of_all() {
-        let time_left = PATIENCE_WITH_WORK.saturating_sub(start.elapsed());
-        // The application's own context may be gone already.
-        if !device.is_adopted() && device.scheduler.finishes_within(Streams::All, time_left) {
-            release(&device);
-            idle.push(device);
-        } else {
-            std::mem::forget(device);
+extern "C" fn before_the_compilers_statics() {
+    if !state::is_running() || compiler::is_closed() {
+        return;
+    }
+    state::note_that_exit_has_begun();
+    if state::this_thread_is_in_library() {
+        return stop::run(report);
+    }
+    for gpu in registry::gpus_used() {
+        if gpu.is_intel_gpu() && !gpu.ends_early {
+            unless_gone(copy_kernels::load(gpu));
         }
     }
+    compiler::close();
+    compiler::wait_for_compiles();
+}
+
+extern "C" fn before_the_drivers_statics() {
+    if !state::is_running() {
+        return;
+    }
+    if registry::gpus_used().iter().any(|gpu| gpu.ends_early) {
+        stop::run(report);
+    } else if DESTRUCTOR_HAS_RUN.load(SeqCst) {
+        // The library's first use was in another library's destructor.
+        finalise();
+    }
+}
+
+/// The library's ELF destructor.
+pub fn on_unload() {
+    DESTRUCTOR_HAS_RUN.store(true, SeqCst);
+    if HAS_LOADED_A_DRIVER.load(SeqCst) {
+        finalise();
+    }
+}
+
+/// Nothing is freed, since the destructor of a library that was loaded later may yet run a pipeline.
+fn finalise() {
+    if !state::finalise() {
+        return;
+    }
+    stop::drain(&registry::devices(), || {});
+    report();
+    gate::reserve_for_this_thread();
+}
+
+fn report() {
     trace::close();
     if SETTINGS.stats {
         stats::print();
-    }
-    for device in idle {
-        save_buffers(&device, progress);
-        release(&device);
-    }
-    gate::close();
-    let closed = Instant::now();
-    // Other threads may be inside the driver still.
-    while !gate::is_empty() && closed.elapsed() < PATIENCE {
-        std::thread::sleep(Duration::from_micros(200));
-    }
-}
-
-/// Another thread may be appending to a list that it shares with us, so such a list is left alone.
-fn release(device: &Device) {
-    device.release(|stream| !device.scheduler.is_shared(stream));
-}
-
-fn save_buffers(device: &Arc<Device>, progress: &Sender<()>) {
-    let stream = StreamId::of_this_thread();
-    if device.is_lost() {
-        return;
-    }
-    let queue = Queue { device: device.clone(), stream, chosen_by: ChosenBy::Application };
-    // The host can read pinned memory as it is, and borrowed memory may have been freed.
-    let needs_saving = |block: &Arc<OwnedBlock>| {
-        let is_pinned = block.memory().is_some_and(|memory| memory.host().is_some());
-        block.is_on(device) && !is_pinned && !block.is_borrowed()
-    };
-    for allocation in buffer::all_allocations() {
-        if allocation.blocks().iter().any(needs_saving) {
-            if allocation.is_exposed() {
-                // The application holds the address, so the memory stays.
-                std::mem::forget(allocation.blocks());
-            }
-            unless_gone(allocation.evacuate(&queue));
-            let _ = progress.send(());
-        }
     }
 }

@@ -10,7 +10,7 @@ use crate::runtime::diagnostics::stats::STATS;
 use crate::runtime::handles::Handle;
 use crate::runtime::state;
 use crate::runtime::submit::{StreamId, Streams, prefers_immediate};
-use crate::ze::{Context, Gpu};
+use crate::ze::{Context, Gpu, compiler};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::*};
@@ -57,6 +57,8 @@ impl CreatedStream {
 
 struct Registry {
     devices: Vec<DeviceEntry>,
+    /// Every GPU on which a device has been started.
+    used: Vec<&'static Gpu>,
     default: Option<&'static Gpu>,
     bindings: BTreeMap<Key, Binding>,
     streams: BTreeMap<CreatedId, CreatedStream>,
@@ -65,6 +67,7 @@ struct Registry {
 
 static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
     devices: Vec::new(),
+    used: Vec::new(),
     default: None,
     bindings: BTreeMap::new(),
     streams: BTreeMap::new(),
@@ -116,6 +119,11 @@ impl Locked {
             if is_wanted && (entry.held.is_some() || !device.is_lost()) {
                 return Ok(entry.held.insert(device).clone());
             }
+        }
+        if !self.registry.used.contains(&gpu) {
+            // Exit has prepared only the GPUs that were in use for going on without a compiler.
+            compiler::check_open()?;
+            self.registry.used.push(gpu);
         }
         let device = Device::new(match adopted {
             Some(handle) => Context::borrow(gpu, handle),
@@ -202,6 +210,7 @@ pub fn queue(key: Key, choose: impl FnOnce() -> Result<&'static Gpu>) -> Result<
 
 #[cold]
 fn look_up(key: Key, choose: impl FnOnce() -> Result<&'static Gpu>) -> Result<Queue> {
+    state::watch_this_thread();
     if let Some(queue) = resolve(locked(), key)? {
         return Ok(queue);
     }
@@ -285,6 +294,10 @@ pub fn devices() -> Vec<Arc<Device>> {
     lock(&REGISTRY).devices.iter().filter_map(|entry| entry.known.upgrade()).collect()
 }
 
+pub(super) fn gpus_used() -> Vec<&'static Gpu> {
+    lock(&REGISTRY).used.clone()
+}
+
 /// Waits for every device, and writes the times of all commands so far to the trace.
 pub fn finish_all() -> Result {
     let mut outcome = Ok(());
@@ -297,6 +310,10 @@ pub fn finish_all() -> Result {
 
 /// Releases the device that `key` is bound to, or else all of them. Created streams stay valid.
 pub fn release(key: Key) -> Result {
+    // Modules that were released now could not be built again, and other threads may need them.
+    if compiler::is_closed() && !devices().iter().any(|device| device.is_lost()) {
+        return finish_all();
+    }
     let mut locked = change()?;
     let only = match locked.registry.bindings.get(&key) {
         Some(&Binding::Device(gpu)) => Some(gpu),

@@ -7,7 +7,7 @@ use crate::runtime::state;
 use crate::settings::SETTINGS;
 use std::sync::Once;
 
-/// Runs `load`, which may open a driver, and arranges to leave before that driver does.
+/// Runs `load`, which may open a driver, and arranges for exit.
 pub fn load_driver<T>(load: impl FnOnce() -> T) -> T {
     static FIRST_USE: Once = Once::new();
     FIRST_USE.call_once(|| {
@@ -21,7 +21,6 @@ pub fn load_driver<T>(load: impl FnOnce() -> T) -> T {
         trace::open();
     });
     let loaded = load();
-    // Handlers run newest first, so this one precedes the destructors of the driver's statics.
-    os::at_exit(exit::leave);
+    exit::prepare();
     loaded
 }

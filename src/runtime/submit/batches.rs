@@ -13,7 +13,7 @@ use super::uses::Access;
 use crate::error::Result;
 use crate::runtime::diagnostics::stats::STATS;
 use crate::settings::SETTINGS;
-use crate::ze::{CommandQueue, Context, Engine, List, unless_gone};
+use crate::ze::{CommandQueue, Context, Engine, List, compiler, unless_gone};
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
@@ -249,7 +249,7 @@ impl Batches {
         let (steps, batch) = self.take_draft();
         let executed = self.holding(&steps, batch).and_then(|mut batch| {
             batch.list.close()?;
-            execute(&self.queue, &mut batch)?;
+            compiler::may_run(|| execute(&self.queue, &mut batch))?;
             Ok(batch)
         });
         let batch = match executed {

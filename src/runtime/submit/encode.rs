@@ -9,10 +9,15 @@ use super::command::{Command, ImageRegion, Launch, RegionSide, Step};
 use super::kernel::{ArgumentKind, BoundKernel};
 use crate::error::Result;
 use crate::lock;
-use crate::ze::{CommandQueue, Fence, List, Pitched};
+use crate::ze::{CommandQueue, Fence, List, Pitched, compiler};
 use ze_sys::{Handle, ze_image_region_t};
 
+/// Intel's driver loads its own kernels at a list's first command, and at the first copy of each kind.
 pub fn append(list: &mut List, step: &Step) -> Result {
+    compiler::may_run(|| append_step(list, step))
+}
+
+fn append_step(list: &mut List, step: &Step) -> Result {
     let signal = step.signal;
     // SAFETY: see the module's documentation.
     unsafe {
@@ -49,7 +54,7 @@ pub fn orders_later_commands(step: &Step) -> bool {
 }
 
 pub fn barrier(list: &mut List) -> Result {
-    append(list, &Step::plain(Command::Barrier))
+    append_step(list, &Step::plain(Command::Barrier))
 }
 
 /// `list` is closed and idle, and holds commands that have just come through the scheduler. A kept

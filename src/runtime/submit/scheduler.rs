@@ -15,6 +15,7 @@ use crate::error::Result;
 use crate::lock;
 use crate::runtime::diagnostics::stats::STATS;
 use crate::runtime::diagnostics::trace::{self, Label};
+use crate::runtime::state;
 use crate::settings::SETTINGS;
 use crate::ze::{Context, Engine, EventKind};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -199,7 +200,8 @@ impl Scheduler {
         if trace::is_on() {
             self.retire(point.stream);
         }
-        let overdue = if SETTINGS.safe && !self.is_gated() { Some(point) } else { overdue };
+        let must_end_now = SETTINGS.safe || state::is_finalised();
+        let overdue = if must_end_now && !self.is_gated() { Some(point) } else { overdue };
         // A failure shows at the next wait; this command is queued either way.
         let _ = overdue.map(|point| self.wait(point));
         Ok(point)
@@ -352,6 +354,33 @@ impl Scheduler {
         let start = Instant::now();
         let ends = |end| self.wait_at_most(end, limit.saturating_sub(start.elapsed()));
         self.ends(streams).into_iter().all(|end| ends(end).unwrap_or(true))
+    }
+
+    /// Waits for all work so far, and says whether it has ended or failed. `on_progress` is called at
+    /// each `interval`. Only work that may be waiting for the application is given up, once nothing
+    /// has completed for the length of `patience`.
+    pub fn drain(&self, interval: Duration, patience: Duration, on_progress: impl Fn()) -> bool {
+        let ends = self.ends(Streams::All);
+        let progress = || ends.iter().map(|end| self.lock(end.stream).poll_all()).sum::<u64>();
+        let mut last_change = (progress(), Instant::now());
+        for &end in &ends {
+            while !self.wait_at_most(end, interval).unwrap_or(true) {
+                let now = progress();
+                if now != last_change.0 || !self.is_gated() {
+                    last_change = (now, Instant::now());
+                } else if last_change.1.elapsed() > patience {
+                    return false;
+                }
+                on_progress();
+            }
+        }
+        true
+    }
+
+    /// Whether all work is known to be over. It does not ask the driver.
+    pub fn is_idle(&self) -> bool {
+        self.context().is_lost()
+            || self.ends(Streams::All).into_iter().all(|end| self.has_completed(end))
     }
 
     /// Ends the kept lists that name an allocation which is about to be freed.

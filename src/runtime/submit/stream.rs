@@ -279,10 +279,7 @@ impl StreamGuard<'_> {
         }
         self.equipment.context.check_alive()?;
         // This frees the lists of batches that have ended, one of which may be needed now.
-        self.retire();
-        while self.marks().front().map(|oldest| oldest.ticket).is_some_and(|t| self.poll(t)) {
-            self.retire();
-        }
+        self.poll_all();
         if let Some(submitted) = self.batches()?.submit()? {
             self.state.choice.note_batch(submitted.commands, submitted.origin);
             self.state
@@ -366,6 +363,15 @@ impl StreamGuard<'_> {
             let _ = self.stream.wait(mark, Duration::ZERO);
         }
         self.stream.has_completed(ticket)
+    }
+
+    /// Retires all that the marks show to be complete, and returns the last ticket of that.
+    pub fn poll_all(&mut self) -> Ticket {
+        self.retire();
+        while self.marks().front().map(|oldest| oldest.ticket).is_some_and(|t| self.poll(t)) {
+            self.retire();
+        }
+        self.stream.completed.load(Acquire)
     }
 
     /// Like [`StreamGuard::poll`], but sees to it that a later poll can succeed. It neither cuts a

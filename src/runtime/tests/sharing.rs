@@ -4,6 +4,8 @@
 use super::rig::*;
 use crate::runtime::submit::Streams;
 use crate::ze::fake::{MEMORY, Pose};
+use std::cell::Cell;
+use std::time::Duration;
 
 #[test]
 fn a_free_does_not_wait_for_work_behind_an_event() {
@@ -68,4 +70,27 @@ fn another_threads_wait_never_appends_to_a_shared_list() {
         rig.fake.run_out_of_memory(0.0);
         finish_from_elsewhere();
     }
+}
+
+#[test]
+fn exit_gives_up_only_work_that_waits_for_the_application() {
+    let rig = Rig::lazy(Pose::Discrete);
+    let [src, dst] = [1, 20].map(|first| rig.block(ramp(first)));
+    let polls = Cell::new(0);
+    let catch_up_late = || {
+        polls.set(polls.get() + 1);
+        if polls.get() == 50 {
+            rig.fake.catch_up();
+        }
+    };
+    let drain = || rig.scheduler().drain(Duration::ZERO, Duration::ZERO, catch_up_late);
+    rig.copy(stream(0), &src, &dst).unwrap();
+    assert!(drain() && rig.scheduler().is_idle());
+    assert_eq!((polls.get(), rig.peek(&dst)), (50, ramp(1)));
+
+    let event = rig.event();
+    rig.gate(stream(0), &event);
+    assert!(!drain() && !rig.scheduler().is_idle());
+    rig.fake.signal(event.handle);
+    rig.sync(stream(0));
 }

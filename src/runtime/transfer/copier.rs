@@ -10,6 +10,7 @@ use crate::runtime::diagnostics::trace::{CopyLabel, Label};
 use crate::runtime::memory::{Block, Lifespan, Shape};
 use crate::runtime::submit::*;
 use crate::settings::SETTINGS;
+use crate::ze::compiler;
 use std::sync::Arc;
 
 /// One side of a command: where a plan's offsets count from, and the block there if it is one.
@@ -50,6 +51,11 @@ pub struct Copier<'a> {
     name: &'static str,
     direction: Option<Direction>,
     route: &'static str,
+}
+
+/// Whether to keep to plain copies. Any other kind may need a kernel that can no longer be loaded.
+pub(super) fn plain_only() -> bool {
+    SETTINGS.safe || compiler::is_closed()
 }
 
 pub(super) fn addressing(blocks: &[&Block]) -> Addressing {
@@ -185,7 +191,7 @@ pub(super) fn within_device(
     dst: &OwnedBlock,
     plan: &Plan,
 ) -> Result {
-    let method = route::within_device(plan, addressing(&[src, dst]), SETTINGS.safe);
+    let method = route::within_device(plan, addressing(&[src, dst]), plain_only());
     let copier = Copier::on_device(queue, dst, "device copy", method.name());
     // No command may read what it writes, and a region's sides may not even interleave.
     if std::ptr::eq(src, dst) && (!plan.dims.is_empty() || plan.overlaps(0, 0)) {

@@ -1,6 +1,6 @@
 //! A transfer between the host and a device: gathers what its route depends on, and follows that.
 
-use super::copier::{Copier, DriverCopy, Operand, addressing};
+use super::copier::{Copier, DriverCopy, Operand, addressing, plain_only};
 use super::pending::{OnFailure, Pending};
 use super::staged::StagedTransfer;
 use crate::error::Result;
@@ -164,7 +164,7 @@ fn traits(device: &Device, stream: StreamId) -> Traits {
         maps_gaps: gpu.copies_pitched_host_memory(),
         longest_waiting_upload: if may_be_immediate { gpu.longest_waiting_upload() } else { 0 },
         parallel_staging: staging_threads(device) > 1,
-        plain_only: SETTINGS.safe,
+        plain_only: plain_only(),
     }
 }
 

@@ -42,6 +42,8 @@ pub struct Gpu {
     pub relaxed_limits: Option<u32>,
     pub imports_host_memory: bool,
     pub imports_dma_buf: bool,
+    /// Exit destroys the driver before the application's globals.
+    pub ends_early: bool,
     pub ticks_per_second: u64,
     /// The low bits that the device's clock and its kernel timestamps both keep.
     pub timestamp_bits: u32,
@@ -138,6 +140,7 @@ impl Gpu {
             imports_dma_buf: external.memoryAllocationImportTypes
                 & ZE_EXTERNAL_MEMORY_TYPE_FLAG_DMA_BUF
                 != 0,
+            ends_early: has(ENDS_EARLY_EXTENSION),
             ticks_per_second: if in_hertz { resolution } else { 1_000_000_000 / resolution }.max(1),
             timestamp_bits: device
                 .timestampValidBits

@@ -3,9 +3,9 @@
 mod library;
 mod muted_stdout;
 
-use super::Gpu;
 use super::gpu::Generation;
 use super::igc::{self, cure};
+use super::{Gpu, compiler};
 use crate::error::{Result, failure};
 use library::{Library, Outputs};
 use std::ffi::{CStr, CString, c_int};
@@ -27,7 +27,7 @@ fn is_legacy(gpu: &Gpu) -> bool {
 
 /// Until 24.35 one library served every generation.
 fn library_for(gpu: &Gpu) -> &'static Loaded {
-    if is_legacy(gpu) && LEGACY.is_ok() { &LEGACY } else { &CURRENT }
+    compiler::may_run(|| if is_legacy(gpu) && LEGACY.is_ok() { &*LEGACY } else { &*CURRENT })
 }
 
 /// The library for this GPU, or an error that says what to install.
@@ -58,11 +58,11 @@ pub type Spirv = std::result::Result<Vec<u8>, String>;
 pub fn compile(source: &CStr, options: &CStr, gpu: &Gpu) -> Result<Spirv> {
     let library = require(gpu)?;
     let own = CString::new(format!("{:#06x}", gpu.pci_id)).unwrap_or_default();
-    let mut outputs = compile_for(library, source, options, &own);
+    let mut outputs = compile_for(library, source, options, &own)?;
     // The device decides only whether half and double compile, so another with the same types serves.
     if lacks_the_device(&outputs) {
         let similar = if gpu.fp64 { WITH_DOUBLES } else { WITHOUT_DOUBLES };
-        outputs = compile_for(library, source, options, similar);
+        outputs = compile_for(library, source, options, similar)?;
     }
     Ok(spirv_of(&outputs))
 }
@@ -74,14 +74,14 @@ pub fn compile_with_doubles(source: &CStr, options: &CStr, gpu: &Gpu) -> Result<
         failure!(HALIDE_ZE_CAUSE_NO_COMPILER:
             "{} has no fp64, and emulating it needs libocloc ({why}); {cure}", gpu.name)
     })?;
-    Ok(spirv_of(&compile_for(library, source, options, WITH_DOUBLES)))
+    Ok(spirv_of(&compile_for(library, source, options, WITH_DOUBLES)?))
 }
 
-fn compile_for(library: &Library, source: &CStr, options: &CStr, device: &CStr) -> Outputs {
+fn compile_for(library: &Library, source: &CStr, options: &CStr, device: &CStr) -> Result<Outputs> {
     let file = library::SOURCE_NAME;
     let command =
         [c"compile", c"-file", file, c"-spv_only", c"-device", device, c"-options", options];
-    library.run(&command, source)
+    compiler::run(|| Ok(library.run(&command, source)))
 }
 
 fn spirv_of(outputs: &Outputs) -> Spirv {

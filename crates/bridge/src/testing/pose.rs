@@ -39,6 +39,7 @@ fn change(traits: &mut Traits, word: &str) {
             traits.driver_build = 24595;
         }
         ("nosource", _) => traits.takes_source = false,
+        ("endsearly", _) => traits.ends_early = true,
         ("lossy", _) => traits.lossy = true,
         ("build", digits) => traits.driver_build = number(digits, 10),
         ("nofp16", _) => traits.fp16 = false,
