@@ -36,8 +36,7 @@ const DRIVER_CHOICES: [(&str, DriverChoice); 3] = [
     ("level-zero", DriverChoice::LevelZero),
     ("bridge", DriverChoice::Bridge),
 ];
-const SUBMISSIONS: [(&str, Option<bool>); 3] =
-    [("auto", None), ("immediate", Some(true)), ("batched", Some(false))];
+const SUBMISSIONS: [(&str, bool); 3] = [("batched", false), ("immediate", true), ("auto", false)];
 
 pub struct Settings {
     /// The plainest way to do everything. `repair`, `replay`, `tune` and `pool_bytes` already obey it.
@@ -51,8 +50,8 @@ pub struct Settings {
     pub fallback: bool,
     pub stats: bool,
     pub check: bool,
-    /// Forces immediate lists, or batches.
-    pub immediate: Option<bool>,
+    /// Immediate lists take the place of batches.
+    pub immediate: bool,
     pub pool_bytes: Option<u64>,
     pub staging_bytes: u64,
     pub copy_threads: Option<usize>,

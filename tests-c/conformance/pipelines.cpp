@@ -52,9 +52,7 @@ TEST(pipelines_submit_their_batch_before_returning) {
     Buffer<uint8_t> input = noise<uint8_t>(1, 64, 64), output(64, 64);
     OK(input.copy_to_device(gpu()));
     const int64_t batches = GROWTH(batches_submitted, OK(brighten(input, 1, output)));
-    // Unless a way is forced, a stream that may use an immediate list takes whichever is cheaper.
-    const bool forced = setting("HL_ZE_SUBMIT") == "immediate" || !device_info().immediate_lists;
-    CHECK_FAST(forced ? batches == !device_info().immediate_lists : batches <= 1);
+    CHECK_FAST(batches == !device_info().immediate_lists);
 }
 
 TEST(pipelines_use_shared_memory, "both_fronts") { compare<uint16_t>(blur, blur_cpu, noise<uint16_t>(2, 96, 40)); }

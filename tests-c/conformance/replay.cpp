@@ -12,11 +12,7 @@ bool replays() {
     return allowed && takes_shortcuts() && setting("HL_ZE_TRACE").empty();
 }
 
-// Unless batches are forced, a stream may move calls of one kernel to its immediate list, as cheaper.
-bool replays_small_calls() { return replays() && !device_info().immediate_lists; }
-
-// By then the pool's addresses have settled, the cl* front has learnt where a call ends, and a stream
-// that an earlier case left on its immediate list has gone back to batches.
+// By then the pool's addresses have settled, and the cl* front has learnt where a call ends.
 constexpr int rounds_to_warm = 14;
 
 // Runs `round` until it is warm, and then checks that each of its calls is replayed, if that is expected.
@@ -69,11 +65,31 @@ TEST(replay_makes_sixteen_kernels_one_submission, "both_fronts") {
     OK(frames.output.device_sync());
     for (int call = 0; call < rounds_to_warm; call++) {
         const int64_t batches = GROWTH(batches_submitted, OK(chain(frames.input, 7, frames.output)); OK(frames.output.device_sync()));
-        CHECK(batches <= (on_cl_front() ? 3 : 1) || call < rounds_to_warm - 1 || !replays());
+        CHECK(batches <= 1 || call < rounds_to_warm - 1 || !replays());
     }
     // A replayed launch counts like any other.
     CHECK_EQ(stats().launches - before.launches, 16 * (rounds_to_warm + 1));
     CHECK_VALUES(same(frames.output, frames.wanted));
+}
+
+// Linked, each call is one submission, apart from those that a stage on the host waits for.
+TEST(replay_makes_a_call_with_host_loops_as_few_submissions, "both_fronts") {
+    struct Case {
+        int (*gpu)(halide_buffer_t *, halide_buffer_t *), (*cpu)(halide_buffer_t *, halide_buffer_t *);
+        int linked;
+    };
+    for (const Case &each : {Case{inner_loop, inner_loop_cpu, 1}, {outer_loop, outer_loop_cpu, 1}, {alternate, alternate_cpu, 8}}) {
+        release();
+        Buffer<uint8_t> input = noise<uint8_t>(1, 64, 32), output(64, 32), wanted(64, 32);
+        OK(each.cpu(input, wanted));
+        int64_t batches = 0;
+        check_replayed(replays(), 1, [&] {
+            input.set_host_dirty();
+            batches = GROWTH(batches_submitted, OK(each.gpu(input, output)));
+            CHECK_VALUES(same(output, wanted));
+        });
+        CHECK((batches >= each.linked && batches <= each.linked + on_cl_front()) || !replays());
+    }
 }
 
 TEST(replay_is_off_when_the_setting_says_so, "both_fronts HL_ZE_REPLAY=0") {
@@ -103,7 +119,7 @@ TEST(replay_never_reuses_an_old_scalar_or_shape, "both_fronts") {
         Buffer<uint8_t> window = frames.output.cropped(0, random() % 2 * 16, 16 + random() % 2 * 32);
         frames.call(window, random() % 2);
     }
-    CHECK(counter("replay_hits") > hits || !replays_small_calls());
+    CHECK(counter("replay_hits") > hits || !replays());
 }
 
 TEST(replay_keeps_a_bounded_number_of_lists, "both_fronts HL_ZE_SUBMIT=batched") {
@@ -159,13 +175,13 @@ TEST(replay_ends_with_whatever_a_list_names, "both_fronts") {
         release,
     };
     for (const auto &end : endings) {
-        check_replayed(replays_small_calls(), 1, [&] { frames.call(frames.output, 1); });
+        check_replayed(replays(), 1, [&] { frames.call(frames.output, 1); });
         end();
     }
-    check_replayed(replays_small_calls(), 1, [&] { frames.call(frames.output, 1); });
+    check_replayed(replays(), 1, [&] { frames.call(frames.output, 1); });
 }
 
-TEST(replay_leaves_nothing_after_a_release, "both_fronts HL_ZE_SUBMIT=auto|batched") {
+TEST(replay_leaves_nothing_after_a_release, "both_fronts HL_ZE_SUBMIT=batched") {
     {
         Buffer<uint8_t> input = noise<uint8_t>(1, 33, 9);
         Buffer<int32_t> got(33, 9), wanted(33, 9);
@@ -190,7 +206,7 @@ TEST(replay_holds_with_host_stages_between_kernels, "both_fronts") {
         OK(alternate(input, output));
         CHECK_VALUES(same(output, wanted));
     }
-    CHECK(counter("replay_hits") > hits || !replays_small_calls());
+    CHECK(counter("replay_hits") > hits || !replays());
 }
 
 TEST(replay_holds_on_threads_that_share_an_input, "both_fronts") {
@@ -225,8 +241,8 @@ TEST(replay_keeps_the_order_between_streams) {
         CHECK_VALUES(brightened(frames.output, frames.input, 3));
         OK(halide_ze_stream_sync(nullptr, first.stream));
     }
-    CHECK(counter("replay_hits") > hits || !replays_small_calls());
-    check_replayed(replays_small_calls(), 1, [&] { frames.call(frames.output, 1, &second); });
+    CHECK(counter("replay_hits") > hits || !replays());
+    check_replayed(replays(), 1, [&] { frames.call(frames.output, 1, &second); });
 }
 
 // The application frees memory that a kept list names, and gets the same address again.
@@ -240,7 +256,7 @@ TEST(replay_holds_with_wrapped_memory) {
         Client lender(owner.context);
         Brighten frames;
         OK(halide_ze_wrap_pointer(&owner, frames.output, lender.on_device));
-        check_replayed(replays_small_calls(), 1, [&] { frames.call(frames.output, 1, &owner); });
+        check_replayed(replays(), 1, [&] { frames.call(frames.output, 1, &owner); });
         OK(halide_device_detach_native(&owner, frames.output));
     }
     OK(halide_ze_stream_sync(nullptr, stream));
@@ -248,7 +264,7 @@ TEST(replay_holds_with_wrapped_memory) {
     OK(halide_ze_stream_destroy(nullptr, stream));
 }
 
-TEST(replay_starts_afresh_after_a_lost_device, "both_fronts HL_ZE_SUBMIT=auto|batched") {
+TEST(replay_starts_afresh_after_a_lost_device, "both_fronts HL_ZE_SUBMIT=batched") {
     prepare_loss();
     Chain frames;
     check_replayed(replays(), 1, [&] { frames.call(frames.output, 7); });

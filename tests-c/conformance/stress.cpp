@@ -129,7 +129,7 @@ void step(std::mt19937 &random, void *context, Slot &a, Slot &b, Buffer<uint8_t>
 
 }  // namespace
 
-TEST(stress, "both_fronts HL_ZE_BRIDGE_POSE=discrete,integrated HL_ZE_CACHE_MB=64 HL_ZE_SUBMIT=auto|immediate|batched HL_ZE_REPLAY=1|0") {
+TEST(stress, "both_fronts HL_ZE_BRIDGE_POSE=discrete,integrated HL_ZE_CACHE_MB=64 HL_ZE_SUBMIT=immediate|batched HL_ZE_REPLAY=1|0") {
     const char *seconds = std::getenv("STRESS_SECONDS");
     const auto end = std::chrono::steady_clock::now() + std::chrono::seconds(seconds ? std::atoi(seconds) : 0);
     int devices = 0, contexts[8];

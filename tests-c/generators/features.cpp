@@ -110,6 +110,25 @@ struct Alternate : Generator<Alternate> {
     }
 };
 
+// Kernels in a loop on the host. With `prefixed`, another kernel runs before that loop.
+struct HostLoop : Generator<HostLoop> {
+    GeneratorParam<bool> prefixed{"prefixed", false};
+    Input<Buffer<uint8_t, 2>> input{"input"};
+    Output<Buffer<uint8_t, 2>> output{"output"};
+
+    void generate() {
+        Func before, inside;
+        before(x, y) = input(x, y) + 1;
+        inside(x, y) = before(x, y) * 3;
+        output(x, y) = inside(x, y) ^ 85;
+        if (!get_target().has_gpu_feature()) return;
+        Var strip;
+        output.split(y, strip, y, 8).gpu_tile(x, y, xi, yi, 16, 8);
+        inside.compute_at(output, strip).gpu_tile(x, y, xi, yi, 16, 8);
+        if (prefixed) before.compute_root().gpu_tile(x, y, xi, yi, 16, 8);
+    }
+};
+
 // An input texture, and an intermediate one of each type that all devices have.
 struct Textures : Generator<Textures> {
     Input<Buffer<uint8_t>> input{"input"};
@@ -140,4 +159,5 @@ HALIDE_REGISTER_GENERATOR(Scalars, scalars)
 HALIDE_REGISTER_GENERATOR(Offset, offset)
 HALIDE_REGISTER_GENERATOR(Histogram, histogram)
 HALIDE_REGISTER_GENERATOR(Alternate, alternate)
+HALIDE_REGISTER_GENERATOR(HostLoop, host_loop)
 HALIDE_REGISTER_GENERATOR(Textures, textures)

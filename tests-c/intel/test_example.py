@@ -34,7 +34,7 @@ def copies(output):
     return found
 
 
-@pytest.mark.parametrize("way, replay", [("auto", 1), ("immediate", 0), ("batched", 0)])
+@pytest.mark.parametrize("way, replay", [("batched", 1), ("immediate", 0), ("batched", 0)])
 def test_the_example(way, replay, tmp_path):
     launcher = [word for word in os.environ["LAUNCHER"].split("|") if word]
     result = run(

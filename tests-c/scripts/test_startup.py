@@ -73,13 +73,12 @@ def test_a_program_runs_on_the_chosen_device(program, changes, index, name):
     assert f"running on {name}" in result.stderr
 
 
+@pytest.mark.parametrize("pose", ["discrete", "discrete+old", "integrated"])
 @pytest.mark.parametrize(
-    "pose, way",
-    [("discrete", "immediate"), ("discrete+old", "batched"), ("integrated", "immediate")]
-    + [("integrated+pci=7d55", "batched"), ("integrated+pci=9a49", "batched")],
+    "setting, way", [(None, "batched"), ("auto", "batched"), ("immediate", "immediate")]
 )
-def test_the_way_to_submit_follows_the_driver_and_the_device(pose, way):
-    assert devices(**posing(pose))["devices"][0]["submission"] == way
+def test_only_the_setting_changes_the_way_to_submit(pose, setting, way):
+    assert devices(HL_ZE_SUBMIT=setting, **posing(pose))["devices"][0]["submission"] == way
 
 
 def test_halides_settings():

@@ -10,8 +10,9 @@ use crate::logging;
 use crate::runtime::diagnostics::stats::{self, STATS};
 use crate::runtime::kernel::{Author, Program};
 use crate::runtime::lifecycle::select::{self, Preferences};
+use crate::runtime::pipeline;
 use crate::runtime::state;
-use crate::runtime::{pipeline, submit};
+use crate::settings::SETTINGS;
 use crate::ze::Gpu;
 use halide_ze_abi::{HALIDE_ZE_CURRENT_DEVICE, halide_ze_device_info_t};
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
@@ -132,7 +133,7 @@ pub unsafe extern "C-unwind" fn halide_ze_get_device_info(
             memory_bytes: gpu.memory,
             max_allocation_bytes: gpu.max_allocation,
             integrated: gpu.integrated,
-            immediate_lists: submit::prefers_immediate(gpu),
+            immediate_lists: SETTINGS.immediate,
             copy_engine: gpu.copy_group.is_some(),
             fp16: gpu.fp16,
             fp64: gpu.fp64,

@@ -15,9 +15,9 @@ use crate::plan::copy::layout::MAX_BYTES;
 use crate::plan::copy::route::Direction;
 use crate::runtime::buffer::{self, Coverage, Place};
 use crate::runtime::lifecycle::registry;
-use crate::runtime::state;
 use crate::runtime::submit::Streams;
 use crate::runtime::transfer::Pace;
+use crate::runtime::{pipeline, state};
 use std::cell::Cell;
 use std::ffi::c_int;
 use std::mem::ManuallyDrop;
@@ -110,6 +110,15 @@ impl Runs {
     }
 
     fn carry_out(self) -> Result {
+        if self.route.dst == Endpoint::Host {
+            pipeline::note_wait();
+            self.copy()
+        } else {
+            pipeline::before_launch(|| self.copy())
+        }
+    }
+
+    fn copy(self) -> Result {
         let route = self.route;
         for plan in self.joiner.finish() {
             let [from, to] = plan.spans();
@@ -230,7 +239,9 @@ unsafe fn copy_image(
     let image = Elements { place: Place::Device(mem.view), layout: whole, view: Some(mem.view) };
     let queue = || queue_of(queue);
     match direction {
-        Direction::Upload => copy::elements(queue, &host, &image, Pace::Blocking).map(drop),
+        Direction::Upload => pipeline::before_launch(|| {
+            copy::elements(queue, &host, &image, Pace::Blocking).map(drop)
+        }),
         Direction::Download => copy::elements(queue, &image, &host, Pace::Blocking).map(drop),
     }
 }
@@ -275,6 +286,7 @@ extern "C" fn clFinish(queue: u64) -> c_int {
 /// own lock. So a lost device is released here, and only a loss that this very wait finds is an error.
 /// After any other, whoever reads pixels that were lost still gets one.
 fn finish(queue: u64) -> Result {
+    pipeline::note_wait();
     let queue = queue_of(queue);
     let was_lost = queue.as_ref().is_ok_and(|queue| queue.device.is_lost());
     let outcome =

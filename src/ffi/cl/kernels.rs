@@ -15,7 +15,7 @@ use crate::plan::source::signature::Signature;
 use crate::runtime::buffer::ViewId;
 use crate::runtime::device::Queue;
 use crate::runtime::handles::{Handle, Table};
-use crate::runtime::pipeline::{Arguments, Request};
+use crate::runtime::pipeline::{self, Arguments, Request};
 use crate::runtime::state;
 use crate::runtime::submit::Grid;
 use std::ffi::c_int;
@@ -223,10 +223,10 @@ fn grid(global: [isize; 3], local: [isize; 3], local_bytes: u32) -> Result<Grid>
 fn launch(queue: u64, kernel: &Kernel, global: [isize; 3], local: [isize; 3]) -> Result {
     let grid = grid(global, local, kernel.local_bytes)?;
     copies::flush()?;
-    let Source { program, rhythm, .. } = &*kernel.source;
+    let Source { program, predictor, .. } = &*kernel.source;
     let request = Request { program, index: kernel.index, grid, arguments: kernel };
     // The end of a pipeline cannot be seen from here, and Halide never calls `clFlush`.
-    rhythm.launch(&queue_of(queue)?, &request)
+    pipeline::launch_in_unseen_call(&queue_of(queue)?, predictor, &request)
 }
 
 #[unsafe(export_name = "halide_ze_front_clEnqueueNDRangeKernel")]

@@ -10,14 +10,14 @@ use crate::ffi::common::text::CText;
 use crate::lock;
 use crate::runtime::handles::{Handle, Table};
 use crate::runtime::kernel::{Author, Program};
-use crate::runtime::pipeline::Rhythm;
+use crate::runtime::pipeline::CallEndPredictor;
 use crate::runtime::state;
 use std::ffi::{CStr, c_int};
 use std::sync::{Arc, Mutex};
 
 pub struct Source {
     pub program: Arc<Program>,
-    pub rhythm: Arc<Rhythm>,
+    pub predictor: Arc<CallEndPredictor>,
     /// For each kernel, the arguments that it starts with.
     pub unset: Vec<Box<[Argument]>>,
     context: u64,
@@ -58,7 +58,7 @@ extern "C" fn clCreateProgramWithSource(
         }
         let program = Program::new(text.get().to_bytes(), Author::Application);
         let source = Source {
-            rhythm: Rhythm::new(&program),
+            predictor: Arc::new(CallEndPredictor::new(program.kernels.len())),
             unset: program.kernels.iter().map(Argument::unset).collect(),
             program,
             context,

@@ -9,7 +9,7 @@ use crate::runtime::device::{ChosenBy, Device, Queue};
 use crate::runtime::diagnostics::stats::STATS;
 use crate::runtime::handles::Handle;
 use crate::runtime::state;
-use crate::runtime::submit::{StreamId, Streams, prefers_immediate};
+use crate::runtime::submit::{StreamId, Streams};
 use crate::ze::{Context, Gpu, compiler};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -216,8 +216,7 @@ fn look_up(key: Key, choose: impl FnOnce() -> Result<&'static Gpu>) -> Result<Qu
     }
     // Choosing calls the application, and may load a driver, so no lock is held.
     let gpu = choose()?;
-    let way = if prefers_immediate(gpu) { "immediate" } else { "batched" };
-    log::info!("running on {}, with {way} lists", gpu.name);
+    log::info!("running on {}", gpu.name);
     let mut locked = locked();
     locked.registry.default.get_or_insert(gpu);
     HAS_HAD_A_DEFAULT.store(true, Relaxed);

@@ -1,14 +1,16 @@
 //! A pipeline's call and its launches.
 
 mod call;
+mod call_end;
 mod in_place;
 mod launch;
-mod rhythm;
+mod unseen_call;
 
 pub use call::{begin_call, end_call, launch_in_call};
+pub use call_end::CallEndPredictor;
 pub use in_place::Caller;
 pub use launch::{Arguments, Request};
-pub use rhythm::Rhythm;
+pub use unseen_call::{before_launch, launch_in_unseen_call, note_wait};
 
 use super::device::Queue;
 use super::kernel::Program;

@@ -40,19 +40,6 @@ struct Spent {
     _sequence: Arc<Sequence>,
 }
 
-/// How a batch came to be.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Origin {
-    Replayed,
-    Recorded,
-}
-
-pub struct Submitted {
-    pub end: Arc<BatchEnd>,
-    pub origin: Origin,
-    pub commands: usize,
-}
-
 pub struct Batches {
     context: Arc<Context>,
     engine: Engine,
@@ -217,17 +204,16 @@ impl Batches {
     }
 
     /// Executes the pending commands, if there are any. If this fails, they stay pending.
-    pub fn submit(&mut self) -> Result<Option<Submitted>> {
-        let commands = self.pending().len();
-        if commands == 0 {
+    pub fn submit(&mut self) -> Result<Option<Arc<BatchEnd>>> {
+        if self.pending().is_empty() {
             return Ok(None);
         }
-        let submitted = match self.replay()? {
-            Some(end) => Submitted { end, origin: Origin::Replayed, commands },
-            None => Submitted { end: self.record()?, origin: Origin::Recorded, commands },
+        let end = match self.replay()? {
+            Some(end) => end,
+            None => self.record()?,
         };
         STATS.batches_submitted.add(1);
-        Ok(Some(submitted))
+        Ok(Some(end))
     }
 
     /// Executes a kept list that holds the pending commands, if one is idle.

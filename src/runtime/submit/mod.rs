@@ -4,8 +4,7 @@
 //!
 //! - [`ids`] and [`uses`] say where and when something ran.
 //! - [`kernel`] and [`command`] describe work as data, and [`encode`] turns it into driver calls.
-//! - [`immediate`] and [`batches`] are the two ways to submit. [`replay`] keeps batches for reuse,
-//!   and [`way`] picks between the two.
+//! - [`immediate`] and [`batches`] are the two ways to submit. [`replay`] keeps batches for reuse.
 //! - A [`stream`] is one sequence of commands, with its [`lists`] and what is [`in_flight`] on them.
 //! - The [`scheduler`] orders streams among each other.
 
@@ -23,10 +22,7 @@ mod marks;
 mod replay;
 mod scheduler;
 mod stream;
-#[cfg(test)]
-mod tests;
 mod uses;
-mod way;
 mod withdrawal;
 
 pub use command::{Command, ImageCopy, ImageRegion, Launch, RegionCopy, RegionSide};
@@ -36,4 +32,3 @@ pub use kernel::{Argument, Grid, Kernel, LaunchOrigin, RepeatAllowance};
 pub use scheduler::{Scheduler, Streams, Work};
 pub use stream::Completion;
 pub use uses::{Access, Touch, Uses};
-pub use way::prefers_immediate;

@@ -7,8 +7,9 @@ use super::command::Step;
 use super::ids::Serial;
 use super::marks::BatchEnd;
 use crate::ze::List;
+use rustc_hash::FxBuildHasher;
 use std::collections::VecDeque;
-use std::hash::{Hash, Hasher};
+use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -37,38 +38,9 @@ impl Batch {
 #[derive(Clone, Copy, Default, PartialEq)]
 struct Fingerprint(u64);
 
-impl Hasher for Fingerprint {
-    fn write(&mut self, bytes: &[u8]) {
-        let (words, rest) = bytes.as_chunks::<8>();
-        words.iter().for_each(|word| self.write_u64(u64::from_ne_bytes(*word)));
-        rest.iter().for_each(|&byte| self.write_u8(byte));
-    }
-
-    fn write_u8(&mut self, value: u8) {
-        self.write_u64(value.into());
-    }
-
-    fn write_u32(&mut self, value: u32) {
-        self.write_u64(value.into());
-    }
-
-    fn write_usize(&mut self, value: usize) {
-        self.write_u64(value as u64);
-    }
-
-    fn write_u64(&mut self, value: u64) {
-        self.0 = (self.0.rotate_left(26) ^ value).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    }
-
-    fn finish(&self) -> u64 {
-        self.0
-    }
-}
-
 impl Fingerprint {
-    fn followed_by(mut self, step: &Step) -> Fingerprint {
-        step.command.hash(&mut self);
-        self
+    fn followed_by(self, step: &Step) -> Fingerprint {
+        Fingerprint(FxBuildHasher.hash_one((self.0, &step.command)))
     }
 }
 

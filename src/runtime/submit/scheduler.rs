@@ -7,9 +7,8 @@ use super::command::{Command, Launch};
 use super::events::Events;
 use super::ids::{Lane, Point, Serial, StreamId};
 use super::immediate::SharedList;
-use super::stream::{Completion, Equipment, Stream, StreamGuard};
+use super::stream::{Completion, Equipment, Stream, StreamGuard, Way};
 use super::uses::{Access, Touch, Uses};
-use super::way::Way;
 use super::withdrawal::Withdrawal;
 use crate::error::Result;
 use crate::lock;
@@ -93,7 +92,12 @@ impl Scheduler {
             && self.context().gpu.copy_group.is_some()
     }
 
-    /// Whether the stream's next command may go to an immediate list.
+    #[cfg(test)]
+    pub fn turn_immediate(&self, stream: StreamId) {
+        self.lock(stream).turn_immediate();
+    }
+
+    /// Whether the stream's next command goes to an immediate list.
     pub fn is_immediate(&self, stream: StreamId) -> bool {
         self.lock(stream).way() == Way::Immediate
     }
@@ -107,7 +111,7 @@ impl Scheduler {
     fn stream(&self, id: StreamId) -> &Stream {
         self.streams[id.index()].get_or_init(|| {
             lock(&self.started).push(id);
-            Box::new(Stream::new(id, self.context().gpu, self.engine_for(id)))
+            Box::new(Stream::new(id, self.engine_for(id)))
         })
     }
 
@@ -166,12 +170,12 @@ impl Scheduler {
     ) -> Result<Point> {
         self.context().check_alive()?;
         let mut guard = self.lock(stream);
-        if self.has_stale_texture_cache && work.command.accesses_image(Access::Read) {
-            guard.prefer_batches();
-            if guard.way() == Way::Immediate {
-                drop(guard);
-                return self.read_texture(stream, &touches.collect::<Vec<_>>(), work);
-            }
+        if guard.way() == Way::Immediate
+            && self.has_stale_texture_cache
+            && work.command.accesses_image(Access::Read)
+        {
+            drop(guard);
+            return self.read_texture(stream, &touches.collect::<Vec<_>>(), work);
         }
         let mut point = guard.next_ticket();
         let is_behind = |other| self.has_completed(other) || guard.follows(other);

@@ -11,13 +11,13 @@ use super::immediate::{Immediate, SharedList};
 use super::in_flight::{Held, InFlight, TimedCommand};
 use super::lists::{Lists, Remains};
 use super::marks::{Mark, Proof};
-use super::way::{Choice, Way};
 use super::withdrawal::Withdrawal;
 use crate::error::Result;
 use crate::lock;
 use crate::runtime::diagnostics::stats::STATS;
 use crate::runtime::diagnostics::trace::{self, Label, Timing};
-use crate::ze::{Context, Engine, Gpu};
+use crate::settings::SETTINGS;
+use crate::ze::{Context, Engine};
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::*};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -29,6 +29,21 @@ const MARK_INTERVAL: u64 = 256;
 const SURELY_NOT_AHEAD: u64 = 32;
 /// With more marks, the older ones are asked for their events before another is made.
 const MAX_UNPOLLED_MARKS: usize = 8;
+
+/// How a stream hands its commands to the device.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Way {
+    Batched,
+    /// For a list that the application shares, and for `HL_ZE_SUBMIT=immediate`.
+    Immediate,
+}
+
+impl Way {
+    fn initial(stream: StreamId) -> Way {
+        // On an immediate list, Intel's driver may carry a copy out inside the append, and wait there.
+        if SETTINGS.immediate && stream.as_lane().is_none() { Way::Immediate } else { Way::Batched }
+    }
+}
 
 /// Whether somebody will soon wait for a command.
 #[derive(Clone, Copy, PartialEq)]
@@ -48,12 +63,9 @@ pub struct Equipment {
 
 struct State {
     lists: Lists,
-    choice: Choice,
-    /// It becomes the choice's only while the stream is idle, since nothing orders the two lists.
+    /// It changes only while the stream is idle, since nothing orders the two ways.
     way: Way,
     last: Ticket,
-    /// Commands on the immediate list since the last flush.
-    unflushed: usize,
     in_flight: InFlight,
     /// For each other stream, the ticket that this one already waits for.
     follows: Vec<Ticket>,
@@ -73,14 +85,11 @@ pub struct Stream {
 }
 
 impl Stream {
-    pub fn new(id: StreamId, gpu: &Gpu, engine: Engine) -> Stream {
-        let choice = Choice::initial(gpu, id);
+    pub fn new(id: StreamId, engine: Engine) -> Stream {
         let state = State {
             lists: Lists::default(),
-            way: choice.way(),
-            choice,
+            way: Way::initial(id),
             last: 0,
-            unflushed: 0,
             in_flight: InFlight::default(),
             follows: Vec::new(),
             clock: trace::Clock::default(),
@@ -147,9 +156,6 @@ impl StreamGuard<'_> {
 
     /// A ticket goes unused if its command fails, or if it stands for the application's commands.
     pub fn next_ticket(&mut self) -> Point {
-        if self.state.way != self.state.choice.way() && self.poll(self.state.last) {
-            self.state.way = self.state.choice.way();
-        }
         self.state.last += 1;
         self.end()
     }
@@ -224,7 +230,6 @@ impl StreamGuard<'_> {
     fn push(&mut self, step: &Step) -> Result {
         if self.state.way == Way::Immediate {
             self.immediate()?.append(step)?;
-            self.state.unflushed += usize::from(step.command.is_repeatable());
             if let Command::Launch(launch) = &step.command {
                 self.hold(Held::Kernel(launch.kernel.clone()));
             }
@@ -280,26 +285,14 @@ impl StreamGuard<'_> {
         self.equipment.context.check_alive()?;
         // This frees the lists of batches that have ended, one of which may be needed now.
         self.poll_all();
-        if let Some(submitted) = self.batches()?.submit()? {
-            self.state.choice.note_batch(submitted.commands, submitted.origin);
-            self.state
-                .in_flight
-                .marks
-                .push_back(Mark { ticket, proof: Proof::Fence(submitted.end) });
+        if let Some(end) = self.batches()?.submit()? {
+            self.state.in_flight.marks.push_back(Mark { ticket, proof: Proof::Fence(end) });
         }
         Ok(())
     }
 
     /// Hands the device all that has been appended.
     pub fn flush(&mut self) -> Result {
-        let state = &mut *self.state;
-        if state.unflushed > 0 {
-            state.choice.note_immediate(std::mem::take(&mut state.unflushed));
-            if state.way != state.choice.way() {
-                // Without a mark, the stream would never be seen to be idle.
-                self.mark(self.state.last)?;
-            }
-        }
         self.submit_through(self.state.last)
     }
 
@@ -321,9 +314,7 @@ impl StreamGuard<'_> {
         if self.state.in_flight.mark_from(ticket).is_none() {
             let barrier = Step::plain(Command::Barrier);
             if self.state.way == Way::Immediate {
-                let unflushed = self.state.unflushed;
                 self.push_marked(barrier)?;
-                self.state.unflushed = unflushed;
             } else {
                 // Only an unused ticket is in no batch.
                 if self.batches()?.pending().is_empty() {
@@ -422,9 +413,10 @@ impl StreamGuard<'_> {
         self.state.way
     }
 
-    /// Keeps to batches from the next time that the stream is idle, unless its way is fixed.
-    pub fn prefer_batches(&mut self) {
-        self.state.choice.settle_on_batches();
+    /// Does for an idle stream what the setting does for all.
+    #[cfg(test)]
+    pub fn turn_immediate(&mut self) {
+        self.state.way = Way::Immediate;
     }
 
     /// Ends the kept lists that name an allocation.
@@ -448,9 +440,7 @@ impl StreamGuard<'_> {
         }
         self.stream.shared.store(false, Relaxed);
         let state = &mut *self.state;
-        state.choice = Choice::initial(self.equipment.context.gpu, self.stream.id);
-        state.way = state.choice.way();
-        state.unflushed = 0;
+        state.way = Way::initial(self.stream.id);
         Some(Remains::new(std::mem::take(&mut state.lists), std::mem::take(&mut state.in_flight)))
     }
 
@@ -466,7 +456,6 @@ impl StreamGuard<'_> {
             return Ok(None);
         }
         self.state.way = Way::Immediate;
-        self.state.choice = Choice::Fixed(Way::Immediate);
         self.mark(self.state.last)?;
         let list = self.immediate()?.share()?;
         self.stream.shared.store(true, Relaxed);

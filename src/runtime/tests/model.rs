@@ -101,7 +101,7 @@ impl<'a> Model<'a> {
         *self.buffers[at].write().unwrap() = Buffer { block, expected };
     }
 
-    /// These are replayed, and make a stream turn to batches.
+    /// These are replayed.
     fn repeat_a_call(&self, stream: StreamId, at: usize, dice: &mut Rng) {
         for _ in 0..6 {
             (0..12).for_each(|stage| self.mix(stream, (at + stage % 2) % BUFFERS, 1, 7));
@@ -112,7 +112,7 @@ impl<'a> Model<'a> {
         }
     }
 
-    /// These make a stream turn to an immediate list.
+    /// These never recur, so each is recorded.
     fn make_lone_launches(&self, stream: StreamId, at: usize, dice: &mut Rng) {
         for _ in 0..40 {
             self.mix(stream, at, 1, dice.u32(..));

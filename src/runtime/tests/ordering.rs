@@ -9,15 +9,7 @@ const STREAMS: usize = 3;
 const SEEDS: u64 = 9;
 const STEPS: usize = 250;
 
-/// How often a stream has changed its way to submit.
-#[derive(Default)]
-struct Turns {
-    to_immediate: usize,
-    to_batches: usize,
-}
-
-fn run_seeds(pose: Pose, prepare: impl Fn(&Rig)) -> Turns {
-    let mut turns = Turns::default();
+fn run_seeds(pose: Pose, prepare: impl Fn(&Rig)) {
     let paces = [Pace::Lazy, Pace::Chance(0.2), Pace::Chance(0.9)];
     for (seed, pace) in (0..SEEDS).zip(paces.into_iter().cycle()) {
         let rig = Rig::new(pose, pace, seed);
@@ -29,25 +21,22 @@ fn run_seeds(pose: Pose, prepare: impl Fn(&Rig)) -> Turns {
             let other = stream(dice.usize(..STREAMS));
             let was_immediate = rig.scheduler().is_immediate(own);
             model.step(own, other, &mut dice);
-            let is_immediate = rig.scheduler().is_immediate(own);
-            turns.to_immediate += usize::from(is_immediate && !was_immediate);
-            turns.to_batches += usize::from(was_immediate && !is_immediate);
+            assert!(was_immediate || !rig.scheduler().is_immediate(own), "{own} has left batches");
         }
         rig.fake.run_out_of_memory(0.0);
         model.check_all();
     }
-    turns
 }
 
 #[test]
 fn in_batches() {
-    assert_eq!(run_seeds(Pose::Old, |_| ()).to_immediate, 0);
+    run_seeds(Pose::Old, |_| ());
+    run_seeds(Pose::Discrete, |_| ());
 }
 
 #[test]
-fn while_streams_change_their_way() {
-    let turns = run_seeds(Pose::Discrete, |rig| rig.turn_immediate(stream(0)));
-    assert!(turns.to_immediate >= 5 && turns.to_batches >= 5);
+fn with_an_immediate_list_beside_batches() {
+    run_seeds(Pose::Discrete, |rig| rig.turn_immediate(stream(0)));
 }
 
 #[test]

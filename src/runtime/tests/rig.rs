@@ -138,18 +138,9 @@ impl Rig {
         self.scheduler().finish(Streams::Only(stream)).unwrap();
     }
 
-    /// Makes calls of one launch that never recurs, until the stream takes an immediate list.
+    /// Gives an idle stream an immediate list, as `HL_ZE_SUBMIT=immediate` would.
     pub fn turn_immediate(&self, stream: StreamId) {
-        let shape = Shape::Device(1000);
-        let scratch = self.device.allocate(shape, Lifespan::Call, stream).unwrap();
-        for salt in 0..100 {
-            self.mix(stream, &scratch, &scratch, salt).unwrap();
-            self.sync(stream);
-            if self.scheduler().is_immediate(stream) {
-                return;
-            }
-        }
-        panic!("{stream} keeps to batches");
+        self.scheduler().turn_immediate(stream);
     }
 
     /// The launches that the driver has been told of. A replay tells it of none.

@@ -12,7 +12,7 @@ use crate::runtime::device::{Device, OwnedBlock, Queue};
 use crate::runtime::diagnostics::stats::STATS;
 use crate::runtime::diagnostics::trace;
 use crate::runtime::pinned;
-use crate::runtime::submit::{Access, Address, Completion, StreamId, prefers_immediate};
+use crate::runtime::submit::{Access, Address, Completion, StreamId};
 use crate::settings::SETTINGS;
 use std::sync::LazyLock;
 
@@ -157,7 +157,7 @@ fn traits(device: &Device, stream: StreamId) -> Traits {
     let gpu = device.gpu();
     // A stream that the application shares is an immediate list, and has no lanes.
     let is_shared = device.scheduler.is_shared(stream);
-    let may_be_immediate = is_shared || prefers_immediate(gpu);
+    let may_be_immediate = is_shared || SETTINGS.immediate;
     Traits {
         discrete: !gpu.integrated,
         copy_engine: gpu.copy_group.is_some() && !is_shared,

@@ -68,12 +68,6 @@ impl Gpu {
             || (self.api_version == api_version(6) && self.driver_build() >= RELEASE_24_52)
     }
 
-    /// Intel's own SYCL runtime avoids immediate lists before DG2, and on Meteor and Arrow Lake.
-    pub fn suits_immediate_lists(&self) -> bool {
-        use Generation::*;
-        self.has_in_order_lists() && !matches!(self.generation(), Some(Legacy | Gen12 | MeteorLake))
-    }
-
     /// Whether the driver's compiler can emulate the doubles that the GPU lacks.
     pub fn emulates_doubles(&self) -> bool {
         self.generation() == Some(Generation::Dg2) && self.driver_build() >= RELEASE_23_13
