@@ -56,8 +56,7 @@ pub static DIRECT_BRIDGE: LazyLock<Drivers> = LazyLock::new(|| {
         let mut table = [None; 128];
         // SAFETY: a driver's getters have this signature, and no table has as many slots.
         let status = unsafe {
-            let getter =
-                library.get::<Getter>(&format!("zeGet{}ProcAddrTable", slot.table)).ok()?;
+            let getter = library.get::<Getter>(&slot.getter()).ok()?;
             getter(api_version(10), table.as_mut_ptr())
         };
         table[slot.index].filter(|_| status == Status::SUCCESS)

@@ -21,10 +21,10 @@ BROKEN_RULES = {
     "dead_argument": "dead handle: the allocation at",
     "dead_copy_source": "dead handle: the allocation at",
     "address_reused": "dead handle: the allocation at",
-    "dead_kernel": "not a live halide_ze_bridge::kernel::Kernel",
-    "dead_module": "not a live halide_ze_bridge::module::Module",
-    "dead_image": "::Image",
-    "dead_event": "not a live halide_ze_bridge::event::Event",
+    "dead_kernel": "not a live Kernel",
+    "dead_module": "not a live Module",
+    "dead_image": "not a live Image",
+    "dead_event": "not a live Event",
     "event_not_reset": "an event was signalled again with no reset",
 }
 # Each with a device that has the fault.

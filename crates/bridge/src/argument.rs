@@ -1,11 +1,24 @@
 //! Pointer arguments, checked for null. Their lengths are those that Level Zero specifies.
 
-use crate::Result;
+use crate::result::Result;
 use std::ffi::{CStr, c_char};
 use ze_sys::{Handle, Status};
 
 pub struct In<T>(*const T);
 pub struct Out<T>(*mut T);
+
+macro_rules! copyable {
+    ($($pointer:ident)*) => {$(
+        impl<T> Copy for $pointer<T> {}
+
+        impl<T> Clone for $pointer<T> {
+            fn clone(&self) -> Self {
+                *self
+            }
+        }
+    )*};
+}
+copyable!(In Out);
 
 /// Turns a C argument into the type that a safe entry point takes.
 pub trait Lift {
@@ -13,6 +26,8 @@ pub trait Lift {
     /// # Safety
     /// A pointer is null, or valid during the call for all that its specification says.
     unsafe fn lift(self) -> Self::Safe;
+    #[cfg_attr(not(feature = "testing"), expect(dead_code))]
+    fn lower(safe: Self::Safe) -> Self;
 }
 
 macro_rules! by_value {
@@ -21,6 +36,9 @@ macro_rules! by_value {
             type Safe = Self;
             unsafe fn lift(self) -> Self {
                 self
+            }
+            fn lower(safe: Self) -> Self {
+                safe
             }
         }
     )*};
@@ -32,12 +50,18 @@ impl<T> Lift for *const T {
     unsafe fn lift(self) -> In<T> {
         In(self)
     }
+    fn lower(safe: In<T>) -> Self {
+        safe.0
+    }
 }
 
 impl<T> Lift for *mut T {
     type Safe = Out<T>;
     unsafe fn lift(self) -> Out<T> {
         Out(self)
+    }
+    fn lower(safe: Out<T>) -> Self {
+        safe.0
     }
 }
 

@@ -140,6 +140,13 @@ pub struct Slot {
     pub since: u32,
 }
 
+impl Slot {
+    /// The name of the driver's function that fills the table.
+    pub fn getter(&self) -> String {
+        format!("zeGet{}ProcAddrTable", self.table)
+    }
+}
+
 type Erased = unsafe extern "C" fn();
 
 macro_rules! declare {

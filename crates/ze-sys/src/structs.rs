@@ -148,3 +148,27 @@ structs! {
 
 /// `ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2`, under which `timerResolution` is in ticks a second.
 pub const DEVICE_PROPERTIES_1_2: u32 = 0x20006;
+
+impl ze_copy_region_t {
+    /// A depth of 0 says that the region has two dimensions.
+    pub fn extent(&self) -> [usize; 3] {
+        [self.width, self.height, self.depth.max(1)].map(|side| side as usize)
+    }
+
+    /// Of the region's first byte.
+    pub fn offset(&self, row_pitch: u32, slice_pitch: u32) -> usize {
+        self.originX as usize
+            + self.originY as usize * row_pitch as usize
+            + self.originZ as usize * slice_pitch as usize
+    }
+}
+
+impl ze_image_region_t {
+    pub fn origin(&self) -> [usize; 3] {
+        [self.originX, self.originY, self.originZ].map(|at| at as usize)
+    }
+
+    pub fn extent(&self) -> [usize; 3] {
+        [self.width, self.height, self.depth].map(|side| side.max(1) as usize)
+    }
+}

@@ -1,13 +1,18 @@
 //! `HL_ZE_BRIDGE_POSE`: devices separated by commas, each a set of words joined by `+`.
 
-use crate::device::Traits;
+use crate::checks;
+use crate::objects::device::Traits;
 use ze_sys::{ZE_DEVICE_TYPE_GPU, ZE_DEVICE_TYPE_VPU};
 
-pub const INTEL: u32 = 0x8086;
+const INTEL: u32 = 0x8086;
 
 /// The devices that one OpenCL device appears as.
 pub fn apply(real: Traits) -> Vec<Traits> {
-    let Some(poses) = super::setting("HL_ZE_BRIDGE_POSE") else { return vec![real] };
+    let real = Traits { shares_host_pages: checks::is_strict(), ..real };
+    let poses = std::env::var("HL_ZE_BRIDGE_POSE").unwrap_or_default();
+    if poses.is_empty() {
+        return vec![real];
+    }
     let posed = |pose: &str| {
         let mut traits = real.clone();
         traits.name = format!("{pose}: {}", real.name);

@@ -1,15 +1,15 @@
 //! Submits commands to an in-order OpenCL queue.
 
+use super::command::{Command, Pitched, Work};
+use crate::cl::completion::Completion;
 use crate::cl::{self, *};
-use crate::command::{Command, Pitched, Work};
-use crate::completion::Completion;
-use crate::device::{Context, Device, QueueGroup};
-use crate::event::{Event, Signal};
-use crate::image::Image;
-use crate::kernel::{Arguments, Kernel, Shape};
-use crate::memory::{Address, Allocation};
-use crate::testing::{faults, strict};
-use crate::{Result, exit, handles};
+use crate::objects::device::{Context, Device, QueueGroup};
+use crate::objects::event::{Event, Signal};
+use crate::objects::handles;
+use crate::objects::image::Image;
+use crate::objects::kernel::{Arguments, Kernel, Shape};
+use crate::objects::memory::Allocation;
+use crate::result::Result;
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
@@ -26,13 +26,12 @@ pub struct Engine {
     profiling: bool,
     /// The event of the last command in the queue, if that has one.
     tail: Option<Arc<Completion>>,
-    pub timeline: strict::Timeline,
 }
 
 /// The OpenCL buffer that holds `address` and the offset in it, unless it is host memory.
-fn in_buffer(address: Address) -> Result<Option<(cl_mem, usize)>> {
-    let Some(allocation) = Allocation::at(address.value) else { return Ok(None) };
-    Ok(allocation.buffer()?.map(|mem| (mem, address.value - allocation.base)))
+fn in_buffer(address: usize) -> Result<Option<(cl_mem, usize)>> {
+    let Some(allocation) = Allocation::at(address) else { return Ok(None) };
+    Ok(allocation.buffer()?.map(|mem| (mem, address - allocation.base)))
 }
 
 impl Engine {
@@ -42,11 +41,8 @@ impl Engine {
         if desc.index != 0 {
             return Err(Status::ERROR_INVALID_ARGUMENT);
         }
-        let in_order =
-            desc.flags & ZE_COMMAND_QUEUE_FLAG_IN_ORDER != 0 && device.has_in_order_lists();
-        let timeline = strict::Timeline::new(context, device, group, in_order);
         let queue = Queue::create(device.context()?, device.id(), 0)?;
-        Ok(Engine { device, group, queue, profiling: false, tail: None, timeline })
+        Ok(Engine { device, group, queue, profiling: false, tail: None })
     }
 
     /// What completes after all that has been submitted. It has been flushed, so that another queue
@@ -75,8 +71,7 @@ impl Engine {
     }
 
     fn wait_for(&mut self, signal: &Signal) -> Result {
-        let (completion, clock) = signal.awaited()?;
-        self.timeline.learn(&clock);
+        let completion = signal.awaited()?;
         if !completion.event.is_complete()? {
             self.tail = None;
             self.queue.wait_for(&completion.event)?;
@@ -94,18 +89,12 @@ impl Engine {
         for &wait in &command.waits {
             self.wait_for(&handles::get::<Event>(wait)?.signal)?;
         }
-        if let Some(event) = &signal {
-            strict::check_unsignalled(|| event.signal.has_source())?;
-        }
-        let clock = self.timeline.admit(command)?;
-        let spoiled = faults::spoil(&command.work, self.device, self.group);
-        match *spoiled.as_ref().unwrap_or(&command.work) {
-            // OpenCL's queue is in order already.
-            Work::Barrier | Work::Wait if !timed => {}
+        match command.work {
+            Work::Nothing if !timed => {}
             Work::Copy { dst, src, size } if !timed && self.may_copy_at_once(size) => {
                 // SAFETY: the client vouches for both ranges. The host can reach all of this device's
                 // memory, and no command that the copy has to follow is left.
-                unsafe { std::ptr::copy(src.value as *const u8, dst.value as *mut u8, size) };
+                unsafe { std::ptr::copy(src as *const u8, dst as *mut u8, size) };
             }
             ref work => {
                 // A command's own event spares a marker. The host mostly waits after a copy. And
@@ -120,7 +109,7 @@ impl Engine {
                 }
             }
         }
-        signal.map_or(Ok(()), |event| event.signal.attach(self.marker()?, clock))
+        signal.map_or(Ok(()), |event| event.signal.attach(self.marker()?))
     }
 
     fn may_copy_at_once(&self, size: usize) -> bool {
@@ -133,12 +122,12 @@ impl Engine {
     fn enqueue(&self, work: &Work, event: *mut cl_event) -> Result {
         let queue = self.queue.raw();
         match *work {
-            Work::Barrier | Work::Wait => {
+            Work::Nothing => {
                 call!(clEnqueueMarkerWithWaitList(queue, 0, null(), event))
             }
             Work::Copy { dst, src, size } => {
-                let dst = dst.value as *mut c_void;
-                let src = src.value as *const c_void;
+                let dst = dst as *mut c_void;
+                let src = src as *const c_void;
                 call!(clEnqueueSVMMemcpy(queue, CL_FALSE, dst, src, size, 0, null(), event))
             }
             Work::Region { dst, src, extent } => self.copy_region(dst, src, extent.as_ptr(), event),
@@ -173,7 +162,7 @@ impl Engine {
                     ))
                 }
             }
-            Work::Launch { ref kernel, ref arguments, groups, .. } => {
+            Work::Launch { ref kernel, ref arguments, groups } => {
                 self.launch(kernel, arguments, groups, event)
             }
         }
@@ -244,7 +233,7 @@ impl Engine {
                 dst.slice,
                 src.row,
                 src.slice,
-                src.address.value as *const c_void,
+                src.address as *const c_void,
                 0,
                 null(),
                 event
@@ -260,7 +249,7 @@ impl Engine {
                 src.slice,
                 dst.row,
                 dst.slice,
-                dst.address.value as *mut c_void,
+                dst.address as *mut c_void,
                 0,
                 null(),
                 event

@@ -3,33 +3,21 @@
 //! A native binary is one line that lists each kernel's parameter kinds, then OpenCL's binary.
 //! OpenCL needs to be told which arguments are pointers, and keeps no such record in a binary.
 
-use crate::argument::{In, Out};
+use super::device::Device;
+use super::{kind, spirv};
 use crate::cl::{self, *};
-use crate::device::{Context, Device};
-use crate::{Result, exit, handles, spirv};
+use crate::result::Result;
 use std::collections::BTreeMap;
-use std::ffi::{CString, c_char};
+use std::ffi::CString;
 use ze_sys::*;
-
-/// The kind of a kernel parameter, as the letter that a native binary stores.
-pub mod kind {
-    pub const VALUE: u8 = b'v';
-    pub const LOCAL: u8 = b'l';
-    pub const READ_POINTER: u8 = b'r';
-    pub const WRITE_POINTER: u8 = b'w';
-    pub const READ_IMAGE: u8 = b'R';
-    pub const WRITE_IMAGE: u8 = b'W';
-}
 
 pub struct Module {
     pub device: &'static Device,
     pub program: Program,
     pub parameters: BTreeMap<String, String>,
-    /// Built for allocations above 4 GiB.
-    pub large: bool,
 }
 
-struct BuildLog(CString);
+pub struct BuildLog(pub CString);
 
 fn parameter_kind(kernel: &cl::Kernel, index: u32) -> Result<char> {
     let info = |name| cl3::kernel::get_kernel_arg_info(kernel.raw(), index, name).map_err(status);
@@ -65,7 +53,7 @@ fn split_native(input: &[u8]) -> Option<(BTreeMap<String, String>, &[u8])> {
     Some((line.split_whitespace().map(entry).collect::<Option<_>>()?, &input[end + 1..]))
 }
 
-fn build(
+pub fn build(
     device: &'static Device,
     format: u32,
     input: &[u8],
@@ -105,46 +93,5 @@ fn build(
     *log = text.map(String::from).unwrap_or_default();
     built.map_err(status)?;
     let parameters = parameters.map_or_else(|| query_parameters(&program), Ok)?;
-    Ok(Module { device, program, parameters, large: flags.contains(LARGE_BUFFER_FLAG) })
-}
-
-pub fn zeModuleCreate(
-    context: Handle,
-    _device: Handle,
-    desc: In<ze_module_desc_t>,
-    out: Out<Handle>,
-    log: Out<Handle>,
-) -> Result {
-    let device = handles::get::<Context>(context)?.device;
-    let input = desc.member(|desc| desc.pInputModule)?;
-    let input = input.slice(desc.get()?.inputSize)?;
-    let flags = desc.member(|desc| desc.pBuildFlags)?;
-    let mut text = String::new();
-    let module =
-        build(device, desc.get()?.format, input, &flags.text().to_string_lossy(), &mut text);
-    if !log.is_null() {
-        handles::create(&log, BuildLog(CString::new(text.replace('\0', "")).unwrap_or_default()))?;
-    }
-    handles::create(&out, module?)
-}
-
-pub fn zeModuleDestroy(module: Handle) -> Result {
-    handles::destroy::<Module>(module)
-}
-
-pub fn zeModuleGetNativeBinary(module: Handle, size: Out<usize>, out: Out<u8>) -> Result {
-    let module = handles::get::<Module>(module)?;
-    let binaries = cl3::program::get_program_info(module.program.raw(), CL_PROGRAM_BINARIES);
-    let entries = module.parameters.iter().map(|(name, kinds)| format!("{name}:{kinds} "));
-    let mut native = (entries.collect::<String>() + "\n").into_bytes();
-    native.extend(binaries.map_err(status)?.to_vec_vec_uchar().concat());
-    out.list(size, &native)
-}
-
-pub fn zeModuleBuildLogDestroy(log: Handle) -> Result {
-    handles::destroy::<BuildLog>(log)
-}
-
-pub fn zeModuleBuildLogGetString(log: Handle, size: Out<usize>, out: Out<c_char>) -> Result {
-    out.cast().list(size, handles::find::<BuildLog>(log)?.0.as_bytes_with_nul())
+    Ok(Module { device, program, parameters })
 }

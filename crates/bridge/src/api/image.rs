@@ -2,16 +2,12 @@
 
 use crate::argument::{In, Out};
 use crate::cl::*;
-use crate::device::Context;
-use crate::{Result, handles};
+use crate::objects::device::Context;
+use crate::objects::handles;
+use crate::objects::image::Image;
+use crate::result::Result;
 use std::ptr::null_mut;
 use ze_sys::*;
-
-pub struct Image {
-    pub mem: Mem,
-    pub pixel_bytes: usize,
-    pub extent: [usize; 3],
-}
 
 pub fn zeImageCreate(
     context: Handle,
@@ -46,7 +42,7 @@ pub fn zeImageCreate(
     let mem = Mem::new(unsafe {
         cl3::memory::create_image(context, CL_MEM_READ_WRITE, &format, &shape, null_mut())
     })?;
-    handles::create(&out, Image { mem, pixel_bytes: 1 << desc.format.layout, extent })
+    out.set(handles::insert(Image { mem }))
 }
 
 pub fn zeImageDestroy(image: Handle) -> Result {

@@ -1,6 +1,6 @@
 //! OpenCL objects that release themselves, and OpenCL's errors as Level Zero's.
 
-use crate::Result;
+use crate::result::Result;
 use cl3::command_queue::create_command_queue_with_properties;
 pub use cl3::ext::*;
 use std::ffi::c_void;
@@ -13,8 +13,8 @@ macro_rules! call {
     ($name:ident($($arg:expr),*)) => {{
         let library = cl3::load_library().as_ref().ok();
         match library.and_then(|library| library.$name($($arg),*)) {
-            Some($crate::cl::CL_SUCCESS) => Ok(()),
-            Some(code) => Err($crate::cl::status(code)),
+            Some(cl3::ext::CL_SUCCESS) => Ok(()),
+            Some(code) => Err($crate::cl::raw::status(code)),
             None => Err(ze_sys::Status::ERROR_UNSUPPORTED_FEATURE),
         }
     }};

@@ -4,9 +4,9 @@
 //! are destroyed meanwhile. Those are constructed as late as during the compile, so no `atexit`
 //! handler is sure to run before their destructors. A thread's own destructors do: they come first.
 
-use crate::Result;
-use crate::cl::POISONED;
-use crate::completion::{Completion, Waiting};
+use super::completion::{Completion, Waiting};
+use super::raw::POISONED;
+use crate::result::Result;
 use std::cell::RefCell;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};

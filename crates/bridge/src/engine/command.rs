@@ -1,32 +1,23 @@
 //! Commands, as a list holds them.
 
-use crate::kernel::{Arguments, Kernel};
-use crate::memory::Address;
+use crate::objects::kernel::{Arguments, Kernel};
 use std::sync::Arc;
 use ze_sys::Handle;
 
 /// One side of a region copy: its first byte, and the bytes between rows and between slices.
 #[derive(Clone, Copy)]
 pub struct Pitched {
-    pub address: Address,
+    pub address: usize,
     pub row: usize,
     pub slice: usize,
 }
 
-impl Pitched {
-    /// The bytes from the first of the region to its last.
-    pub fn span(&self, [width, height, depth]: [usize; 3]) -> usize {
-        width + (height - 1) * self.row + (depth - 1) * self.slice
-    }
-}
-
 pub enum Work {
-    Barrier,
-    /// Nothing but the waits.
-    Wait,
+    /// A barrier or a wait, for which OpenCL's in-order queue needs nothing but the events.
+    Nothing,
     Copy {
-        dst: Address,
-        src: Address,
+        dst: usize,
+        src: usize,
         size: usize,
     },
     Region {
@@ -36,13 +27,12 @@ pub enum Work {
     },
     Image {
         image: Handle,
-        memory: Address,
+        memory: usize,
         origin: [usize; 3],
         extent: [usize; 3],
         to_image: bool,
     },
     Launch {
-        handle: Handle,
         kernel: Arc<Kernel>,
         arguments: Arc<Arguments>,
         groups: [u32; 3],

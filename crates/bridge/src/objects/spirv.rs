@@ -1,6 +1,6 @@
 //! Each kernel's parameter kinds from SPIR-V, for which OpenCL offers no argument information.
 
-use crate::module::kind;
+use super::kind;
 use std::collections::BTreeMap;
 
 const HEADER_WORDS: usize = 5;

@@ -1,28 +1,20 @@
 //! An OpenCL event that a thread can wait for with a time limit, which OpenCL does not offer.
 
-use crate::Result;
-use crate::cl::{self, *};
-use crate::device::Device;
+use super::raw::{self as cl, *};
+use crate::result::Result;
 use std::ffi::c_void;
 use std::sync::{Arc, Condvar, Mutex, Once};
 use std::time::{Duration, Instant};
 use ze_sys::Status;
 
 /// Level Zero's timeout for a wait with no limit.
-pub const FOREVER: u64 = u64::MAX;
+const FOREVER: u64 = u64::MAX;
 
 /// How a wait with a limit passes its time.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Waiting {
     Poll,
     Sleep,
-}
-
-impl Waiting {
-    /// A CPU device needs the core that polling would take; a GPU's callbacks may come late.
-    pub fn on(device: &Device) -> Waiting {
-        if device.is_cpu { Waiting::Sleep } else { Waiting::Poll }
-    }
 }
 
 #[derive(Default)]
