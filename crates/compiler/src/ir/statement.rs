@@ -1,7 +1,7 @@
 //! What a kernel does, in order.
 
-use super::{MemoryId, Place, Value};
-use crate::types::Scalar;
+use super::{Definition, Kernel, MemoryId, Op, Place, Value};
+use crate::types::{Numeric, Scalar};
 
 pub type Block = Vec<Statement>;
 
@@ -129,6 +129,18 @@ impl Statement {
             }
             Statement::Roles { counters, .. } => counters,
             _ => &[],
+        }
+    }
+
+    /// The place of a plain load or store, and the type that it moves.
+    pub fn access<'a>(&'a self, kernel: &'a Kernel) -> Option<(&'a Place, Numeric)> {
+        match self {
+            Statement::Store { place, value } => Some((place, kernel[*value].ty)),
+            Statement::Let(value) => match &kernel[*value] {
+                Definition { ty, op: Op::Load(place) } => Some((place, *ty)),
+                _ => None,
+            },
+            _ => None,
         }
     }
 

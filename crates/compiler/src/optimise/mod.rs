@@ -2,10 +2,12 @@
 //! of them does, so this offers a few, and the runtime chooses. `docs/tuning.md` says what each does.
 
 mod arrange;
+mod compact;
 mod cost;
 mod evaluate;
 mod histogram;
 mod launch;
+mod linear;
 mod merge;
 mod plan;
 mod prefetch;
@@ -30,6 +32,7 @@ pub enum Buffers {
 
 /// Runs the optimiser's passes, in their order.
 pub fn optimise(kernel: Kernel, tuning: &Tuning, buffers: Buffers) -> Result<Kernel> {
+    let kernel = verified(compact::compact_arrays(kernel));
     let mut kernel = verified(arrange::arrange(kernel, tuning)?);
     remove_dead_code(&mut kernel);
     let mut kernel = verified(evaluate::evaluate(&kernel, tuning)?);

@@ -1,7 +1,7 @@
 //! A group reads and writes a short piece of each of many rows, more than a CPU's own prefetcher follows.
 //! The next groups go on along the same rows, so each access asks for the line that they will need.
 
-use crate::ir::{Block, Kernel, Op, Place, Space, Statement};
+use crate::ir::{Block, Kernel, Place, Space, Statement};
 use rustc_hash::FxHashSet;
 use std::mem;
 
@@ -19,15 +19,7 @@ fn add_to(block: &mut Block, kernel: &Kernel) {
     let mut lines = FxHashSet::default();
     for mut statement in mem::take(block) {
         statement.blocks_mut().for_each(|inner| add_to(inner, kernel));
-        let access = match &statement {
-            Statement::Store { place, value } => Some((place, kernel[*value].ty)),
-            Statement::Let(value) => match &kernel[*value].op {
-                Op::Load(place) => Some((place, kernel[*value].ty)),
-                _ => None,
-            },
-            _ => None,
-        };
-        if let Some((place, ty)) = access
+        if let Some((place, ty)) = statement.access(kernel)
             && let Some(start) = place
                 .start()
                 .filter(|_| ty.lanes >= 8 && kernel[place.memory].space == Space::Global)

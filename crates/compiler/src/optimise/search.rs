@@ -45,24 +45,11 @@ pub fn best_tunings(
     let search =
         Search { kernel, sample, processor, knowledge, keeps_groups: kernel.items_cooperate() };
     let by_cost = |a: &Candidate, b: &Candidate| a.cost.total_cmp(&b.cost);
-    let simplest = search.first_plans().into_iter().filter_map(|plan| search.assess(plan));
-    let Some(mut best) = simplest.min_by(by_cost) else { return Vec::new() };
-    // Each of these is taken if it pays, with the ones before it.
-    let changes: [fn(&mut Plan); 3] = [
-        |plan| plan.unrolling = Plan::DEEP_UNROLLING,
-        |plan| plan.packing = Packing::ByPixel,
-        |plan| plan.edges = Edges::OneByOne,
-    ];
-    for change in changes {
-        let mut plan = best.tuning.plan;
-        change(&mut plan);
-        // The edges may be a larger part of another frame, or all of it.
-        let suits_the_edges = plan.edges == Edges::Lanes || knowledge == Knowledge::Sizes;
-        let is_allowed =
-            suits_the_edges && (plan.lanes > 1 || plan.unrolling != best.tuning.plan.unrolling);
-        let changed = is_allowed.then(|| search.assess(plan)).flatten();
-        best = changed.filter(|changed| changed.cost < 0.99 * best.cost).unwrap_or(best);
-    }
+    let mut simplest =
+        Vec::from_iter(search.first_plans().into_iter().filter_map(|plan| search.assess(plan)));
+    simplest.sort_by(by_cost);
+    let refined = simplest.into_iter().take(2).map(|candidate| search.refine(candidate));
+    let Some(best) = refined.min_by(by_cost) else { return Vec::new() };
     let mut all: Vec<_> =
         search.variants(&best).into_iter().filter_map(|plan| search.assess(plan)).collect();
     all.push(best);
@@ -161,6 +148,26 @@ impl Search<'_> {
             self.plan(self.room(axis).next_power_of_two().min(16) as usize, axis, [1; 3])
         });
         with_lanes.chain([self.plan(1, 0, [1; 3])]).collect()
+    }
+
+    /// Takes each of a few changes if it pays, with the ones before it.
+    fn refine(&self, mut best: Candidate) -> Candidate {
+        let changes: [fn(&mut Plan); 3] = [
+            |plan| plan.unrolling = Plan::DEEP_UNROLLING,
+            |plan| plan.packing = Packing::ByPixel,
+            |plan| plan.edges = Edges::OneByOne,
+        ];
+        for change in changes {
+            let mut plan = best.tuning.plan;
+            change(&mut plan);
+            // The edges may be a larger part of another frame, or all of it.
+            let suits_the_edges = plan.edges == Edges::Lanes || self.knowledge == Knowledge::Sizes;
+            let is_allowed =
+                suits_the_edges && (plan.lanes > 1 || plan.unrolling != best.tuning.plan.unrolling);
+            let changed = is_allowed.then(|| self.assess(plan)).flatten();
+            best = changed.filter(|changed| changed.cost < 0.99 * best.cost).unwrap_or(best);
+        }
+        best
     }
 
     /// The plans that differ from the best of those in their lanes, or in what runs side by side.

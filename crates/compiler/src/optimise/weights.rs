@@ -100,7 +100,7 @@ impl<'a> Weights<'a> {
                     [only] if !self.kernel[only].ty.is_vector() => 0.5,
                     _ if !ty.is_vector() => 1.0,
                     _ => {
-                        1.2 * sources
+                        0.9 * sources
                             .iter()
                             .map(|&source| self.registers(self.kernel[source].ty))
                             .sum::<f64>()

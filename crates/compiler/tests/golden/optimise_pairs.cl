@@ -67,9 +67,11 @@ __kernel void halide_ze_kernel(
  ulong v37 = as_ulong(v27);
  ulong4 v38 = (ulong4)(v34, v35, v36, v37);
  float8 v39 = as_float8(v38);
- float8 v40 = (float8)(v33.s02, v39.s02, v33.s46, v39.s46);
- float8 v41 = (float8)(v33.s13, v39.s13, v33.s57, v39.s57);
- float8 v42 = v40 + v41;
+ float8 v40 = (float8)(v33.s0246, v39.s0246);
+ float8 v41 = (float8)(v40.s01452367);
+ float8 v42 = (float8)(v33.s1357, v39.s1357);
+ float8 v43 = (float8)(v42.s01452367);
+ float8 v44 = v41 + v43;
  halide_ze_prefetch(((__global float *)m3 + v9 + 80));
- *(__global float8_a4 *)((__global float *)m3 + v9) = v42;
+ *(__global float8_a4 *)((__global float *)m3 + v9) = v44;
 }

@@ -6,9 +6,9 @@
 
 use super::Evaluator;
 use super::emitter::Origin;
-use super::linear::Linear;
 use crate::interval::Interval;
 use crate::ir::{Binary, Comparison, Value};
+use crate::optimise::linear::Linear;
 use std::collections::BTreeMap;
 
 /// How many definitions deep an atom is bounded.

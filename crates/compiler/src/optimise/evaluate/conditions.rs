@@ -2,10 +2,10 @@
 
 use super::assume::reduced;
 use super::emitter::Origin;
-use super::linear::Linear;
 use super::{Evaluator, Symbol};
 use crate::interval::Interval;
 use crate::ir::{Binary, Comparison, Lane, Op, Value};
+use crate::optimise::linear::Linear;
 use crate::types::Scalar;
 
 /// A set of lanes, with bit 0 for the first.

@@ -2,11 +2,11 @@
 
 use super::conditions::{Active, Condition};
 use super::emitter::Origin;
-use super::linear::Linear;
 use super::samples::Spread;
 use super::{Evaluator, Frame, Symbol};
 use crate::interval::Interval;
 use crate::ir::{Binary, Block, Comparison, Op, Statement, Value, walk};
+use crate::optimise::linear::Linear;
 use crate::optimise::plan::Plan;
 use crate::types::Scalar;
 use crate::unsupported::{Result, Unsupported};

@@ -1,11 +1,11 @@
 //! Builds the output. It computes nothing twice, and remembers what is known of each `int`.
 
-use super::linear::Linear;
 use super::samples::{SAMPLES, Samples};
 use crate::interval::Interval;
 use crate::ir::{
     Binary, Block, Builder, Comparison, Definition, Kernel, Lane, Op, Statement, Value,
 };
+use crate::optimise::linear::Linear;
 use crate::types::{Numeric, Scalar};
 use rustc_hash::FxHashMap;
 use std::rc::Rc;

@@ -1,11 +1,11 @@
 //! Arithmetic on linear forms.
 
 use super::emitter::Origin;
-use super::linear::{Linear, gcd};
 use super::samples::Samples;
 use super::{Evaluator, Symbol};
 use crate::interval::Interval;
 use crate::ir::Binary;
+use crate::optimise::linear::{Linear, gcd};
 use crate::types::Scalar;
 use std::rc::Rc;
 

@@ -1,12 +1,12 @@
 //! Evaluates loads, stores and atomics. An access whose lanes lie at constant distances stays one
 //! access, whatever those are; a later pass makes wide loads and stores of it.
 
-use super::linear::Linear;
 use super::{Evaluator, Frame, Symbol};
 use crate::interval::Interval;
 use crate::ir::{
     Binary, Block, Definition, Memory, MemoryId, Op, Place, Space, Statement, Value, walk,
 };
+use crate::optimise::linear::Linear;
 use crate::types::{Numeric, Scalar};
 use crate::unsupported::{Result, Unsupported};
 use std::rc::Rc;

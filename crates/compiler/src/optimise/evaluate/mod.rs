@@ -13,7 +13,6 @@ mod conditions;
 mod control;
 mod emitter;
 mod integers;
-mod linear;
 mod memory;
 mod operations;
 mod roles;
@@ -21,6 +20,7 @@ mod samples;
 
 pub use operations::is_exact;
 
+use super::linear::Linear;
 use super::tuning::Tuning;
 use crate::interval::Interval;
 use crate::ir::{Extra, Kernel, MemoryId, Op, Parameter, Value};
@@ -29,7 +29,6 @@ use crate::unsupported::Result;
 use assume::Assumptions;
 use conditions::{Active, Condition};
 use emitter::Emitter;
-use linear::Linear;
 use memory::Write;
 use rustc_hash::FxHashMap;
 use samples::SAMPLES;

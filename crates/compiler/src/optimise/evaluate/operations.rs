@@ -1,11 +1,11 @@
 //! Evaluates the operations that give a value.
 
 use super::emitter::Origin;
-use super::linear::Linear;
 use super::samples::{SAMPLES, Spread};
 use super::{Evaluator, Frame, Symbol};
 use crate::interval::Interval;
 use crate::ir::{Binary, Definition, Id, Lane, Op, Value};
+use crate::optimise::linear::Linear;
 use crate::types::{Numeric, Scalar};
 use crate::unsupported::{Result, Unsupported};
 use std::rc::Rc;
@@ -78,6 +78,15 @@ impl Evaluator<'_> {
                 self.choose(condition, then, otherwise)
             }
             (Op::Convert(_), [operand]) => self.convert(operand, ty),
+            // A device's own function may be slow, since it also has to serve signed integers.
+            (Op::Call(function, values), [a, b])
+                if **function == *"abs_diff" && self.source[values[0]].ty.scalar == ty =>
+            {
+                let [a, b] = self.values([a, b]);
+                let [larger, smaller] =
+                    [Binary::Max, Binary::Min].map(|op| self.out.binary(op, a, b));
+                Symbol::Other(self.out.binary(Binary::Sub, larger, smaller))
+            }
             _ => self.as_it_stands(op, ty, operands),
         }
     }

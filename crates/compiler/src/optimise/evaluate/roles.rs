@@ -2,10 +2,10 @@
 
 use super::assume::Assumptions;
 use super::conditions::Active;
-use super::linear::Linear;
 use super::samples::Spread;
 use super::{Evaluator, Frame, Symbol};
 use crate::ir::{Binary, Block, Statement, Value};
+use crate::optimise::linear::Linear;
 use crate::optimise::plan::{Edges, Layout};
 use crate::unsupported::Result;
 use std::mem;

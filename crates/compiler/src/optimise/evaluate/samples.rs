@@ -1,7 +1,7 @@
 //! A few places in the sample launch, which together say what its interior is like.
 
 use super::Evaluator;
-use super::linear::Linear;
+use crate::optimise::linear::Linear;
 
 pub const SAMPLES: usize = 16;
 

@@ -7,6 +7,7 @@ mod loads;
 mod pairs;
 mod repack;
 mod stores;
+mod transpose;
 mod writes;
 
 use super::Buffers;
@@ -81,7 +82,11 @@ impl Merger {
 
     fn loads_of(&mut self, block: Block) -> Block {
         let block = self.merge_loads(block);
-        if self.is_for_a_cpu { self.gather_pairs(block) } else { block }
+        if !self.is_for_a_cpu {
+            return block;
+        }
+        let block = self.gather_pairs(block);
+        self.transpose_in_stages(block)
     }
 
     /// Whether an access gains from being merged with others.
