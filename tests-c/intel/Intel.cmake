@@ -19,4 +19,13 @@ function(check_encoding product)
                WITH ${ARGN} HL_ZE_SUBMIT=${way} HL_ZE_REPLAY=0 PrintBlitDispatchDetails=1)
   endforeach()
   stack_script(${product}.example intel/test_example.py ${ARGN})
+  if(stack STREQUAL "intel-current")
+    stack_script(${product}.video intel/test_video.py ${ARGN})
+  endif()
 endfunction()
+
+# The benchmark's counts need Intel's newest compiler, and no driver.
+if("intel-current" IN_LIST HALIDE_ZE_STACKS)
+  set(stack intel-current)
+  stack_script(counts intel/test_counts.py)
+endif()
