@@ -528,6 +528,18 @@ int halide_ze_stream_destroy(void *user_context,
                              halide_ze_stream_t stream);
 
 /**
+ * Under the JIT or the preload, lets an integrated GPU use the buffer in place, if its host memory is
+ * from halide_ze_host_malloc. Call it before the buffer has device memory. The structure must stay
+ * where it is until halide_ze_untrack_buffer. It starts no device, and a linked program needs neither.
+ */
+int halide_ze_track_buffer(struct halide_buffer_t *buf);
+
+/**
+ * Ends halide_ze_track_buffer. Device memory that the buffer has stays as it is.
+ */
+void halide_ze_untrack_buffer(struct halide_buffer_t *buf);
+
+/**
  * halide_copy_to_device beside the stream's kernels. Pipelines that use the buffer wait for it on
  * the device. Leave the host memory alone, and alive, until halide_ze_transfer_wait or
  * halide_device_free has returned.

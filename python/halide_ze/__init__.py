@@ -1,6 +1,7 @@
 """Runs Halide's OpenCL pipelines on oneAPI Level Zero. Call `activate()` before the first one."""
 
 from ._activation import activate, is_active
+from ._arrays import buffer, empty
 from ._devices import Device, devices, has_gpu
 from ._errors import ActivationError, Cause, Error, ForkError
 from ._library import version as _version
@@ -22,7 +23,9 @@ __all__ = [
     "Profile",
     "Stats",
     "activate",
+    "buffer",
     "devices",
+    "empty",
     "has_gpu",
     "is_active",
     "profile",

@@ -6,6 +6,8 @@ from dataclasses import dataclass, fields
 from . import _fork
 from ._library import call, library
 
+_CURRENT_DEVICE = -1
+
 library.halide_ze_has_gpu.restype = ctypes.c_bool
 
 
@@ -80,6 +82,13 @@ def devices() -> list[Device]:
     count = ctypes.c_int()
     call("halide_ze_get_device_count", None, ctypes.byref(count))
     return [_describe(index) for index in range(count.value)]
+
+
+def start_device() -> None:
+    """Starts the device that pipelines would run on."""
+    _fork.check()
+    _fork.note_drivers_opened()
+    _describe(_CURRENT_DEVICE)
 
 
 def has_gpu() -> bool:

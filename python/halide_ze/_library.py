@@ -21,7 +21,7 @@ def loaded(name: str, mode: int = os.RTLD_LOCAL) -> ctypes.CDLL | None:
 
 # Under a preload the pipelines use that copy, so it has the counters. Loading starts no driver.
 library = loaded(SONAME) or ctypes.CDLL(str(_PACKAGE / "lib/libhalide_ze.so"))
-if not hasattr(library, "halide_ze_last_error"):
+if not hasattr(library, "halide_ze_track_buffer"):
     raise ImportError(
         f"this process has loaded an older {SONAME}, as LD_PRELOAD can; "
         "preload this package's own with `python -m halide_ze run`"

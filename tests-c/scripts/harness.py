@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -63,6 +64,14 @@ def run(*command, status=0, cwd=None, **changes):
     )
     assert status is None or result.returncode == status, result.stdout + result.stderr
     return result
+
+
+def lay_out_python_package(folder):
+    """As in the wheel, with this build's files. It is much quicker than building one."""
+    package = shutil.copytree(ROOT / "python/halide_ze", folder / "halide_ze")
+    for place, file in [("lib", LIBRARY), ("lib", BRIDGE), ("bin", COMMAND)]:
+        (package / place).mkdir(exist_ok=True)
+        (package / place / file.name).symlink_to(file)
 
 
 def posing(pose):

@@ -14,4 +14,5 @@ mod out;
 mod placement;
 pub mod probe;
 pub mod streams;
+pub mod tracking;
 pub mod transfers;

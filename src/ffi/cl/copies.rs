@@ -9,13 +9,15 @@ use super::platform::queue_of;
 use super::status::{INVALID_VALUE, OUT_OF_RESOURCES, SUCCESS};
 use crate::error::{Error, Result, fail};
 use crate::ffi::common::copy::{self, Elements};
+use crate::ffi::common::tracked;
 use crate::host_memory::HostMemory;
+use crate::plan::copy::Plan;
 use crate::plan::copy::join::Joiner;
 use crate::plan::copy::layout::MAX_BYTES;
 use crate::plan::copy::route::Direction;
 use crate::runtime::buffer::{self, Coverage, Place};
 use crate::runtime::lifecycle::registry;
-use crate::runtime::submit::Streams;
+use crate::runtime::submit::{Access, Streams};
 use crate::runtime::transfer::Pace;
 use crate::runtime::{pipeline, state};
 use std::cell::Cell;
@@ -128,6 +130,7 @@ impl Runs {
             if state::is_stopped() {
                 buffer::read_after_exit(src, dst, plan)?;
             } else {
+                prepare_host_side(route.queue, src, dst, &plan)?;
                 buffer::copy_planned(&queue_of(route.queue)?, src, dst, plan, coverage)?;
             }
             match (src, dst) {
@@ -144,6 +147,24 @@ impl Runs {
         }
         Ok(())
     }
+}
+
+/// A tracked buffer may be using the host's bytes of this copy in place.
+fn prepare_host_side(queue: u64, src: Place, dst: Place, plan: &Plan) -> Result {
+    if !tracked::is_in_use() {
+        return Ok(());
+    }
+    let (memory, layout, own, access) = match (src, dst) {
+        (Place::Host(memory, _), Place::Device(own)) => {
+            (memory, plan.source_layout(), own, Access::Read)
+        }
+        (Place::Device(own), Place::Host(memory, _)) => {
+            (memory, plan.clone().reversed().source_layout(), own, Access::Write)
+        }
+        _ => return Ok(()),
+    };
+    let Some(layout) = layout else { fail!("the copy has too many dimensions") };
+    buffer::before_host_access(&|| queue_of(queue), (memory, &layout), Some(own), access)
 }
 
 /// Carries out the runs collected so far, and says whether there were any.

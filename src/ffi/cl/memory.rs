@@ -6,8 +6,9 @@ use super::reply::Reply;
 use super::status::{INVALID_MEM_OBJECT, INVALID_VALUE, MEM_OBJECT_ALLOCATION_FAILURE, SUCCESS};
 use crate::abi::{TYPE_FLOAT, TYPE_INT, TYPE_UINT};
 use crate::error::{Error, Result, fail, failure};
-use crate::ffi::common::pools;
+use crate::ffi::common::buffer_layout::host_memory;
 use crate::ffi::common::queue::FOREIGN_MEMORY;
+use crate::ffi::common::{pools, tracked};
 use crate::plan::copy::layout::{Layout, MAX_BYTES};
 use crate::runtime::buffer::{self, MEMOIZED_STAGE, Parent, ViewId};
 use crate::runtime::diagnostics::stats::STATS;
@@ -15,6 +16,7 @@ use crate::runtime::handles::{Handle, Table};
 use crate::runtime::memory::Lifespan;
 use crate::runtime::state;
 use std::ffi::c_int;
+use std::num::NonZeroU64;
 
 #[derive(Clone, Copy)]
 pub(super) struct Mem {
@@ -22,6 +24,14 @@ pub(super) struct Mem {
     pub size: u64,
     pub image: Option<Image>,
     references: u32,
+    /// The context, until the first use of memory that may be meant for a tracked buffer.
+    undecided_in: Option<NonZeroU64>,
+}
+
+impl Mem {
+    fn new(view: ViewId, size: u64, image: Option<Image>) -> Mem {
+        Mem { view, size, image, references: 1, undecided_in: None }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -55,7 +65,29 @@ fn unknown(mem: u64) -> Error {
 
 #[inline]
 pub(super) fn find(mem: u64) -> Result<Mem> {
-    MEMS.get(Handle(mem)).ok_or_else(|| unknown(mem))
+    let found = MEMS.get(Handle(mem)).ok_or_else(|| unknown(mem))?;
+    match found.undecided_in {
+        None => Ok(found),
+        Some(context) => decide(mem, found, context.get()),
+    }
+}
+
+/// Gives new memory that belongs to a tracked buffer the device side that a linked program would get.
+#[cold]
+fn decide(mem: u64, found: Mem, context: u64) -> Result<Mem> {
+    let mut decided = Mem { undecided_in: None, ..found };
+    // SAFETY: `mem` is an argument of the call that is running.
+    if let Some(owner) = unsafe { tracked::owner_of(mem, found.size) } {
+        let (host, layout) = host_memory(&owner)?;
+        if layout.span() == (0..found.size as i64) {
+            decided.view = buffer::device_side(&queue_of_context(context)?, host, &layout)?;
+        }
+    }
+    MEMS.with(Handle(mem), |slot| *slot = decided);
+    if decided.view != found.view {
+        buffer::free(found.view)?;
+    }
+    Ok(decided)
 }
 
 /// A box of pixels that is dense in memory.
@@ -89,7 +121,8 @@ extern "C" fn clCreateBuffer(
             0..size.min(i64::MAX as u64) as i64,
             Lifespan::Call,
         )?;
-        insert(Mem { view, size, image: None, references: 1 })
+        let undecided_in = NonZeroU64::new(context).filter(|_| tracked::may_want(size));
+        insert(Mem { undecided_in, ..Mem::new(view, size, None) })
     })
 }
 
@@ -108,7 +141,7 @@ extern "C" fn clCreateSubBuffer(
             fail!("{size} bytes at {origin} are outside the buffer of {}", parent.size);
         }
         let view = buffer::crop(parent.view, origin as i64, None, Parent::DirtyOrUnknown)?;
-        insert(Mem { view, size, image: None, references: 1 })
+        insert(Mem::new(view, size, None))
     })
 }
 
@@ -150,12 +183,8 @@ extern "C" fn clCreateImage(
         let layout = dense(pixel, &[0; 3], &desc.extent[..rank])?;
         let view =
             buffer::allocate_image(&queue_of_context(context)?, &layout, code, Lifespan::Call)?;
-        insert(Mem {
-            view,
-            size: layout.size(),
-            image: Some(Image { rank, extent: desc.extent, pixel_bytes: pixel }),
-            references: 1,
-        })
+        let image = Image { rank, extent: desc.extent, pixel_bytes: pixel };
+        insert(Mem::new(view, layout.size(), Some(image)))
     })
 }
 

@@ -16,4 +16,5 @@ pub mod preferences;
 pub mod queue;
 pub mod sharing;
 pub mod text;
+pub mod tracked;
 pub mod view;

@@ -1,6 +1,6 @@
 //! Strided copies in any direction: the fewest dimensions, and pieces that a driver can take.
 
-use super::layout::{Layout, span};
+use super::layout::{Axis, Layout, span};
 use std::ops::Range;
 
 /// One loop of a copy, with strides in bytes.
@@ -92,6 +92,13 @@ impl Plan {
 
     pub fn shifted(self, src: i64, dst: i64) -> Plan {
         Plan { src: self.src + src, dst: self.dst + dst, ..self }
+    }
+
+    /// The bytes that it reads, as a buffer's shape, unless that would take too many dimensions.
+    pub fn source_layout(&self) -> Option<Layout> {
+        let axis = |extent: u64, stride| Axis { min: 0, extent: extent as i64, stride };
+        let loops = self.dims.iter().map(|dim| axis(dim.extent, dim.src));
+        Layout::of_bytes(&std::iter::once(axis(self.run, 1)).chain(loops).collect::<Vec<_>>())
     }
 
     pub fn bytes(&self) -> u64 {

@@ -6,6 +6,7 @@
 use super::call_end::{CallEndPredictor, Observed, Pass};
 use super::launch::{Arguments, Request, launch};
 use crate::error::Result;
+use crate::runtime::buffer::wait_or_withdraw;
 use crate::runtime::device::{self, Device, Queue};
 use crate::runtime::state;
 use crate::runtime::submit::StreamId;
@@ -77,7 +78,7 @@ pub fn launch_in_unseen_call(
         });
         let next = predictor.observe(current.pass.take(), observe(request));
         let pass = current.pass.insert(next);
-        launch(queue, request)?;
+        launch_and_let_go(queue, request)?;
         if !pass.expects_more() {
             end_call(queue)?;
         }
@@ -87,7 +88,16 @@ pub fn launch_in_unseen_call(
     // In the destructors of a thread or of the process, nothing is held back.
     CURRENT
         .try_with(in_pass)
-        .unwrap_or_else(|_| launch(queue, request).and_then(|_| end_call(queue)))
+        .unwrap_or_else(|_| launch_and_let_go(queue, request).and_then(|()| end_call(queue)))
+}
+
+/// Any launch may be the last of its call, after which the application may touch its host memory. So
+/// one that uses that memory in place is waited for.
+fn launch_and_let_go(queue: &Queue, request: &Request<impl Arguments>) -> Result {
+    match launch(queue, request)? {
+        Some(queued) if queued.uses_host_memory => wait_or_withdraw(&queue.device, queued.point),
+        _ => Ok(()),
+    }
 }
 
 fn end_call(queue: &Queue) -> Result {
