@@ -27,6 +27,8 @@ pub struct Facts {
     pub depth: usize,
     /// Whether it depends on what a memory holds.
     pub is_data: bool,
+    /// Whether it follows from constants alone, so that the device's compiler knows it too.
+    pub is_constant: bool,
     /// Absent until it is an atom.
     pub range: Option<Interval>,
     pub origin: Origin,
@@ -127,6 +129,9 @@ impl Emitter {
         }
         let Definition { ty, op } = key.0.clone();
         let is_data = op.memory().is_some() || op.operands().any(|each| self.facts(each).is_data);
+        let is_constant = !is_data
+            && !matches!(op, Op::Id(..))
+            && op.operands().all(|each| self.facts(each).is_constant);
         let samples = self.sampled(ty, &op);
         let of_operands = op.operands().map(|each| self.facts(each).depth).max().unwrap_or(0);
         let depth = match self.outermost {
@@ -140,7 +145,7 @@ impl Emitter {
             _ => of_operands
                 .max(self.scopes.iter().rposition(|scope| !scope.surely_runs).unwrap_or(0)),
         };
-        self.facts.push(Facts { depth, is_data, samples, ..Facts::default() });
+        self.facts.push(Facts { depth, is_data, is_constant, samples, ..Facts::default() });
         let value = self.builder.kernel.define(ty, op);
         if key.0.op.is_placed() {
             self.builder.push_at(depth, Statement::Let(value));

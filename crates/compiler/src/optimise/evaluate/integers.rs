@@ -22,15 +22,17 @@ impl Evaluator<'_> {
         understood.unwrap_or_else(|| self.opaque(op, &a, &b))
     }
 
-    /// Halide says that an `int` must not overflow, but hashes do, and a device wraps them. So a form is
-    /// reasoned about as a whole number only where it is an index: otherwise it is computed as it stands.
+    /// Halide says that an `int` must not overflow, but hashes do, and a device wraps them. So a form that
+    /// could overflow is computed as it stands if it depends on data, comes near overflowing in the sample,
+    /// or multiplies by more than a stride would. Any other is taken for an index.
     pub(super) fn wrapped(&mut self, linear: &Linear) -> Linear {
-        let overflows =
-            |samples: Samples| !samples.into_iter().all(|each| Interval::INT.contains(each));
-        let is_data = linear.terms.iter().any(|term| self.out.facts(term.0).is_data);
-        if self.out.range(linear).is_within(Interval::INT)
-            || !is_data && !self.samples(linear).is_some_and(overflows)
-        {
+        let is_large = |samples: Samples| samples.into_iter().any(|each| each.abs() > 1 << 29);
+        let is_no_index = linear
+            .terms
+            .iter()
+            .any(|term| self.out.facts(term.0).is_data || term.1.abs() > 1 << 18)
+            || self.samples(linear).is_some_and(is_large);
+        if !is_no_index || self.out.range(linear).is_within(Interval::INT) {
             return linear.clone();
         }
         let value = self.out.compute(linear);
@@ -193,7 +195,10 @@ impl Evaluator<'_> {
             return whole.plus(&divide(self, &symbolic)).plus(&constants);
         }
         // Neighbours that lie whole steps apart share one division.
-        let steps = if is_shift { rest.constants[0].div_euclid(divisor) } else { 0 };
+        let has_room =
+            |steps: &i64| self.out.range(&rest.offset(-steps * divisor)).is_within(Interval::INT);
+        let steps =
+            is_shift.then(|| rest.constants[0].div_euclid(divisor)).filter(has_room).unwrap_or(0);
         whole.offset(steps).plus(&divide(self, &rest.offset(-steps * divisor)))
     }
 

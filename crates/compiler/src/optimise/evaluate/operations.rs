@@ -4,7 +4,7 @@ use super::emitter::Origin;
 use super::samples::{SAMPLES, Spread};
 use super::{Evaluator, Frame, Symbol};
 use crate::interval::Interval;
-use crate::ir::{Binary, Definition, Id, Lane, Op, Value};
+use crate::ir::{Binary, Definition, Extra, Id, Lane, Op, Value};
 use crate::optimise::linear::Linear;
 use crate::types::{Numeric, Scalar};
 use crate::unsupported::{Result, Unsupported};
@@ -24,7 +24,18 @@ pub fn is_exact(function: &str) -> bool {
 impl Evaluator<'_> {
     pub(super) fn operation(&mut self, frame: &Frame, value: Value) -> Result<Rc<[Symbol]>> {
         let Definition { ty, op } = &self.source[value];
-        let operands: Vec<_> = op.operands().map(|operand| self.read(frame, operand)).collect();
+        let may_be_approximate = match op {
+            Op::Call(function, _) => !is_exact(function) || **function == *"sqrt",
+            _ => matches!(op, Op::Binary(Binary::Div, _)) && ty.scalar.is_float(),
+        };
+        let read = |operand| {
+            if may_be_approximate {
+                self.read_no_better_known(frame, operand)
+            } else {
+                self.read(frame, operand)
+            }
+        };
+        let operands: Vec<_> = op.operands().map(read).collect();
         Ok(match op {
             Op::Id(id, axis) => [Symbol::Int(self.id(*id, *axis))].into(),
             Op::Lanes(lanes) => {
@@ -47,6 +58,31 @@ impl Evaluator<'_> {
                     .collect()
             }
         })
+    }
+
+    /// A compiler divides by a constant, or takes its power, otherwise than it does a variable's. So a float
+    /// that has become a constant only here is hidden behind a zero that the compiler cannot know.
+    fn read_no_better_known(&mut self, frame: &Frame, operand: Value) -> Rc<[Symbol]> {
+        let symbols = self.read(frame, operand);
+        let source = self.source;
+        let was_constant =
+            matches!(source[source.splat_of(operand).unwrap_or(operand)].op, Op::Constant(_));
+        let hide = |symbol: &Symbol| match *symbol {
+            Symbol::Other(value) if !was_constant && self.out.facts(value).is_constant => {
+                let (ty, count) = (
+                    self.out.ty(value),
+                    self.out.builder.kernel.extra(Extra::GroupCount(0), Scalar::Int),
+                );
+                let bits = ty.scalar.signed();
+                let sign = self.out.by_constant(Binary::Shr, count, 31);
+                let zero = self.out.pure(bits.into(), Op::Convert(sign));
+                let plain = self.out.pure(bits.times(ty.lanes), Op::Reinterpret(value));
+                let hidden = self.out.binary(Binary::Xor, plain, zero);
+                Symbol::Other(self.out.pure(ty, Op::Reinterpret(hidden)))
+            }
+            _ => symbol.clone(),
+        };
+        symbols.iter().map(hide).collect()
     }
 
     fn id(&mut self, id: Id, axis: usize) -> Linear {
