@@ -1,4 +1,4 @@
-//! The library's modules import one way: in no circle, and never from a layer above their own.
+//! In every crate, the modules import one way: in no circle, and never from a layer above their own.
 
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use std::collections::{BTreeMap, BTreeSet};
@@ -6,7 +6,9 @@ use std::path::Path;
 
 /// Within each folder, from the bottom up. A module may import only from the rows before its own, so
 /// those that share a row do not know each other. A module in no row is checked for circles only.
-const LAYERS: &[(&str, &[&[&str]])] = &[
+type Layers = &'static [(&'static str, &'static [&'static [&'static str]])];
+
+const LIBRARY: Layers = &[
     ("", &[&["abi"], &["error"], &["plan"], &["ze"], &["runtime"], &["ffi"]]),
     (
         "runtime",
@@ -26,6 +28,17 @@ const LAYERS: &[(&str, &[&[&str]])] = &[
         ],
     ),
     ("ffi", &[&["common"], &["halide", "cl", "api"]]),
+];
+
+const BRIDGE: Layers =
+    &[("", &[&["argument"], &["cl", "checks"], &["objects"], &["engine"], &["api"], &["testing"]])];
+
+/// Folders whose files still import each other in a circle, by crate. The list is meant to shrink.
+const TANGLED: &[(&str, &str)] = &[
+    ("cli", "selftest/checks"),
+    ("compiler", "lower"),
+    ("compiler", "optimise"),
+    ("compiler", "optimise/evaluate"),
 ];
 
 /// A module's path from the crate's root.
@@ -118,7 +131,7 @@ impl Crate {
             if path.is_dir() {
                 self.add_folder(&path, &format!("{prefix}{name}/"));
             } else if path.extension().is_some_and(|extension| extension == "rs") {
-                let own = if ["mod", "lib"].contains(&name) { "" } else { name };
+                let own = if ["mod", "lib", "main"].contains(&name) { "" } else { name };
                 self.add(&format!("{prefix}{own}"), &std::fs::read_to_string(&path).unwrap());
             }
         }
@@ -162,11 +175,11 @@ impl Crate {
         imports
     }
 
-    fn faults(&self) -> Vec<String> {
+    fn faults(&self, layers: Layers) -> Vec<String> {
         let imports = self.imports();
         let fault = |import: &Import| {
             let why = match import {
-                _ if import.crosses_layers() => "which is not in a layer below it",
+                _ if import.crosses_layers(layers) => "which is not in a layer below it",
                 _ if import.leads_back(&imports) => "in a circle",
                 _ => return None,
             };
@@ -184,9 +197,9 @@ struct Import {
 }
 
 impl Import {
-    fn crosses_layers(&self) -> bool {
+    fn crosses_layers(&self, layers: Layers) -> bool {
         let row = |name: &str| {
-            let (_, rows) = LAYERS.iter().find(|(folder, _)| *folder == self.folder)?;
+            let (_, rows) = layers.iter().find(|(folder, _)| *folder == self.folder)?;
             rows.iter().position(|row| row.contains(&name))
         };
         row(&self.from).zip(row(&self.to)).is_some_and(|(from, to)| to >= from)
@@ -205,18 +218,36 @@ impl Import {
     }
 }
 
-#[test]
-fn imports_run_one_way() {
-    let mut library = Crate::default();
-    library.add_folder(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src"), "");
-    for (folder, rows) in LAYERS {
+fn faults_of(package: &Path, layers: Layers) -> Vec<String> {
+    let mut found = Crate::default();
+    found.add_folder(&package.join("src"), "");
+    for (folder, rows) in layers {
         for name in rows.concat() {
             let module: Module =
                 folder.split_terminator('/').chain([name]).map(Into::into).collect();
-            assert!(library.0.contains_key(&module), "LAYERS names {module:?}, which is no module");
+            assert!(found.0.contains_key(&module), "a layer names {module:?}, which is no module");
         }
     }
-    let faults = library.faults();
+    let is_known = |fault: &&String| {
+        let mut tangled = TANGLED.iter().filter(|(name, _)| package.ends_with(name));
+        tangled.any(|(_, folder)| fault.starts_with(&format!("in src/{folder},")))
+    };
+    found
+        .faults(layers)
+        .iter()
+        .filter(|fault| !is_known(fault))
+        .map(|fault| format!("{}: {fault}", package.display()))
+        .collect()
+}
+
+#[test]
+fn imports_run_one_way() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let mut faults = faults_of(root, LIBRARY);
+    for entry in root.join("crates").read_dir().unwrap() {
+        let package = entry.unwrap().path();
+        faults.extend(faults_of(&package, if package.ends_with("bridge") { BRIDGE } else { &[] }));
+    }
     assert!(faults.is_empty(), "\n{}", faults.join("\n"));
 }
 
@@ -234,5 +265,5 @@ fn circles_and_upward_imports_are_found() {
         "in src/plan, a imports b, in a circle",
         "in src/plan, b imports a, in a circle",
     ];
-    assert_eq!(sample.faults(), expected);
+    assert_eq!(sample.faults(LIBRARY), expected);
 }

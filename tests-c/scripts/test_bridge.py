@@ -1,7 +1,7 @@
 """The bridge serves a correct client, and each of its strict checks fires on one that is not."""
 
 import pytest
-from harness import posing, run
+from harness import SIMULATED_STACKS, TEST_BRIDGE, posing, run, stats
 
 BROKEN_RULES = {
     "unordered": "no ordering between a command and one on its own stream",
@@ -81,3 +81,23 @@ def test_a_correct_client_is_served(case, pose, output):
 def test_a_small_copy_waits_for_an_event_that_is_signalled_later():
     # The strict bridge cannot follow a wait that is appended before its signal.
     assert run("rule_keeper", "small_copy_behind_an_event", **posing("discrete")).stdout == "9\n"
+
+
+def over_intels_driver(stack):
+    changes = SIMULATED_STACKS[stack]
+    layer = {"ZE_ENABLE_ALT_DRIVERS": TEST_BRIDGE, "HL_ZE_BRIDGE_STRICT": 1, "TEST_SIMULATED": 1}
+    return changes | layer | {"HL_ZE_BRIDGE_WRAPS": "libze_intel_gpu.so.1"}
+
+
+@pytest.mark.parametrize("stack", SIMULATED_STACKS)
+@pytest.mark.parametrize("rule", ["unordered", "freed", "outside", "executed_in_flight"])
+def test_a_broken_rule_is_reported_over_intels_driver(stack, rule):
+    [report] = run("rule_breaker", rule, **over_intels_driver(stack)).stderr.splitlines()
+    assert "violation: " in report and BROKEN_RULES[rule] in report
+
+
+@pytest.mark.parametrize("stack", SIMULATED_STACKS)
+def test_the_library_breaks_no_rule_over_intels_driver(stack):
+    cases = ["replay_ends", "replay_keeps_the", "crops"]
+    result = run("conformance", *cases, **over_intels_driver(stack))
+    assert "violation" not in result.stderr and stats(result)["replay_hits"] > 0
