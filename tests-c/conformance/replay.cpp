@@ -76,9 +76,11 @@ TEST(replay_makes_sixteen_kernels_one_submission, "both_fronts") {
 TEST(replay_makes_a_call_with_host_loops_as_few_submissions, "both_fronts") {
     struct Case {
         int (*gpu)(halide_buffer_t *, halide_buffer_t *), (*cpu)(halide_buffer_t *, halide_buffer_t *);
-        int linked;
+        int linked, most_preloaded;
     };
-    for (const Case &each : {Case{inner_loop, inner_loop_cpu, 1}, {outer_loop, outer_loop_cpu, 1}, {alternate, alternate_cpu, 8}}) {
+    // The four turns of the last one's loop are alike, so the cl* front takes each for a call.
+    const Case cases[] = {{inner_loop, inner_loop_cpu, 1, 1}, {outer_loop, outer_loop_cpu, 1, 2}, {alternate, alternate_cpu, 8, 12}};
+    for (const Case &each : cases) {
         release();
         Buffer<uint8_t> input = noise<uint8_t>(1, 64, 32), output(64, 32), wanted(64, 32);
         OK(each.cpu(input, wanted));
@@ -88,7 +90,7 @@ TEST(replay_makes_a_call_with_host_loops_as_few_submissions, "both_fronts") {
             batches = GROWTH(batches_submitted, OK(each.gpu(input, output)));
             CHECK_VALUES(same(output, wanted));
         });
-        CHECK((batches >= each.linked && batches <= each.linked + on_cl_front()) || !replays());
+        CHECK((batches >= each.linked && batches <= (on_cl_front() ? each.most_preloaded : each.linked)) || !replays());
     }
 }
 
