@@ -1,7 +1,7 @@
 //! `halide_buffer_copy`, between the host, our device and other runtimes' devices.
 
+use super::buffer_side::{self, BufferSide};
 use super::dispatch::{self, Backend};
-use super::endpoint::{self, Endpoint};
 use super::other_runtimes;
 use crate::abi::{Buf, Buffer, Code, Interface, Side, User};
 use crate::error::{Cause, Result, fail};
@@ -32,7 +32,7 @@ pub extern "C-unwind" fn generic_entry(
         let _locks = BufferLock::both(src, dst);
         validate(src)?;
         validate(dst)?;
-        let to = Endpoint { buf: dst, interface };
+        let to = BufferSide { buf: dst, interface };
         if buffer_copy(user, src, to)? == Copied::Something && src != dst {
             dst.mark_clean(to.side().other());
             dst.mark_dirty(to.side());
@@ -51,7 +51,7 @@ pub extern "C-unwind" fn backend_entry(
     let involved = [dst.and_then(Buffer::interface)];
     dispatch::enter(user, "halide_opencl_buffer_copy", FAILED, &involved, || {
         let src = present(src)?;
-        let dst = Endpoint { buf: present(dst)?, interface };
+        let dst = BufferSide { buf: present(dst)?, interface };
         // This tells the generic layer to go through the host.
         if source(src, interface)?.other_runtime().or(dst.other_runtime()).is_some() {
             return Err(Cause::Silent(Code::IncompatibleDeviceInterface as c_int).into());
@@ -61,7 +61,7 @@ pub extern "C-unwind" fn backend_entry(
 }
 
 /// The side of `src` to read for a copy to `interface`.
-fn source(src: Buffer, interface: Interface) -> Result<Endpoint> {
+fn source(src: Buffer, interface: Interface) -> Result<BufferSide> {
     let host_is_current = src.host() != 0 && !(src.is_dirty(Side::Device) && src.device() != 0);
     let device_is_current = src.device() != 0 && (src.host() == 0 || !src.is_dirty(Side::Host));
     // With both sides current, a copy that stays on the device is the cheaper one.
@@ -74,9 +74,9 @@ fn source(src: Buffer, interface: Interface) -> Result<Endpoint> {
         None => src.interface().zip(interface).is_some_and(|(a, b)| std::ptr::eq(a, b)),
     };
     if device_is_current && (stays_on_device || !host_is_current) {
-        return Ok(Endpoint { buf: src, interface: src.interface() });
+        return Ok(BufferSide { buf: src, interface: src.interface() });
     }
-    host_memory(&src).map(|_| Endpoint::host(src))
+    host_memory(&src).map(|_| BufferSide::host(src))
 }
 
 #[derive(PartialEq)]
@@ -102,8 +102,8 @@ fn check_alike(src: &Layout, dst: &Layout) -> Result {
 
 /// Gives the destination its memory. The side that is written becomes the current one, so what the
 /// copy leaves out has to be there first.
-fn prepare(user: User, to: Endpoint, coverage: Coverage) -> Result {
-    let Endpoint { buf: dst, interface } = to;
+fn prepare(user: User, to: BufferSide, coverage: Coverage) -> Result {
+    let BufferSide { buf: dst, interface } = to;
     if to.side() == Side::Host {
         host_memory(&dst)?;
         return if coverage == Coverage::Part { dispatch::to_host(user, dst) } else { Ok(()) };
@@ -123,13 +123,13 @@ fn prepare(user: User, to: Endpoint, coverage: Coverage) -> Result {
     dispatch::to_device(user, dst, interface)
 }
 
-fn buffer_copy(user: User, src: Buffer, to: Endpoint) -> Result<Copied> {
+fn buffer_copy(user: User, src: Buffer, to: BufferSide) -> Result<Copied> {
     let src_layout = layout(src)?;
     let dst_layout = layout(to.buf)?;
     check_alike(&src_layout, &dst_layout)?;
     let from = source(src, to.interface)?;
     let coverage = if src_layout.covers(&dst_layout) { Coverage::Whole } else { Coverage::Part };
-    guard::catch(|| endpoint::wait_for_background(from, to))?;
+    guard::catch(|| buffer_side::wait_for_background(from, to))?;
     prepare(user, to, coverage)?;
     let shared = src_layout.overlap(&dst_layout);
     if shared.is_empty() {
@@ -140,9 +140,9 @@ fn buffer_copy(user: User, src: Buffer, to: Endpoint) -> Result<Copied> {
         return Ok(Copied::Something);
     }
     let host_is_current = src.host() != 0 && !src.is_dirty(Side::Device);
-    match endpoint::copy(user, from, to) {
+    match buffer_side::copy(user, from, to) {
         Err(error) if matches!(error.cause(), Cause::ContentsLost) && host_is_current => {
-            endpoint::copy(user, Endpoint::host(src), to)?
+            buffer_side::copy(user, BufferSide::host(src), to)?
         }
         outcome => outcome?,
     }

@@ -1,9 +1,10 @@
-//! Halide's names for the entries. `exports/` lists the same names for the linker.
+//! Halide's names for the entries, apart from those that `tables` exports itself.
 
-use super::kernels::{self, RawArguments, Shape};
-use super::tables::{self as back, Plain, Texture};
-use super::{buffer_copy, generic};
+use super::export::export;
+use super::kernels::{self, LaunchSize, RawArguments};
+use super::{buffer_copy, generic, tables};
 use crate::abi::{Buf, Interface, User, halide_device_allocation_pool};
+use crate::ffi::common::interface::Storage;
 use crate::ffi::common::pools;
 use crate::ffi::common::preferences::{BUILD_OPTIONS, DEVICE_TYPE, PLATFORM_NAME};
 use crate::ffi::common::text::CText;
@@ -13,12 +14,9 @@ use std::sync::atomic::AtomicU64;
 
 /// Each entry is `names: (arguments) -> result = call;`.
 macro_rules! exports {
-    ($($($name:ident)|+: $arguments:tt -> $result:ty = $call:expr;)*) => {$($(
-        #[unsafe(no_mangle)]
-        unsafe extern "C-unwind" fn $name $arguments -> $result {
-            $call
-        }
-    )+)*};
+    ($($($name:ident)|+: $arguments:tt -> $result:ty = $call:expr;)*) => {
+        $(export!($($name)|+ = $arguments -> $result { $call });)*
+    };
 }
 
 // The generic layer.
@@ -54,44 +52,17 @@ exports! {
 
 // The back end.
 exports! {
-    halide_opencl_device_interface: () -> Interface = back::interface::<Plain>().table();
-    halide_opencl_image_device_interface: () -> Interface = back::interface::<Texture>().table();
-    halide_opencl_device_malloc: (u: User, b: Buf) -> c_int = back::device_malloc::<Plain>(u, b);
-    halide_opencl_image_device_malloc: (u: User, b: Buf) -> c_int = back::device_malloc::<Texture>(u, b);
-    halide_opencl_device_free: (u: User, b: Buf) -> c_int = back::device_free(u, b);
-    halide_opencl_device_sync: (u: User, b: Buf) -> c_int = back::device_sync(u, b);
-    halide_opencl_device_release: (u: User) -> c_int = back::device_release(u);
-    halide_opencl_copy_to_host | halide_opencl_image_copy_to_host: (u: User, b: Buf) -> c_int =
-        back::copy_to_host(u, b);
-    halide_opencl_copy_to_device | halide_opencl_image_copy_to_device: (u: User, b: Buf) -> c_int =
-        back::copy_to_device(u, b);
-    halide_opencl_device_and_host_malloc: (u: User, b: Buf) -> c_int =
-        back::device_and_host_malloc::<Plain>(u, b);
-    halide_opencl_image_device_and_host_malloc: (u: User, b: Buf) -> c_int =
-        back::device_and_host_malloc::<Texture>(u, b);
-    halide_opencl_device_and_host_free | halide_opencl_image_device_and_host_free:
-        (u: User, b: Buf) -> c_int = back::device_and_host_free(u, b);
+    halide_opencl_device_interface: () -> Interface = tables::interface(Storage::Plain).table();
+    halide_opencl_image_device_interface: () -> Interface = tables::interface(Storage::Texture).table();
     halide_opencl_buffer_copy | halide_opencl_image_buffer_copy:
         (u: User, src: Buf, i: Interface, dst: Buf) -> c_int =
         buffer_copy::backend_entry(u, src, i, dst);
-    halide_opencl_device_crop | halide_opencl_image_device_crop:
-        (u: User, src: Buf, dst: Buf) -> c_int = back::device_crop(u, src, dst);
-    halide_opencl_device_slice | halide_opencl_image_device_slice:
-        (u: User, src: Buf, dimension: c_int, position: c_int, dst: Buf) -> c_int =
-        back::device_slice(u, src, dimension, position, dst);
-    halide_opencl_device_release_crop | halide_opencl_image_device_release_crop:
-        (u: User, b: Buf) -> c_int = back::device_release_crop(u, b);
-    halide_opencl_wrap_cl_mem: (u: User, b: Buf, native: u64) -> c_int =
-        back::wrap_native::<Plain>(u, b, native);
-    halide_opencl_image_wrap_cl_mem: (u: User, b: Buf, native: u64) -> c_int =
-        back::wrap_native::<Texture>(u, b, native);
-    halide_opencl_detach_cl_mem: (u: User, b: Buf) -> c_int = back::detach_native(u, b);
     halide_opencl_get_cl_mem: (u: User, b: Buf) -> u64 =
-        back::query(u, "halide_opencl_get_cl_mem", b, buffer::native);
+        tables::query(u, "halide_opencl_get_cl_mem", b, buffer::native);
     halide_opencl_get_crop_offset: (u: User, b: Buf) -> u64 =
-        back::query(u, "halide_opencl_get_crop_offset", b, |view| Ok(buffer::crop_offset(view)? as u64));
+        tables::query(u, "halide_opencl_get_crop_offset", b, |view| Ok(buffer::crop_offset(view)? as u64));
     halide_opencl_compute_capability: (u: User, major: Option<&mut c_int>, minor: Option<&mut c_int>)
-        -> c_int = back::compute_capability(u, major, minor);
+        -> c_int = tables::compute_capability(u, major, minor);
     halide_opencl_finalize_kernels: (u: User, state: u64) -> () = kernels::finalize(u, state);
     halide_opencl_set_platform_name: (text: Option<CText>) -> () =
         PLATFORM_NAME.set(text.as_ref().map(CText::get));
@@ -125,10 +96,10 @@ unsafe extern "C-unwind" fn halide_opencl_run(
 ) -> c_int {
     // SAFETY: this is how Halide passes a kernel's arguments.
     let arguments = unsafe { RawArguments::new(user, sizes, values, is_buffer) };
-    let shape = Shape {
+    let size = LaunchSize {
         blocks: [blocks_x, blocks_y, blocks_z],
         threads: [threads_x, threads_y, threads_z],
         shared_bytes,
     };
-    kernels::run(user, state, name, shape, &arguments)
+    kernels::run(user, state, name, size, &arguments)
 }

@@ -181,13 +181,13 @@ fn check_flags(signature: &Signature, arguments: &RawArguments) {
 
 /// The size of a launch, as Halide gives it.
 #[derive(Clone, Copy)]
-pub struct Shape {
+pub struct LaunchSize {
     pub blocks: [c_int; 3],
     pub threads: [c_int; 3],
     pub shared_bytes: c_int,
 }
 
-impl Shape {
+impl LaunchSize {
     /// A loop whose extent is negative does not run, so a negative size counts as zero.
     fn grid(self) -> Grid {
         let count = |size: c_int| size.max(0) as u32;
@@ -203,7 +203,7 @@ pub fn run(
     user: User,
     state: u64,
     name: Option<CText>,
-    shape: Shape,
+    size: LaunchSize,
     arguments: &RawArguments,
 ) -> c_int {
     guard::enter(user, "halide_opencl_run", Code::GpuDeviceError, || {
@@ -216,7 +216,7 @@ pub fn run(
         if SETTINGS.check {
             check_flags(&program.kernels[kernel], arguments);
         }
-        let request = Request { program, index: kernel, grid: shape.grid(), arguments };
+        let request = Request { program, index: kernel, grid: size.grid(), arguments };
         pipeline::launch_in_call(&queue, caller(user, state), &request)
     })
 }

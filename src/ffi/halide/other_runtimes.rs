@@ -1,7 +1,7 @@
 //! A `halide_buffer_copy` to or from another runtime's device.
 
+use super::buffer_side::{self, BufferSide};
 use super::dispatch;
-use super::endpoint::{self, Endpoint};
 use crate::abi::{Buffer, Code, Side, User, halide_buffer_t, halide_dimension_t};
 use crate::error::{Cause, Result, fail};
 use crate::ffi::common::buffer::present;
@@ -12,7 +12,7 @@ use std::ffi::c_int;
 
 /// A runtime's answer to a copy.
 #[derive(PartialEq)]
-enum Step {
+enum Answer {
     Done,
     Declined,
 }
@@ -20,30 +20,30 @@ enum Step {
 /// Copies the elements of `shared`, which both ends hold.
 pub fn copy(
     user: User,
-    from: Endpoint,
-    to: Endpoint,
+    from: BufferSide,
+    to: BufferSide,
     shared: &Layout,
     coverage: Coverage,
 ) -> Result {
     let one_runtime = from.interface.zip(to.interface).is_none_or(|(a, b)| std::ptr::eq(a, b));
     // Halide's back ends handle only a destination that lies inside the source.
-    if one_runtime && coverage == Coverage::Whole && step(user, from, to)? == Step::Done {
+    if one_runtime && coverage == Coverage::Whole && step(user, from, to)? == Answer::Done {
         return Ok(());
     }
     through_host(user, from, to, shared)
 }
 
 /// One copy that involves one runtime at most.
-fn step(user: User, from: Endpoint, to: Endpoint) -> Result<Step> {
+fn step(user: User, from: BufferSide, to: BufferSide) -> Result<Answer> {
     const INCOMPATIBLE: c_int = Code::IncompatibleDeviceInterface as c_int;
     const FAILED: c_int = Code::DeviceBufferCopyFailed as c_int;
     let Some(other) = to.other_runtime().or(from.other_runtime()) else {
-        return endpoint::copy(user, from, to).map(|()| Step::Done);
+        return buffer_side::copy(user, from, to).map(|()| Answer::Done);
     };
     let call = || (other.buffer_copy)(user, from.buf.into(), to.interface, to.buf.into());
     match dispatch::holding_module(other, call) {
-        0 => Ok(Step::Done),
-        INCOMPATIBLE => Ok(Step::Declined),
+        0 => Ok(Answer::Done),
+        INCOMPATIBLE => Ok(Answer::Declined),
         // Halide's default, for a back end that cannot copy, sends no message.
         FAILED => fail!("the other runtime's back end failed to copy"),
         code => Err(Cause::Silent(code).into()),
@@ -51,7 +51,7 @@ fn step(user: User, from: Endpoint, to: Endpoint) -> Result<Step> {
 }
 
 /// Copies the elements of `shared` through dense host memory.
-fn through_host(user: User, from: Endpoint, to: Endpoint, shared: &Layout) -> Result {
+fn through_host(user: User, from: BufferSide, to: BufferSide, shared: &Layout) -> Result {
     let mut bytes = try_vec(shared.size())?;
     let mut dims = Vec::new();
     for axis in shared.axes() {
@@ -76,12 +76,12 @@ fn through_host(user: User, from: Endpoint, to: Endpoint, shared: &Layout) -> Re
         padding: std::ptr::null_mut(),
     };
     // SAFETY: the structure, its dimensions and its memory outlive the two steps.
-    let between = Endpoint::host(present(unsafe { Buffer::new(&raw mut raw) })?);
-    if step(user, from, between)? == Step::Declined {
+    let between = BufferSide::host(present(unsafe { Buffer::new(&raw mut raw) })?);
+    if step(user, from, between)? == Answer::Declined {
         dispatch::to_host(user, from.buf)?;
-        endpoint::copy(user, Endpoint::host(from.buf), between)?;
+        buffer_side::copy(user, BufferSide::host(from.buf), between)?;
     }
-    if step(user, between, to)? == Step::Declined {
+    if step(user, between, to)? == Answer::Declined {
         fail!(IncompatibleDeviceInterface => "the destination's runtime takes no copy from the host");
     }
     Ok(())

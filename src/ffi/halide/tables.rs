@@ -1,13 +1,13 @@
 //! The two device interfaces, and the back end's entries in them.
 
 use super::backend::{self, FreedBy, Part};
+use super::export::export;
 use super::{buffer_copy, generic};
-use crate::abi::{
-    Buf, Buffer, Code, User, halide_device_interface_impl_t, halide_device_interface_t,
-};
+use crate::abi::{Buf, Code, User, halide_device_interface_impl_t, halide_device_interface_t};
 use crate::error::Result;
 use crate::ffi::common::buffer::present;
 use crate::ffi::common::imports::*;
+use crate::ffi::common::interface::Storage::{Plain, Texture};
 use crate::ffi::common::interface::{OwnInterface, Storage, Tables};
 use crate::ffi::common::{guard, preferences, view};
 use crate::plan::copy::route::Direction;
@@ -16,26 +16,14 @@ use crate::runtime::lifecycle::select;
 use crate::runtime::state;
 use std::ffi::c_int;
 
-/// A kind of storage as a type, so that each of the two tables gets entries of its own.
-pub trait StorageKind {
-    const STORAGE: Storage;
-}
-
-pub enum Plain {}
-pub enum Texture {}
-
-impl StorageKind for Plain {
-    const STORAGE: Storage = Storage::Plain;
-}
-
-impl StorageKind for Texture {
-    const STORAGE: Storage = Storage::Texture;
-}
-
-pub fn interface<K: StorageKind>() -> OwnInterface {
-    static PLAIN: halide_device_interface_impl_t = backend_table::<Plain>();
-    static TEXTURE: halide_device_interface_impl_t = backend_table::<Texture>();
-    OwnInterface::new(K::STORAGE, || Tables {
+pub fn interface(storage: Storage) -> OwnInterface {
+    static TEXTURE: halide_device_interface_impl_t = halide_device_interface_impl_t {
+        device_malloc: halide_opencl_image_device_malloc,
+        device_and_host_malloc: halide_opencl_image_device_and_host_malloc,
+        wrap_native: halide_opencl_image_wrap_cl_mem,
+        ..PLAIN
+    };
+    OwnInterface::new(storage, || Tables {
         plain: generic_table(&PLAIN),
         texture: generic_table(&TEXTURE),
     })
@@ -66,134 +54,85 @@ fn generic_table(backend: &'static halide_device_interface_impl_t) -> halide_dev
     }
 }
 
-const fn backend_table<K: StorageKind>() -> halide_device_interface_impl_t {
-    // These count references to a JIT module, and this library is never unloaded.
-    extern "C-unwind" fn nothing() {}
-    halide_device_interface_impl_t {
-        use_module: nothing,
-        release_module: nothing,
-        device_malloc: device_malloc::<K>,
-        device_free,
-        device_sync,
-        device_release,
-        copy_to_host,
-        copy_to_device,
-        device_and_host_malloc: device_and_host_malloc::<K>,
-        device_and_host_free,
-        buffer_copy: buffer_copy::backend_entry,
-        device_crop,
-        device_slice,
-        device_release_crop,
-        wrap_native: wrap_native::<K>,
-        detach_native,
-    }
+/// It stands for the calls that count references to a JIT module. This library is never unloaded.
+extern "C-unwind" fn nothing() {}
+
+const PLAIN: halide_device_interface_impl_t = halide_device_interface_impl_t {
+    use_module: nothing,
+    release_module: nothing,
+    device_malloc: halide_opencl_device_malloc,
+    device_free: halide_opencl_device_free,
+    device_sync: halide_opencl_device_sync,
+    device_release: halide_opencl_device_release,
+    copy_to_host: halide_opencl_copy_to_host,
+    copy_to_device: halide_opencl_copy_to_device,
+    device_and_host_malloc: halide_opencl_device_and_host_malloc,
+    device_and_host_free: halide_opencl_device_and_host_free,
+    buffer_copy: buffer_copy::backend_entry,
+    device_crop: halide_opencl_device_crop,
+    device_slice: halide_opencl_device_slice,
+    device_release_crop: halide_opencl_device_release_crop,
+    wrap_native: halide_opencl_wrap_cl_mem,
+    detach_native: halide_opencl_detach_cl_mem,
+};
+
+/// Each entry is `names(user, arguments) else failure code => work;`. It becomes a private function for
+/// the tables, and an export for each name. The two stay apart for the reason given in `generic`.
+macro_rules! entries {
+    ($(
+        $name:ident $(| $alias:ident)? ($user:ident $(, $argument:ident: $type:ty)*)
+        else $code:ident => $work:expr;
+    )*) => {$(
+        #[inline(never)]
+        extern "C-unwind" fn $name($user: User $(, $argument: $type)*) -> c_int {
+            guard::enter($user, stringify!($name), Code::$code, || $work)
+        }
+
+        export!($name $(| $alias)? = ($user: User $(, $argument: $type)*) -> c_int {
+            $name($user $(, $argument)*)
+        });
+    )*};
 }
 
-fn enter(
-    user: User,
-    name: &str,
-    code: Code,
-    buf: Buf,
-    call: impl FnOnce(Buffer) -> Result,
-) -> c_int {
-    guard::enter(user, name, code, || call(present(buf)?))
+entries! {
+    halide_opencl_device_malloc(user, buf: Buf)
+        else DeviceMallocFailed => view::allocate(user, present(buf)?, interface(Plain));
+    halide_opencl_image_device_malloc(user, buf: Buf)
+        else DeviceMallocFailed => view::allocate(user, present(buf)?, interface(Texture));
+    halide_opencl_device_free(user, buf: Buf)
+        else DeviceFreeFailed => view::free(user, present(buf)?);
+    halide_opencl_device_sync(user, buf: Buf)
+        else DeviceSyncFailed => backend::sync(user, buf);
+    halide_opencl_device_release(user)
+        else GpuDeviceError => backend::release(user);
+    halide_opencl_copy_to_host | halide_opencl_image_copy_to_host(user, buf: Buf)
+        else CopyToHostFailed => backend::copy(user, present(buf)?, Direction::Download);
+    halide_opencl_copy_to_device | halide_opencl_image_copy_to_device(user, buf: Buf)
+        else CopyToDeviceFailed => backend::copy(user, present(buf)?, Direction::Upload);
+    halide_opencl_device_and_host_malloc(user, buf: Buf)
+        else DeviceMallocFailed => allocate_both_sides(user, buf, Plain);
+    halide_opencl_image_device_and_host_malloc(user, buf: Buf)
+        else DeviceMallocFailed => allocate_both_sides(user, buf, Texture);
+    halide_opencl_device_and_host_free | halide_opencl_image_device_and_host_free(user, buf: Buf)
+        else DeviceFreeFailed => view::free_both_sides(user, present(buf)?);
+    halide_opencl_device_crop | halide_opencl_image_device_crop(user, src: Buf, dst: Buf)
+        else DeviceCropFailed => backend::share(present(src)?, Part::Crop, present(dst)?);
+    halide_opencl_device_slice | halide_opencl_image_device_slice
+        (user, src: Buf, dimension: c_int, position: c_int, dst: Buf)
+        else DeviceCropFailed =>
+            backend::share(present(src)?, Part::Slice { dimension, position }, present(dst)?);
+    halide_opencl_device_release_crop | halide_opencl_image_device_release_crop(user, buf: Buf)
+        else DeviceFreeFailed => backend::release_crop(user, present(buf)?);
+    halide_opencl_wrap_cl_mem(user, buf: Buf, native: u64)
+        else DeviceMallocFailed => backend::wrap(user, present(buf)?, native, interface(Plain));
+    halide_opencl_image_wrap_cl_mem(user, buf: Buf, native: u64)
+        else DeviceMallocFailed => backend::wrap(user, present(buf)?, native, interface(Texture));
+    halide_opencl_detach_cl_mem(user, buf: Buf)
+        else DeviceDetachNativeFailed => view::detach(present(buf)?);
 }
 
-// Never inlined, for the reason given in `generic`.
-
-#[inline(never)]
-pub extern "C-unwind" fn device_malloc<K: StorageKind>(user: User, buf: Buf) -> c_int {
-    enter(user, "halide_opencl_device_malloc", Code::DeviceMallocFailed, buf, |buf| {
-        view::allocate(user, buf, interface::<K>())
-    })
-}
-
-#[inline(never)]
-pub extern "C-unwind" fn device_free(user: User, buf: Buf) -> c_int {
-    enter(user, "halide_opencl_device_free", Code::DeviceFreeFailed, buf, |buf| {
-        view::free(user, buf)
-    })
-}
-
-#[inline(never)]
-pub extern "C-unwind" fn device_sync(user: User, buf: Buf) -> c_int {
-    guard::enter(user, "halide_opencl_device_sync", Code::DeviceSyncFailed, || {
-        backend::sync(user, buf)
-    })
-}
-
-#[inline(never)]
-pub extern "C-unwind" fn device_release(user: User) -> c_int {
-    guard::enter(user, "halide_opencl_device_release", Code::GpuDeviceError, || {
-        backend::release(user)
-    })
-}
-
-#[inline(never)]
-pub extern "C-unwind" fn copy_to_host(user: User, buf: Buf) -> c_int {
-    enter(user, "halide_opencl_copy_to_host", Code::CopyToHostFailed, buf, |buf| {
-        backend::copy(user, buf, Direction::Download)
-    })
-}
-
-#[inline(never)]
-pub extern "C-unwind" fn copy_to_device(user: User, buf: Buf) -> c_int {
-    enter(user, "halide_opencl_copy_to_device", Code::CopyToDeviceFailed, buf, |buf| {
-        backend::copy(user, buf, Direction::Upload)
-    })
-}
-
-#[inline(never)]
-pub extern "C-unwind" fn device_and_host_malloc<K: StorageKind>(user: User, buf: Buf) -> c_int {
-    enter(user, "halide_opencl_device_and_host_malloc", Code::DeviceMallocFailed, buf, |buf| {
-        backend::allocate_both_sides(user, buf, interface::<K>(), FreedBy::EitherRuntime)
-    })
-}
-
-#[inline(never)]
-pub extern "C-unwind" fn device_and_host_free(user: User, buf: Buf) -> c_int {
-    enter(user, "halide_opencl_device_and_host_free", Code::DeviceFreeFailed, buf, |buf| {
-        view::free_both_sides(user, buf)
-    })
-}
-
-#[inline(never)]
-pub extern "C-unwind" fn device_crop(user: User, src: Buf, dst: Buf) -> c_int {
-    enter(user, "halide_opencl_device_crop", Code::DeviceCropFailed, src, |src| {
-        backend::share(src, Part::Crop, present(dst)?)
-    })
-}
-
-#[inline(never)]
-pub extern "C-unwind" fn device_slice(
-    user: User,
-    src: Buf,
-    dimension: c_int,
-    position: c_int,
-    dst: Buf,
-) -> c_int {
-    enter(user, "halide_opencl_device_slice", Code::DeviceCropFailed, src, |src| {
-        backend::share(src, Part::Slice { dimension, position }, present(dst)?)
-    })
-}
-
-#[inline(never)]
-pub extern "C-unwind" fn device_release_crop(user: User, buf: Buf) -> c_int {
-    enter(user, "halide_opencl_device_release_crop", Code::DeviceFreeFailed, buf, |buf| {
-        backend::release_crop(user, buf)
-    })
-}
-
-#[inline(never)]
-pub extern "C-unwind" fn wrap_native<K: StorageKind>(user: User, buf: Buf, native: u64) -> c_int {
-    enter(user, "halide_opencl_wrap_cl_mem", Code::DeviceMallocFailed, buf, |buf| {
-        backend::wrap(user, buf, native, interface::<K>())
-    })
-}
-
-#[inline(never)]
-pub extern "C-unwind" fn detach_native(user: User, buf: Buf) -> c_int {
-    enter(user, "halide_opencl_detach_cl_mem", Code::DeviceDetachNativeFailed, buf, view::detach)
+fn allocate_both_sides(user: User, buf: Buf, storage: Storage) -> Result {
+    backend::allocate_both_sides(user, present(buf)?, interface(storage), FreedBy::EitherRuntime)
 }
 
 /// OpenCL C 1.2, which is what the compiler takes by default, or 0.0 when there is no device.
@@ -213,7 +152,8 @@ pub extern "C-unwind" fn compute_capability(
 /// A number about one of our buffers, or 0 for a buffer without device memory and after an error.
 pub fn query(user: User, name: &str, buf: Buf, ask: impl FnOnce(ViewId) -> Result<u64>) -> u64 {
     let mut answer = 0;
-    enter(user, name, Code::GpuDeviceError, buf, |buf| {
+    guard::enter(user, name, Code::GpuDeviceError, || {
+        let buf = present(buf)?;
         if buf.device() != 0 {
             state::check_running()?;
             answer = ask(view::view_of(buf))?;

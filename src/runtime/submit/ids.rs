@@ -13,7 +13,7 @@ const THREAD_STREAMS: u8 = 16;
 /// Those, and the ones that the application creates.
 const MAIN_STREAMS: u8 = 64;
 
-/// A stream beside a main one, for work that cannot or need not wait in line there.
+/// A stream beside a main one, for work that cannot or need not queue behind its commands.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Lane {
     Upload = 1,
@@ -41,7 +41,7 @@ impl StreamId {
     }
 
     pub fn of_this_thread() -> StreamId {
-        TENANCY.try_with(|tenancy| tenancy.0).unwrap_or(StreamId(0))
+        ASSIGNMENT.try_with(|assignment| assignment.0).unwrap_or(StreamId(0))
     }
 
     pub(super) fn index(self) -> usize {
@@ -80,31 +80,33 @@ impl std::fmt::Display for StreamId {
 }
 
 /// How many threads use each thread stream.
-static TENANTS: Mutex<[u32; THREAD_STREAMS as usize]> = Mutex::new([0; THREAD_STREAMS as usize]);
+static THREAD_COUNTS: Mutex<[u32; THREAD_STREAMS as usize]> =
+    Mutex::new([0; THREAD_STREAMS as usize]);
 
-struct Tenancy(StreamId);
+/// The stream that a thread uses for as long as it lives.
+struct Assignment(StreamId);
 
-impl Tenancy {
-    fn of_emptiest() -> Tenancy {
+impl Assignment {
+    fn of_emptiest() -> Assignment {
         let streams = if SETTINGS.safe { 1 } else { THREAD_STREAMS };
-        let mut tenants = lock(&TENANTS);
-        let emptiest = (0..streams).min_by_key(|&stream| tenants[usize::from(stream)]);
+        let mut counts = lock(&THREAD_COUNTS);
+        let emptiest = (0..streams).min_by_key(|&stream| counts[usize::from(stream)]);
         let stream = StreamId(emptiest.unwrap_or(0));
-        tenants[stream.index()] += 1;
-        Tenancy(stream)
+        counts[stream.index()] += 1;
+        Assignment(stream)
     }
 }
 
-impl Drop for Tenancy {
+impl Drop for Assignment {
     fn drop(&mut self) {
         if !state::is_forked() {
-            lock(&TENANTS)[self.0.index()] -= 1;
+            lock(&THREAD_COUNTS)[self.0.index()] -= 1;
         }
     }
 }
 
 thread_local! {
-    static TENANCY: Tenancy = Tenancy::of_emptiest();
+    static ASSIGNMENT: Assignment = Assignment::of_emptiest();
 }
 
 /// Counts a stream's commands from 1. Every stream has completed ticket 0.

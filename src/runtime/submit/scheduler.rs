@@ -7,7 +7,7 @@ use super::command::{Command, Launch};
 use super::events::Events;
 use super::ids::{Lane, Point, Serial, StreamId};
 use super::immediate::SharedList;
-use super::stream::{Completion, Equipment, Stream, StreamGuard, Way};
+use super::stream::{Completion, Resources, Stream, StreamGuard, Way};
 use super::uses::{Access, Touch, Uses};
 use super::withdrawal::Withdrawal;
 use crate::error::Result;
@@ -49,7 +49,7 @@ pub enum Streams {
 }
 
 pub struct Scheduler {
-    equipment: Equipment,
+    resources: Resources,
     has_stale_texture_cache: bool,
     /// Each is made at its first use.
     streams: Box<[OnceLock<Box<Stream>>]>,
@@ -66,14 +66,14 @@ pub struct Scheduler {
 
 impl Scheduler {
     pub fn new(context: Arc<Context>) -> Scheduler {
-        let equipment = Equipment {
+        let resources = Resources {
             plain_events: Events::new(&context, EventKind::Plain),
             timed_events: Events::new(&context, EventKind::Timed),
             context,
         };
         Scheduler {
-            has_stale_texture_cache: equipment.context.gpu.has_stale_texture_cache(),
-            equipment,
+            has_stale_texture_cache: resources.context.gpu.has_stale_texture_cache(),
+            resources,
             streams: StreamId::all().map(|_| OnceLock::new()).collect(),
             started: Mutex::default(),
             crossing: Mutex::default(),
@@ -83,7 +83,7 @@ impl Scheduler {
     }
 
     pub fn context(&self) -> &Arc<Context> {
-        &self.equipment.context
+        &self.resources.context
     }
 
     /// Whether the stream's commands go to a copy engine.
@@ -116,7 +116,7 @@ impl Scheduler {
     }
 
     fn lock(&self, id: StreamId) -> StreamGuard<'_> {
-        self.stream(id).lock(&self.equipment)
+        self.stream(id).lock(&self.resources)
     }
 
     fn started(&self) -> Vec<StreamId> {
@@ -284,7 +284,7 @@ impl Scheduler {
     /// Like [`Scheduler::has_completed`], after asking the driver if that needs no wait. Whoever goes
     /// on asking gets a yes in the end.
     pub fn poll(&self, point: Point) -> bool {
-        let ask = || self.stream(point.stream).lock_unless_busy(&self.equipment);
+        let ask = || self.stream(point.stream).lock_unless_busy(&self.resources);
         self.has_completed(point) || ask().is_some_and(|mut guard| guard.poll_or_mark(point.ticket))
     }
 
@@ -437,8 +437,8 @@ impl Scheduler {
         }
         self.forget_all();
         self.retire_all();
-        self.equipment.plain_events.clear();
-        self.equipment.timed_events.clear();
+        self.resources.plain_events.clear();
+        self.resources.timed_events.clear();
         outcome
     }
 

@@ -55,7 +55,7 @@ pub enum Completion {
 }
 
 /// What all streams of a device share.
-pub struct Equipment {
+pub struct Resources {
     pub context: Arc<Context>,
     pub plain_events: Arc<Events>,
     pub timed_events: Arc<Events>,
@@ -122,18 +122,18 @@ impl Stream {
         Ok(reached)
     }
 
-    pub fn lock<'a>(&'a self, equipment: &'a Equipment) -> StreamGuard<'a> {
-        StreamGuard { equipment, stream: self, state: lock(&self.state) }
+    pub fn lock<'a>(&'a self, resources: &'a Resources) -> StreamGuard<'a> {
+        StreamGuard { resources, stream: self, state: lock(&self.state) }
     }
 
-    pub fn lock_unless_busy<'a>(&'a self, equipment: &'a Equipment) -> Option<StreamGuard<'a>> {
-        Some(StreamGuard { equipment, stream: self, state: self.state.try_lock().ok()? })
+    pub fn lock_unless_busy<'a>(&'a self, resources: &'a Resources) -> Option<StreamGuard<'a>> {
+        Some(StreamGuard { resources, stream: self, state: self.state.try_lock().ok()? })
     }
 }
 
 /// A stream under its lock.
 pub struct StreamGuard<'a> {
-    equipment: &'a Equipment,
+    resources: &'a Resources,
     stream: &'a Stream,
     state: MutexGuard<'a, State>,
 }
@@ -199,10 +199,10 @@ impl StreamGuard<'_> {
         let is_watched = completion == Completion::Watched || self.stream.is_shared();
         let mut step = Step::plain(command);
         if trace::is_on() && !matches!(label, Label::Ordering) {
-            let event = self.take_event(&self.equipment.timed_events)?;
+            let event = self.take_event(&self.resources.timed_events)?;
             step.signal = event.handle;
             self.push(&step)?;
-            let timing = Timing::new(label, self.equipment.context.gpu, &mut self.state.clock);
+            let timing = Timing::new(label, self.resources.context.gpu, &mut self.state.clock);
             self.submit_if(is_watched)?;
             self.hold(Held::Timing(TimedCommand { event, timing }));
             if is_watched {
@@ -244,7 +244,7 @@ impl StreamGuard<'_> {
 
     /// Appends a step that signals a mark to the immediate list.
     fn push_marked(&mut self, mut step: Step) -> Result<Mark> {
-        let event = self.take_event(&self.equipment.plain_events)?;
+        let event = self.take_event(&self.resources.plain_events)?;
         step.signal = event.handle;
         self.push(&step)?;
         let mark = Mark { ticket: self.state.last, proof: Proof::Event(Arc::new(event)) };
@@ -253,11 +253,11 @@ impl StreamGuard<'_> {
     }
 
     fn immediate(&mut self) -> Result<&mut Immediate> {
-        self.state.lists.immediate(&self.equipment.context, self.stream.engine)
+        self.state.lists.immediate(&self.resources.context, self.stream.engine)
     }
 
     fn batches(&mut self) -> Result<&mut Batches> {
-        self.state.lists.batches(&self.equipment.context, self.stream.engine)
+        self.state.lists.batches(&self.resources.context, self.stream.engine)
     }
 
     fn hold(&mut self, held: Held) {
@@ -282,7 +282,7 @@ impl StreamGuard<'_> {
         if self.state.lists.batches.as_ref().is_none_or(|batches| batches.pending().is_empty()) {
             return Ok(());
         }
-        self.equipment.context.check_alive()?;
+        self.resources.context.check_alive()?;
         // This frees the lists of batches that have ended, one of which may be needed now.
         self.poll_all();
         if let Some(end) = self.batches()?.submit()? {
@@ -310,7 +310,7 @@ impl StreamGuard<'_> {
         if self.stream.has_completed(ticket) {
             return Ok(None);
         }
-        self.equipment.context.check_alive()?;
+        self.resources.context.check_alive()?;
         if self.state.in_flight.mark_from(ticket).is_none() {
             let barrier = Step::plain(Command::Barrier);
             if self.state.way == Way::Immediate {
@@ -335,7 +335,7 @@ impl StreamGuard<'_> {
                 Ok(Some((Point { stream: self.stream.id, ticket }, event)))
             }
             Some(Mark { proof: Proof::Fence(_), .. }) => {
-                let event = Arc::new(self.take_event(&self.equipment.plain_events)?);
+                let event = Arc::new(self.take_event(&self.resources.plain_events)?);
                 self.state.last += 1;
                 let point = self.end();
                 let signal = Command::Signal(event.handle);
@@ -435,7 +435,7 @@ impl StreamGuard<'_> {
     pub fn stop(&mut self) -> Option<Remains> {
         self.retire();
         // What a lost device never completed goes on failing for those who wait for it.
-        if !self.stream.has_completed(self.state.last) && !self.equipment.context.is_lost() {
+        if !self.stream.has_completed(self.state.last) && !self.resources.context.is_lost() {
             return None;
         }
         self.stream.shared.store(false, Relaxed);
@@ -447,7 +447,7 @@ impl StreamGuard<'_> {
     /// Runs a stream that has no work on the application's list from now on.
     pub fn adopt(&mut self, list: SharedList) -> Option<Immediate> {
         self.state.way = Way::Immediate;
-        self.state.lists.immediate.replace(Immediate::adopt(&self.equipment.context, list))
+        self.state.lists.immediate.replace(Immediate::adopt(&self.resources.context, list))
     }
 
     /// The stream's list for the application to append to, unless batches are still in flight.

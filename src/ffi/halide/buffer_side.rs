@@ -13,15 +13,15 @@ use crate::settings::SETTINGS;
 
 /// A buffer's host side, or its side on the device of an interface.
 #[derive(Clone, Copy)]
-pub struct Endpoint {
+pub struct BufferSide {
     pub buf: Buffer,
     /// None for the host.
     pub interface: Interface,
 }
 
-impl Endpoint {
-    pub fn host(buf: Buffer) -> Endpoint {
-        Endpoint { buf, interface: None }
+impl BufferSide {
+    pub fn host(buf: Buffer) -> BufferSide {
+        BufferSide { buf, interface: None }
     }
 
     pub fn side(self) -> Side {
@@ -40,7 +40,7 @@ impl Endpoint {
     }
 }
 
-pub fn wait_for_background(from: Endpoint, to: Endpoint) -> Result {
+pub fn wait_for_background(from: BufferSide, to: BufferSide) -> Result {
     if from.side() == Side::Host {
         copy::before_reading_host(from.buf)?;
     }
@@ -51,7 +51,7 @@ pub fn wait_for_background(from: Endpoint, to: Endpoint) -> Result {
 }
 
 /// Each end is on the host or on our own device.
-pub fn copy(user: User, from: Endpoint, to: Endpoint) -> Result {
+pub fn copy(user: User, from: BufferSide, to: BufferSide) -> Result {
     guard::catch(|| {
         let src = from.elements()?;
         let dst = to.elements()?;
