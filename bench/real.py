@@ -91,7 +91,8 @@ def time(jobs_by_size: list[list[Job]], arguments: argparse.Namespace) -> None:
                 rows.append(real_times.measure(job, ours, arguments.seconds, cache))
         real_times.report(rows, ours[0])
     if arguments.chart:
-        name = device.replace(", through the OpenCL bridge", "")
+        is_cpu = os.environ["HL_OCL_DEVICE_TYPE"] == "cpu"
+        name = f"a CPU, with {os.environ['HL_OCL_PLATFORM_NAME']}" if is_cpu else device
         arguments.chart.write_text(real_times.draw(rows, ours[0], name))
     if arguments.video:
         real_times.video_loop(jobs[0], arguments.video)
