@@ -563,6 +563,17 @@ int halide_ze_copy_to_host_async(void *user_context,
  */
 int halide_ze_transfer_wait(void *user_context, halide_ze_transfer_t transfer);
 
+/**
+ * Until the matching halide_ze_tuning_end, HL_ZE_TUNE=auto acts as `now` on all threads: each kernel
+ * that matters is tuned at its next launch, which waits. Calls may nest. It starts no device.
+ */
+int halide_ze_tuning_begin(void);
+
+/**
+ * The forms that have won stay in use.
+ */
+int halide_ze_tuning_end(void);
+
 #ifdef __cplusplus
 }  // extern "C"
 #endif  // __cplusplus

@@ -88,6 +88,23 @@ pub fn own_module() -> Option<(usize, PathBuf)> {
     module_of(own_module as fn() -> _ as usize)
 }
 
+/// A thread that `spawn` starts inherits the mask, and so never takes a signal that is meant for the
+/// process. Its own faults still reach the application's handlers.
+pub fn with_signals_blocked<T>(spawn: impl FnOnce() -> T) -> T {
+    // SAFETY: a set of signals is plain integers, and each call gets valid ones.
+    unsafe {
+        let [mut blocked, mut before]: [libc::sigset_t; 2] = std::mem::zeroed();
+        libc::sigfillset(&raw mut blocked);
+        for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL] {
+            libc::sigdelset(&raw mut blocked, fault);
+        }
+        libc::pthread_sigmask(libc::SIG_BLOCK, &blocked, &raw mut before);
+        let spawned = spawn();
+        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
+        spawned
+    }
+}
+
 pub fn at_exit(handler: extern "C" fn()) {
     // SAFETY: the C library also runs the handler, and then forgets it, if this code is unloaded.
     unsafe { libc::atexit(handler) };

@@ -87,6 +87,7 @@ endforeach()
 include(Programs.cmake)
 include(lifecycle/Lifecycle.cmake)
 include(fitting/Fitting.cmake)
+include(tuning/Tuning.cmake)
 include(Stacks.cmake)
 
 configure_file(abi/header.c header.cpp COPYONLY)

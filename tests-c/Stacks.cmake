@@ -2,7 +2,8 @@
 # Cases are chosen by what they say that they need, so a new one runs with no edit here.
 
 set(one_device "--test-suite-exclude=*=*,*two_devices*")
-set(defaults HL_ZE_FALLBACK=0 HL_ZE_CACHE_MB=0 "HL_ZE_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernel-cache")
+# The tuner starts by the clock, which would make the cases' counts depend on the machine's load.
+set(defaults HL_ZE_TUNE=off HL_ZE_FALLBACK=0 HL_ZE_CACHE_MB=0 "HL_ZE_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernel-cache")
 set(forbidden violation panicked)
 # Intel's compiler keeps no cache, and is most of a run's time. With ours, a stack compiles each module once.
 set(cached HL_ZE_CACHE_MB=256)

@@ -7,6 +7,7 @@ from ._errors import ActivationError, Cause, Error, ForkError
 from ._library import version as _version
 from ._profile import Advice, Copy, HostActivity, Kernel, Profile, profile
 from ._stats import Stats, stats
+from ._tuning import tuning
 
 __version__ = _version()
 
@@ -30,4 +31,5 @@ __all__ = [
     "is_active",
     "profile",
     "stats",
+    "tuning",
 ]

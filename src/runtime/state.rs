@@ -6,6 +6,7 @@ use crate::error::{Cause, Result, fail};
 use crate::os;
 use crate::ze::compiler;
 use std::cell::Cell;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::*};
 
 const RUNNING: u8 = 0;
@@ -18,6 +19,7 @@ const FORKED: u8 = 3;
 static STATE: AtomicU8 = AtomicU8::new(RUNNING);
 static EXIT_HAS_BEGUN: AtomicBool = AtomicBool::new(false);
 static IS_DRAINED: AtomicBool = AtomicBool::new(false);
+static END_OWN_THREADS: OnceLock<fn()> = OnceLock::new();
 
 thread_local! {
     static IS_IN_LIBRARY: Cell<bool> = const { Cell::new(false) };
@@ -33,6 +35,7 @@ impl Drop for ThreadEnd {
         if os::is_main_thread() && is_running() {
             note_that_exit_has_begun();
             if !this_thread_is_in_library() {
+                END_OWN_THREADS.get().into_iter().for_each(|end| end());
                 compiler::wait_for_compiles();
             }
         }
@@ -42,6 +45,11 @@ impl Drop for ThreadEnd {
 /// Lets the library learn of an exit by this thread at the earliest moment.
 pub fn watch_this_thread() {
     let _ = THREAD_END.try_with(|_| ());
+}
+
+/// Has an exit by the main thread run `end` before it destroys any static.
+pub fn end_own_threads_with(end: fn()) {
+    END_OWN_THREADS.get_or_init(|| end);
 }
 
 /// Once this is false, nothing is freed any more, and the system takes the memory back.

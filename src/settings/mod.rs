@@ -85,7 +85,7 @@ impl Settings {
         Settings {
             safe,
             repair,
-            tune: if repair { tune.unwrap_or(TuneMode::Off) } else { TuneMode::Off },
+            tune: if repair { tune.unwrap_or(TuneMode::Auto) } else { TuneMode::Off },
             replay: switch("HL_ZE_REPLAY").unwrap_or(true) && !safe,
             wait: choice("HL_ZE_WAIT", &WAIT_MODES),
             driver: choice("HL_ZE_DRIVER", &DRIVER_CHOICES),

@@ -46,6 +46,8 @@ def environment(**changes):
         "HL_ZE_FALLBACK": 0,
         "HL_ZE_STATS": 1,
         "HL_ZE_CACHE_MB": 0,
+        # The tuner starts by the clock, which would make counts depend on the machine's load.
+        "HL_ZE_TUNE": os.environ.get("HL_ZE_TUNE", "off"),
     }
     merged = os.environ | base | changes
     return {name: str(value) for name, value in merged.items() if value is not None}

@@ -395,6 +395,23 @@ if __name__ == "__main__":
     assert "spawn" in python(script, **extensions["hidden"]).stderr
 
 
+def test_tuning_reaches_a_pipeline_that_is_being_replayed(python):
+    script = """
+import halide_ze
+halide_ze.activate()
+f = squares()
+jit(f)
+jit(f)
+assert halide_ze.stats().tuned_launches == 0
+with halide_ze.tuning():
+    jit(f)
+with halide_ze.profile() as p:
+    jit(f)
+assert halide_ze.stats().tuned_launches == 2 and p.kernels[0].form.endswith("-sized")
+"""
+    python(script, **posing("integrated"), HL_ZE_BRIDGE_FORMS="quick", HL_ZE_TUNE=None)
+
+
 def test_a_child_forked_in_a_profile_leaves_it_alone(python, extensions):
     script = """
 import halide_ze

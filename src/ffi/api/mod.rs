@@ -16,3 +16,4 @@ pub mod probe;
 pub mod streams;
 pub mod tracking;
 pub mod transfers;
+pub mod tuning;

@@ -19,8 +19,13 @@ static DESTRUCTOR_HAS_RUN: AtomicBool = AtomicBool::new(false);
 /// Registers the handlers for a driver that has just been loaded.
 pub fn prepare() {
     HAS_LOADED_A_DRIVER.store(true, SeqCst);
+    state::end_own_threads_with(stop_tuning);
     os::at_exit(before_the_drivers_statics);
     compiler::before_it_ends(before_the_compilers_statics);
+}
+
+fn stop_tuning() {
+    registry::devices().iter().for_each(|device| _ = device.tuner.stop());
 }
 
 extern "C" fn before_the_compilers_statics() {
@@ -31,6 +36,7 @@ extern "C" fn before_the_compilers_statics() {
     if state::this_thread_is_in_library() {
         return stop::run(report);
     }
+    stop_tuning();
     for gpu in registry::gpus_used() {
         if gpu.is_intel_gpu() && !gpu.ends_early {
             unless_gone(copy_kernels::load(gpu));

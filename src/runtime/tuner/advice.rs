@@ -18,11 +18,35 @@ use crate::ze::Owner;
 use halide_ze_compiler::signature::Kind;
 use rustc_hash::FxHashMap;
 use std::hash::{BuildHasher, RandomState};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock, Weak};
 use std::time::{Duration, Instant};
 
 /// Timing one of the program's launches costs it two waits, each of about this length beyond the work.
 const COST_OF_A_WAIT: Duration = Duration::from_micros(100);
+
+/// How many callers have asked for `now` in place of `auto`.
+static REQUESTS_FOR_NOW: AtomicU32 = AtomicU32::new(0);
+
+/// Makes `auto` mean `now` until the matching [`end_tuning_now`].
+pub fn begin_tuning_now<'a>(tuners: impl Iterator<Item = &'a Tuner>) {
+    REQUESTS_FOR_NOW.fetch_add(1, Relaxed);
+    for record in tuners.flat_map(Tuner::records) {
+        record.state().renew_allowance();
+    }
+}
+
+/// Says whether there was a request to end.
+pub fn end_tuning_now() -> bool {
+    REQUESTS_FOR_NOW.fetch_update(Relaxed, Relaxed, |count| count.checked_sub(1)).is_ok()
+}
+
+fn mode() -> TuneMode {
+    match SETTINGS.tune {
+        TuneMode::Auto if REQUESTS_FOR_NOW.load(Relaxed) > 0 => TuneMode::Now,
+        mode => mode,
+    }
+}
 
 #[derive(Default)]
 pub struct Advice {
@@ -144,7 +168,7 @@ impl Tuner {
 
     /// Whatever goes wrong in the tuner, the launch gets a form that works.
     pub fn advise(&self, planned: &Planned) -> Advice {
-        let mode = SETTINGS.tune;
+        let mode = mode();
         if mode == TuneMode::Off {
             return Advice::default();
         }

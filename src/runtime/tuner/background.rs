@@ -8,8 +8,8 @@ use super::scratch::{Scratch, TrialStream, check_room};
 use super::site::Scope;
 use super::workplace::Workplace;
 use crate::error::{Result, fail};
-use crate::lock;
 use crate::runtime::state;
+use crate::{lock, os};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, sync_channel};
 use std::sync::{Arc, Mutex, Weak};
@@ -63,7 +63,7 @@ impl Background {
 
     /// Sees to it that the kernel gets its contest, if one is due. It never waits.
     pub fn consider(self: &Arc<Self>, record: &Arc<Record>) {
-        if self.due_contest(record).is_none() || !state::is_running() {
+        if self.due_contest(record).is_none() || state::exit_has_begun() {
             return;
         }
         let mut waiting = lock(&self.waiting);
@@ -79,7 +79,7 @@ impl Background {
         let (background, pacing) = (self.clone(), Pacing::InBackground(interrupt.clone()));
         let builder = thread::Builder::new().name("halide-ze-tuner".into());
         let spawn = || builder.stack_size(COMPILER_STACK).spawn(move || background.work(&pacing));
-        let handle = spawn();
+        let handle = os::with_signals_blocked(spawn);
         *thread = handle.ok().map(|handle| Thread { handle, interrupt });
     }
 

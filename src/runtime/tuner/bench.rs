@@ -7,6 +7,7 @@ use super::workplace::Workplace;
 use crate::error::{Result, fail};
 use crate::runtime::kernel::Launchable;
 use crate::runtime::submit::{Argument, Command, Launch};
+use crate::ze::compiler;
 use std::time::{Duration, Instant};
 
 /// A short kernel is repeated until a timing lasts this long, which hides the cost of submitting it.
@@ -85,8 +86,8 @@ impl<'a> Bench<'a> {
         }
         self.restore()?;
         let start = Instant::now();
-        self.queue(form)?;
-        self.stream.finish().map(|()| start.elapsed())
+        compiler::may_run(|| self.queue(form).and_then(|()| self.stream.finish()))?;
+        Ok(start.elapsed())
     }
 
     /// Learns what every form has to write, and gives the time of the original.

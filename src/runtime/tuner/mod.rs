@@ -27,5 +27,5 @@ mod usage;
 mod verdict;
 mod workplace;
 
-pub use advice::{Advice, Tuner};
+pub use advice::{Advice, Tuner, begin_tuning_now, end_tuning_now};
 pub use planned::Planned;

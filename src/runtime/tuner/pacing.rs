@@ -36,7 +36,7 @@ impl Pacing {
         let Pacing::InBackground(interrupt) = self else { return Ok(()) };
         let is_raised = lock(&interrupt.is_raised);
         let slept = interrupt.changed.wait_timeout_while(is_raised, time, |is_raised| !*is_raised);
-        if slept.map_or(true, |(is_raised, _)| *is_raised) || !state::is_running() {
+        if slept.map_or(true, |(is_raised, _)| *is_raised) || state::exit_has_begun() {
             fail!("it was interrupted");
         }
         Ok(())

@@ -93,6 +93,8 @@ impl<'a> Planned<'a> {
         let ints = self.parameters().filter(|(parameter, _)| parameter.is_int);
         let ints = ints.map(|(_, at)| self.arguments[at].as_word().map(u32::cast_signed));
         let Grid { groups, group, local_bytes } = self.grid;
+        // For no local memory, Halide's own runtime asks for one byte. Both fronts share their verdicts.
+        let local_bytes = local_bytes.max(1);
         let launch = Launch { groups, group, local_bytes, ints: ints.collect::<Option<_>>()? };
         // The original's vectors may need more alignment than a tuned form asks for.
         Some(Site { launch, unaligned: unaligned || self.form.unaligned })

@@ -4,7 +4,7 @@ use super::call::Call;
 use super::driver::wrapped;
 use super::objects::{self, Kind};
 use super::state::{self, FAULTS_SO_FAR, List, Signal};
-use super::{order, report, rules};
+use super::{forms, order, report, rules};
 use crate::argument::Lift;
 use crate::result::Result;
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32, AtomicUsize, Ordering::SeqCst};
@@ -48,7 +48,7 @@ extern "C" fn halide_ze_bridge_live_objects() -> usize {
 /// The way into the layer.
 pub fn intercept(call: Call) -> Result {
     if !strikes(call.name()) {
-        return check_not_lost(&call).and_then(|()| pass_on(call));
+        return check_not_lost(&call).and_then(|()| forms::intercept(call, pass_on));
     }
     FAULTS_SO_FAR.fetch_add(1, SeqCst);
     let fault = Status(FAULT.load(SeqCst));

@@ -7,10 +7,12 @@
 //! - [`objects`] records what clients hold, and [`work`] what their commands name.
 //! - [`order`] follows work in flight, and [`quirks`] knows the faults of Intel's driver.
 //! - [`state`] keeps those for each list and queue, [`rules`] applies them to each call, and [`faults`] fails calls on request.
+//! - [`forms`] decides how the tuner's trials end.
 
 mod call;
 mod driver;
 mod faults;
+mod forms;
 mod objects;
 mod order;
 mod quirks;

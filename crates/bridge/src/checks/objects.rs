@@ -136,7 +136,7 @@ pub fn note_release(call: &Call) {
     }
 }
 
-fn written_to<T: Copy>(out: Out<T>) -> Option<T> {
+pub fn written_to<T: Copy>(out: Out<T>) -> Option<T> {
     let mut written = None;
     out.edit(|value| written = Some(*value)).ok()?;
     written
