@@ -193,7 +193,8 @@ def test_the_example_from_the_package(prefix, photo, stack, tmp_path):
 @pytest.mark.parametrize("stack", EXECUTING_STACKS)
 def test_selftest_from_the_package(prefix, stack, tmp_path):
     command = [prefix / "bin/halide-ze", "selftest"]
-    lines = run(*command, cwd=tmp_path, **on_installed_bridge(prefix, stack)).stdout.splitlines()
+    changes = on_installed_bridge(prefix, stack) | {"HL_ZE_TUNE": None}
+    lines = run(*command, cwd=tmp_path, **changes).stdout.splitlines()
     assert ("Portable Computing Language" in lines[0]) == (stack == "pocl")
     assert re.fullmatch(r"\d{3,} passed, 0 failed, 0 skipped", lines[-1])
 

@@ -14,7 +14,7 @@ STRICT = {"HL_ZE_BRIDGE_STRICT": 1}
 
 
 def selftest(*arguments, status=0, **changes):
-    changes = {"HL_ZE_CACHE_MB": None} | changes
+    changes = {"HL_ZE_CACHE_MB": None, "HL_ZE_TUNE": None} | changes
     result = run(COMMAND, "selftest", "--json", *arguments, status=status, **changes)
     report = json.loads(result.stdout)
     assert report["ok"] == (status == 0)
