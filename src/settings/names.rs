@@ -6,12 +6,13 @@ const PREFIX: &str = "HL_ZE_";
 /// How people mistype the prefix. The project's build has variables that start with the last.
 const OTHER_PREFIXES: [&str; 2] = ["HLZE_", "HALIDE_ZE_"];
 /// The command sets the first two for the library, and the bridge's test build reads the others.
-const NOT_FOR_USERS: [&str; 5] = [
+const NOT_FOR_USERS: &[&str] = &[
     "HL_ZE_MARKER",
     "HL_ZE_TUNING_REPORT",
     "HL_ZE_BRIDGE_FORMS",
     "HL_ZE_BRIDGE_POSE",
     "HL_ZE_BRIDGE_STRICT",
+    "HL_ZE_BRIDGE_WRAPS",
 ];
 
 /// The setting that `typed` is nearest to, if it seems meant as one and is none.
