@@ -10,7 +10,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::LazyLock;
-pub use tuning::{Forcing, ProcessorKind, TuneMode};
+pub use tuning::{Forcing, FormsToForce, TuneMode};
 
 /// How the host waits for a device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -16,21 +16,26 @@ pub enum TuneMode {
 /// Which forms `force` picks.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Forcing {
-    /// Absent for the device's own kind.
-    pub processor: Option<ProcessorKind>,
-    pub seed: u64,
+    pub among: FormsToForce,
+    /// A seed, or a position among the forms that are offered.
+    pub number: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum ProcessorKind {
-    Cpu,
-    Gpu,
+pub enum FormsToForce {
+    /// Every kind of form for this kind of device.
+    Own,
+    ForCpus,
+    ForGpus,
+    /// Those that a contest for the launch's sizes would try.
+    Offered,
 }
 
-const FORCINGS: [(&str, Option<ProcessorKind>); 3] = [
-    ("force", None),
-    ("force-cpu", Some(ProcessorKind::Cpu)),
-    ("force-gpu", Some(ProcessorKind::Gpu)),
+const FORCINGS: [(&str, FormsToForce); 4] = [
+    ("force", FormsToForce::Own),
+    ("force-cpu", FormsToForce::ForCpus),
+    ("force-gpu", FormsToForce::ForGpus),
+    ("force-offered", FormsToForce::Offered),
 ];
 
 impl TuneMode {
@@ -39,9 +44,9 @@ impl TuneMode {
             return Some(if is_on { TuneMode::Auto } else { TuneMode::Off });
         }
         values::choice(word, &[("auto", TuneMode::Auto), ("now", TuneMode::Now)]).or_else(|| {
-            let (name, seed) = word.split_once(':').unwrap_or((word, "0"));
-            let processor = values::choice(name, &FORCINGS)?;
-            Some(TuneMode::Force(Forcing { processor, seed: seed.trim().parse().ok()? }))
+            let (name, number) = word.split_once(':').unwrap_or((word, "0"));
+            let among = values::choice(name, &FORCINGS)?;
+            Some(TuneMode::Force(Forcing { among, number: number.trim().parse().ok()? }))
         })
     }
 }
@@ -52,9 +57,9 @@ impl fmt::Display for TuneMode {
             TuneMode::Auto => out.write_str("auto"),
             TuneMode::Now => out.write_str("now"),
             TuneMode::Off => out.write_str("off"),
-            TuneMode::Force(Forcing { processor, seed }) => {
-                let name = FORCINGS.iter().find(|(_, kind)| *kind == processor);
-                write!(out, "{}:{seed}", name.map_or("", |(name, _)| name))
+            TuneMode::Force(Forcing { among, number }) => {
+                let name = FORCINGS.iter().find(|(_, kind)| *kind == among);
+                write!(out, "{}:{number}", name.map_or("", |(name, _)| name))
             }
         }
     }

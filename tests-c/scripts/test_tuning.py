@@ -153,6 +153,11 @@ def test_force_needs_no_trial(mode, largest_group):
     assert stats(result)["tuned_launches"] == 4 and not re.search(TRIAL, result.stderr)
 
 
+def test_force_can_take_the_forms_that_a_trial_would():
+    tried = re.findall(TRIAL, video("brighten frames=1", "now").stderr)
+    assert f"form {tried[1]} is forced" in video("brighten frames=1", "force-offered:1").stderr
+
+
 def test_a_short_program_starts_no_thread():
     result = video("brighten frames=3 counters")
     assert result.counters[0]["thread"] == 0 and stats(result)["modules_compiled"] == 1

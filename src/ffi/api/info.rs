@@ -9,6 +9,7 @@ use crate::ffi::common::queue::queue;
 use crate::logging;
 use crate::runtime::diagnostics::stats::{self, STATS};
 use crate::runtime::kernel::{Author, Program};
+use crate::runtime::lifecycle::exit;
 use crate::runtime::lifecycle::select::{self, Preferences};
 use crate::runtime::pipeline;
 use crate::runtime::state;
@@ -206,6 +207,10 @@ pub unsafe extern "C" fn halide_ze_set_log_callback(
             unsafe { callback(user_data as *mut c_void, level as c_int, text.as_ptr()) }
         })
     }));
+    // The tuner's thread may be in the earlier callback, whose data the application can free next.
+    if state::is_running() && !state::this_thread_is_in_library() {
+        exit::stop_tuning();
+    }
 }
 
 /// Compiles a pipeline's OpenCL C for the current device into the kernel cache, and fails if the

@@ -24,7 +24,8 @@ pub fn prepare() {
     compiler::before_it_ends(before_the_compilers_statics);
 }
 
-fn stop_tuning() {
+/// Returns once no device's tuner has a thread.
+pub fn stop_tuning() {
     registry::devices().iter().for_each(|device| _ = device.tuner.stop());
 }
 

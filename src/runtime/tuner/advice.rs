@@ -19,7 +19,7 @@ use halide_ze_compiler::signature::Kind;
 use rustc_hash::FxHashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, RwLock, TryLockError, Weak};
 use std::time::{Duration, Instant};
 
 /// Timing one of the program's launches costs it two waits, each of about this length beyond the work.
@@ -268,6 +268,18 @@ impl Tuner {
         Advice { tuned, allowance: Some(allowance), stopwatch: None }
     }
 
+    /// Another thread's launch may start the background again at any moment, and its contests are slow.
+    fn take_turn_from_background(&self) -> MutexGuard<'_, ()> {
+        loop {
+            self.stop();
+            match self.background.turn.try_lock() {
+                Ok(turn) => return turn,
+                Err(TryLockError::Poisoned(turn)) => return turn.into_inner(),
+                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(10)),
+            }
+        }
+    }
+
     /// Holds the contest that a launch gives cause for, if any.
     fn settle(&self, planned: &Planned, record: &Record, site: &Site, kernels: &Kernels) {
         // A stored verdict whose module is gone no longer counts after this.
@@ -279,8 +291,7 @@ impl Tuner {
         if !is_due || !workplace.may_wait() {
             return;
         }
-        self.stop();
-        let _turn = lock(&self.background.turn);
+        let _turn = self.take_turn_from_background();
         let Some(scope) = record.state().next_contest(site) else { return };
         let share = |original: Duration| {
             let mut total = lock(&kernels.time_so_far);

@@ -86,7 +86,8 @@ impl<'a> Bench<'a> {
         }
         self.restore()?;
         let start = Instant::now();
-        compiler::may_run(|| self.queue(form).and_then(|()| self.stream.finish()))?;
+        // PoCL compiles at a kernel's first launch.
+        compiler::run(|| self.queue(form).and_then(|()| self.stream.finish()))?;
         Ok(start.elapsed())
     }
 

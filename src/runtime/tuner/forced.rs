@@ -6,8 +6,8 @@ use super::site::{Scope, Site};
 use super::verdict::{Store, fit};
 use super::workplace::{Workplace, this_cpu};
 use crate::lock;
-use crate::runtime::kernel::{Instance, Launchable};
-use crate::settings::{Forcing, ProcessorKind};
+use crate::runtime::kernel::{Instance, Launchable, Tunable};
+use crate::settings::{Forcing, FormsToForce};
 use halide_ze_compiler::{Form, Knowledge, Processor, Tuning};
 use sha2::{Digest, Sha256};
 use std::sync::{Arc, Mutex};
@@ -41,16 +41,9 @@ impl ForcedForms {
         let mut forms = lock(&self.0);
         let suits = |forced: &Forced| forced.scope.covers(site) && forced.untuned == *planned.form;
         let at = forms.iter().position(suits).unwrap_or_else(|| {
-            let processor = match forcing.processor {
-                None => workplace.processor(),
-                Some(ProcessorKind::Cpu) => this_cpu(),
-                Some(ProcessorKind::Gpu) => Processor::Gpu { largest_group: store.gpu.max_group },
-            };
-            let hash = Sha256::new().chain_update(store.identity);
-            let hash = hash.chain_update(forcing.seed.to_le_bytes()).finalize();
-            let variety = u64::from_le_bytes(std::array::from_fn(|at| hash[at]));
             let may_know_sizes = forms.len() < MAX_FORMS;
-            forms.push(force(planned, site, processor, variety, may_know_sizes));
+            let pick = |kernel: &_| pick(kernel, site, forcing, store, workplace, may_know_sizes);
+            forms.push(force(planned, site, pick));
             forms.len() - 1
         });
         let (tuning, instance) = forms[at].tuned.as_ref()?;
@@ -58,20 +51,34 @@ impl ForcedForms {
     }
 }
 
-fn force(
-    planned: &Planned,
+fn pick(
+    kernel: &Tunable,
     site: &Site,
-    processor: Processor,
-    variety: u64,
+    Forcing { among, number }: Forcing,
+    store: &Store,
+    workplace: &Workplace,
     may_know_sizes: bool,
-) -> Forced {
+) -> Option<Tuning> {
+    let processor = match among {
+        FormsToForce::Own | FormsToForce::Offered => workplace.processor(),
+        FormsToForce::ForCpus => this_cpu(),
+        FormsToForce::ForGpus => Processor::Gpu { largest_group: store.gpu.max_group },
+    };
+    if among == FormsToForce::Offered {
+        let knowledge = if may_know_sizes { Knowledge::Sizes } else { Knowledge::Group };
+        return kernel.tunings(&site.launch, processor, knowledge).into_iter().nth(number as usize);
+    }
+    let hash = Sha256::new().chain_update(store.identity).chain_update(number.to_le_bytes());
+    let hash = hash.finalize();
+    let variety = u64::from_le_bytes(std::array::from_fn(|at| hash[at]));
+    let draw = |nth| kernel.forced_tuning(&site.launch, processor, variety.wrapping_add(nth));
+    (0..DRAWS).map_while(draw).find(|it| may_know_sizes || it.knowledge() == Knowledge::Group)
+}
+
+fn force(planned: &Planned, site: &Site, pick: impl Fn(&Tunable) -> Option<Tuning>) -> Forced {
     let kernel = planned.tunable();
     let compile = || {
-        let draw = |nth| kernel.forced_tuning(&site.launch, processor, variety.wrapping_add(nth));
-        let is_allowed = |tuning: &Tuning| may_know_sizes || tuning.knowledge() == Knowledge::Group;
-        let Some(tuning) = (0..DRAWS).map_while(draw).find(is_allowed).map(Arc::new) else {
-            return Ok(None);
-        };
+        let Some(tuning) = pick(&kernel).map(Arc::new) else { return Ok(None) };
         let Form { mapping, unaligned, .. } = site.form(&tuning);
         let compiled = kernel.compile(&Form { mapping, unaligned, ..planned.form.clone() });
         let variant = compiled.map_err(|error| error.during(format_args!("form {tuning}")))?;

@@ -13,6 +13,7 @@ use super::workplace::Workplace;
 use crate::error::Result;
 use crate::lock;
 use crate::runtime::kernel::{Instance, Launchable, Tunable};
+use crate::runtime::state;
 use crate::runtime::submit::RepeatAllowance;
 use halide_ze_compiler::{Knowledge, Tuning};
 use std::sync::mpsc::SyncSender;
@@ -216,7 +217,8 @@ impl Record {
         let scope = Scope::new(knowledge, &sample.site);
         let incumbent = self.tuned(&scope.site, &|| sample.kernel.clone()).map(|it| it.launchable);
         let contest = Contest { sample: &sample, knowledge, incumbent, share, workplace, pacing };
-        let outcome = contest.hold()?;
+        // An exit from a callback on this thread must not wait for this thread's own compile.
+        let outcome = state::in_library(|| contest.hold())?;
         drop(sample);
         let (original, tried, won) = match outcome {
             Outcome::Held { original, tried, winner } => (original, tried, winner),
