@@ -3,9 +3,12 @@
 
 #include <halide_ze.h>
 
+#include <algorithm>
 #include <cstring>
 #include <dlfcn.h>
+#include <unordered_map>
 
+#pragma weak halide_ze_get_counter
 #pragma weak halide_ze_get_stats
 #pragma weak halide_ze_is_active
 
@@ -33,6 +36,29 @@ void *counting(void *function) {
     return reinterpret_cast<void *>(wrapper);
 }
 
+// The stock runtime asks for exactly what is alive, so its peak is the least that any runtime needs.
+std::unordered_map<Word, uint64_t> buffer_sizes;
+uint64_t bytes_held;
+
+void *creating_buffers(void *function) {
+    static const auto real = reinterpret_cast<Word (*)(Word, Word, Word, Word, Word)>(function);
+    return reinterpret_cast<void *>(+[](Word context, Word flags, Word size, Word host, Word status) {
+        const Word buffer = real(context, flags, size, host, status);
+        stock.allocations++;
+        bytes_held += buffer_sizes[buffer] = size;
+        stock.peak_bytes = std::max(stock.peak_bytes, bytes_held);
+        return buffer;
+    });
+}
+
+void *releasing_buffers(void *function) {
+    static const auto real = reinterpret_cast<int (*)(Word)>(function);
+    return reinterpret_cast<void *>(+[](Word buffer) {
+        if (const auto known = buffer_sizes.extract(buffer)) bytes_held -= known.mapped();
+        return real(buffer);
+    });
+}
+
 }  // namespace
 
 // Replaces Halide's own look-up with the same one, and counts on the way.
@@ -40,7 +66,8 @@ extern "C" void *halide_opencl_get_symbol(void *, const char *name) {
     void *found = dlsym(RTLD_DEFAULT, name);
     if (found) return found;
     found = dlsym(dlopen("libOpenCL.so.1", RTLD_NOW), name);
-    if (!std::strcmp(name, "clCreateBuffer")) return counting<0, &Counts::allocations>(found);
+    if (!std::strcmp(name, "clCreateBuffer")) return creating_buffers(found);
+    if (!std::strcmp(name, "clReleaseMemObject")) return releasing_buffers(found);
     if (!std::strcmp(name, "clCreateImage")) return counting<1, &Counts::allocations>(found);
     if (!std::strcmp(name, "clCreateKernel")) return counting<2, &Counts::kernels_created>(found);
     if (!std::strcmp(name, "clEnqueueWriteBuffer")) return counting<3, &Counts::copies, FifthArgument::bytes>(found);
@@ -59,6 +86,7 @@ Counts driver_counts() {
     ours.copies = stats.copy_commands;
     ours.bytes_copied = stats.bytes_to_device + stats.bytes_to_host;
     ours.waits = stats.host_waits;
+    halide_ze_get_counter("peak_device_bytes", &ours.peak_bytes);
     ours.through_halide_ze = halide_ze_is_active();
     return ours;
 }

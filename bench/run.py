@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 import counted
+import peak
 import timed
 from workers import runtimes
 
@@ -26,6 +27,7 @@ def make_parser() -> argparse.ArgumentParser:
     stack = parser.add_mutually_exclusive_group()
     stack.add_argument("--intel", action="store_true", help="count on Intel's simulated GPUs")
     stack.add_argument("--intel-cpu", action="store_true", help="time on Intel's OpenCL for CPUs")
+    stack.add_argument("--memory", action="store_true", help="measure the peak of device memory")
     parser.add_argument(
         "--family", action="append", choices=counted.FAMILIES, help="only these; may be repeated"
     )
@@ -40,6 +42,8 @@ def main() -> None:
     parser = make_parser()
     arguments = parser.parse_intermixed_args()
     titles = counted.TITLES if arguments.intel else timed.TITLES
+    if arguments.memory:
+        titles = peak.TITLES
     if unknown := set(arguments.workloads) - set(titles):
         parser.error(f"no workload {', '.join(sorted(unknown))}; choose from {', '.join(titles)}")
     if arguments.rounds < 2:
@@ -54,6 +58,10 @@ def main() -> None:
     names = arguments.runtime or (counted.RUNTIMES if arguments.intel else timed.RUNTIMES)
     chosen = [runtime for runtime in known.values() if runtime.name in names]
     workloads = [name for name in titles if name in (arguments.workloads or titles)]
+    if arguments.memory:
+        timed.choose_device(build)
+        peak.main([runtime for runtime in chosen if runtime.name != "CUDA"], workloads)
+        return
     if arguments.intel:
         simulation = counted.Simulation(arguments.tools / "intel-current", build / "bench/profiles")
         families = [f for f in counted.FAMILIES if f in (arguments.family or counted.FAMILIES)]

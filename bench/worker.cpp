@@ -5,6 +5,7 @@
 //   count NAME CALLS   the same, and callgrind writes a profile of those calls
 //   check NAME         whether the last call's pixels are right
 //   drop NAME          frees the workload's buffers
+//   peak NAME          the most bytes of device memory that the process has held
 //   rest               CPU microseconds in a second of sleep, and resident KiB
 #include "workload.h"
 
@@ -83,6 +84,8 @@ int main() {
         if (!workload) workload = make_workload(name);
         if (request == "check") {
             print({{"right", workload->is_right()}});
+        } else if (request == "peak") {
+            print({{"bytes", driver_counts().peak_bytes}});
         } else if (request == "drop") {
             workloads.erase(name);
             print({});

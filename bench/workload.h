@@ -21,6 +21,8 @@ struct Counts {
     uint64_t copies = 0;
     uint64_t bytes_copied = 0;
     uint64_t waits = 0;
+    // The most device memory that was held at one time.
+    uint64_t peak_bytes = 0;
     bool through_halide_ze = false;
 };
 

@@ -50,6 +50,7 @@ TEST(guest_reuses_frames_that_pass_between_threads, "HL_ZE_SUBMIT=immediate|batc
 
 TEST(guest_gives_back_blocks_that_go_unused, "both_fronts HL_ZE_POOL_MB=2048") {
     allocate_growing_frames(64 * mib);
+    OK(Buffer<uint8_t>(nullptr, 64 * mib).device_malloc(gpu()));
     CHECK(stats().pooled_bytes >= 64 * mib);
     Buffer<uint8_t> input = noise<uint8_t>(1, 64, 16);
     const auto work = [&] {

@@ -18,6 +18,12 @@ def test_driver_calls_are_counted_on_every_runtime():
     assert "| Upload a strip of 2,160 rows | 0 / 0 / 2,160 | 0 / 0 / 1 | 0 / 0 / 1 |" in tables
 
 
+def test_the_peak_of_device_memory_is_near_the_stock_runtimes():
+    row = bench("--memory", "pyramid").stdout.strip().splitlines()[-1]
+    stock, linked, preloaded = (float(cell) for cell in row.strip("|").split("|")[1:])
+    assert stock <= linked <= 1.1 * stock and stock <= preloaded <= 1.1 * stock
+
+
 def test_an_unknown_workload_is_refused_with_the_known_ones():
     message = bench("tine", status=2).stderr
     assert "no workload tine; choose from tiny, " in message

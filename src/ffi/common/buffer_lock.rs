@@ -3,6 +3,9 @@
 //!
 //! The structure has no room for a lock, so its address picks one of a few stripes. A thread that finds
 //! its stripe unused takes it with one atomic step. Any other goes through the stripe's mutex.
+//!
+//! The mutex alone would do. Under callgrind, a lock and its release then take 111 instructions where
+//! this takes 34, and a call of 16 kernels has 30 of them: about 4% of all its work on the host.
 
 use crate::abi::Buffer;
 use crate::runtime::state;

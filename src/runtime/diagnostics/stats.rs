@@ -52,11 +52,17 @@ macro_rules! for_each_counter {
 }
 pub(crate) use for_each_counter;
 
-for_each_counter!(counters, replay_hits replay_misses bytes_staged modules_through_ocloc repairs split_launches folded_launches tuned_launches);
+for_each_counter!(counters, replay_hits replay_misses bytes_staged modules_through_ocloc repairs split_launches folded_launches tuned_launches device_bytes peak_device_bytes);
 
 /// What has happened since [`all`] gave `earlier`. The counters of memory held keep their values.
 pub fn since(earlier: &[(&str, u64)]) -> Vec<(&'static str, u64)> {
-    const LEVELS: [&str; 3] = ["pooled_bytes", "allocated_bytes", "peak_allocated_bytes"];
+    const LEVELS: [&str; 5] = [
+        "pooled_bytes",
+        "allocated_bytes",
+        "peak_allocated_bytes",
+        "device_bytes",
+        "peak_device_bytes",
+    ];
     let change = |((name, now), &(_, then))| match LEVELS.contains(&name) {
         true => (name, now),
         false => (name, u64::wrapping_sub(now, then)),

@@ -58,6 +58,21 @@ fn named(
     Ok(allocation)
 }
 
+/// The block of a named allocation that holds `pointer`. It may be a small part of what the driver knows.
+fn named_block_at(device: &Device, pointer: usize) -> Option<Arc<OwnedBlock>> {
+    let device = std::ptr::from_ref(device) as usize;
+    let at = |address, size| (device, Identity::Memory { address, size });
+    let named = lock(&NAMED);
+    let mut before = named.by_identity.range(at(0, 0)..=at(pointer, u64::MAX));
+    let (_, nearest) = before.rfind(|(_, allocation)| allocation.strong_count() > 0)?;
+    let nearest = nearest.upgrade();
+    drop(named);
+    nearest?
+        .blocks()
+        .into_iter()
+        .find(|block| !block.is_borrowed() && block.addresses().contains(&pointer))
+}
+
 /// The allocation for a block whose address the application knows.
 fn exposing(block: Arc<OwnedBlock>, origin: i64) -> Result<Arc<Allocation>> {
     let make = || Ok(Allocation::new(block.shape, origin, block.clone(), Visibility::Exposed));
@@ -69,9 +84,10 @@ pub fn wrap_pointer(queue: &Queue, pointer: usize, layout: &Layout) -> Result<Op
     let device = &queue.device;
     device.context().check_alive()?;
     let Some(memory) = Memory::borrow(device.context(), pointer)? else { return Ok(None) };
-    // Commands on host memory that is ours already must be ordered by the block that it has.
+    // Commands on memory that is ours already must be ordered by the block that it has.
     let first_byte = memory.host().map(|host| host.within(pointer..pointer + 1));
     let known = first_byte.and_then(pinned::holding).filter(|block| block.is_on(device));
+    let known = known.or_else(|| named_block_at(device, pointer));
     let block = known.unwrap_or_else(|| Arc::new(device.wrap(memory, queue.stream)));
     let offset = pointer.wrapping_sub(block.address.value()) as i64;
     let allocation = exposing(block, offset)?;

@@ -1,5 +1,6 @@
 //! An image, an allocation of the driver or a part of one, with the record of who uses it.
 
+use super::planner::Receipt;
 use super::slab::{Counted, Slab};
 use crate::SpinLock;
 use crate::host_memory::HostMemory;
@@ -43,6 +44,8 @@ pub enum Backing {
     Memory(Memory),
     Image(Image),
     Part(Arc<Slab>),
+    /// Some bytes of an arena's block.
+    InArena(Arc<Block>),
 }
 
 /// What is known of the application's own commands on a block.
@@ -60,12 +63,15 @@ pub struct Block {
     pub shape: Shape,
     /// The first byte, or the image.
     pub address: Address,
-    pub uses: Uses,
+    /// All that lies in one arena has the same record, since it reuses the same bytes.
+    pub uses: Arc<Uses>,
     pub sharing: SpinLock<Sharing>,
     pub serial: Serial,
     pub(super) lifespan: Lifespan,
     /// The stream that it was last allocated for.
     pub(super) home: StreamId,
+    /// Present while the planner of its home stream knows of it.
+    pub(super) receipt: Option<Receipt>,
     /// Absent for memory that was imported or borrowed, which never goes to the pool.
     counted: Option<Counted>,
 }
@@ -79,7 +85,8 @@ impl Block {
     ) -> Box<Block> {
         let mut block = Block::over(backing, shape, home);
         block.lifespan = lifespan;
-        block.counted = Some(Counted::new(shape.bytes()));
+        let count = if block.is_host_memory() { Counted::on_host } else { Counted::on_device };
+        block.counted = Some(count(shape.bytes()));
         block
     }
 
@@ -98,21 +105,35 @@ impl Block {
         block
     }
 
+    pub(super) fn in_arena(whole: &Arc<Block>, offsets: Range<u64>) -> Box<Block> {
+        let shape = Shape::Device(offsets.end - offsets.start);
+        let mut block = Block::over(Backing::InArena(whole.clone()), shape, whole.home);
+        block.address = block.address.offset(offsets.start as i64);
+        block
+    }
+
     fn over(backing: Backing, shape: Shape, home: StreamId) -> Box<Block> {
         let (start, serial) = match &backing {
             Backing::Memory(memory) => (memory.address, Serial::next()),
             Backing::Image(image) => (image.handle.0, Serial::next()),
             Backing::Part(slab) => (slab.memory.address, slab.serial),
+            Backing::InArena(whole) => (whole.address.value(), whole.serial),
+        };
+        let uses = if let Backing::InArena(whole) = &backing {
+            whole.uses.clone()
+        } else {
+            Arc::default()
         };
         Box::new(Block {
             backing,
             shape,
             address: Address::of_allocation(start, serial),
-            uses: Uses::default(),
+            uses,
             sharing: SpinLock::default(),
             serial,
             lifespan: Lifespan::Longer,
             home,
+            receipt: None,
             counted: None,
         })
     }
@@ -131,6 +152,7 @@ impl Block {
             Backing::Memory(memory) => Some(memory),
             Backing::Image(_) => None,
             Backing::Part(slab) => Some(&slab.memory),
+            Backing::InArena(whole) => whole.memory(),
         }
     }
 
@@ -157,8 +179,12 @@ impl Block {
         self.memory().is_some_and(|memory| memory.owner == Owner::Application)
     }
 
+    pub(super) fn is_in_arena(&self) -> bool {
+        matches!(self.backing, Backing::InArena(_))
+    }
+
     pub(super) fn is_foreign(&self) -> bool {
-        self.counted.is_none()
+        self.counted.is_none() && !self.is_in_arena()
     }
 
     pub fn shared_on(&self) -> Option<StreamId> {

@@ -1,6 +1,9 @@
 //! The memory that a device holds: blocks, the pool of freed ones, and staging memory.
 
+mod arena;
 mod block;
+mod budget;
+mod planner;
 mod pool;
 mod shelves;
 mod slab;

@@ -2,18 +2,24 @@
 //!
 //! A block keeps its record of uses in the pool, so whoever takes it next is ordered after the work
 //! that is still in flight, with no wait on the host.
+//!
+//! Intermediates of many sizes would each keep a block. So the [`budget`] gives some back first, and
+//! a call that comes again then finds its intermediates packed in an [`Arena`].
 
+use super::arena::Arena;
 use super::block::{Backing, Block, Lifespan, Shape, Sharing};
+use super::budget::{self, Budget};
+use super::planner::{Place, Receipt};
 use super::shelves::{Arrival, Key, Shelves};
 use crate::error::{Result, fail};
-use crate::plan::size_class;
+use crate::plan::size_class::{self, Grain};
 use crate::runtime::diagnostics::stats::STATS;
 use crate::runtime::submit::{Access, Command, Point, Scheduler, StreamId, Work};
 use crate::settings::SETTINGS;
 use crate::ze::{Gpu, Image, Memory, ended_imports, unless_gone};
 use crate::{lock, memory_limit};
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 use ze_sys::ZE_DEVICE_TYPE_CPU;
 
@@ -24,12 +30,23 @@ const MAX_IDLE_PERIODS: usize = 3;
 const PERIOD: Duration = Duration::from_secs(1);
 /// A program that only allocates and copies has its pool tended after this many frees.
 const TEND_INTERVAL: Arrival = 64;
+/// Intermediates may always hold this much more than they need. Saving it is not worth a wait.
+const SMALL_EXCESS: u64 = 512 << 10;
 
 struct State {
     shelves: Shelves,
+    budget: Budget,
+    /// A stream has one from its first miss, and for as long as its intermediates need packing.
+    arenas: Vec<Arena>,
     period_start: Instant,
     /// The first arrival of each recent period, oldest first.
     periods: VecDeque<Arrival>,
+}
+
+impl State {
+    fn arena(&mut self, stream: StreamId) -> Option<&mut Arena> {
+        self.arenas.iter_mut().find(|arena| arena.stream == stream)
+    }
 }
 
 pub struct Pool {
@@ -44,18 +61,31 @@ fn default_cap(gpu: &Gpu) -> u64 {
     (gpu.memory / 4).min(2 << 30).min(of_process / 8)
 }
 
+#[inline(always)]
+fn note_reuse(
+    mut block: Box<Block>,
+    shape: Shape,
+    stream: StreamId,
+    receipt: Option<Receipt>,
+) -> Box<Block> {
+    STATS.pool_hits.add(1);
+    log::debug!("allocate {shape:?} at {:#x}, from the pool", block.address.value());
+    block.home = stream;
+    block.receipt = receipt;
+    block
+}
+
 impl Pool {
     pub fn new(scheduler: &Arc<Scheduler>) -> Pool {
+        let cap = SETTINGS.pool_bytes.unwrap_or_else(|| default_cap(scheduler.context().gpu));
         let state = State {
             shelves: Shelves::default(),
+            budget: Budget::new(SMALL_EXCESS.min(cap / 256)),
+            arenas: Vec::new(),
             period_start: Instant::now(),
             periods: VecDeque::new(),
         };
-        Pool {
-            cap: SETTINGS.pool_bytes.unwrap_or_else(|| default_cap(scheduler.context().gpu)),
-            scheduler: scheduler.clone(),
-            state: state.into(),
-        }
+        Pool { cap, scheduler: scheduler.clone(), state: state.into() }
     }
 
     /// A block of at least `shape`'s size for `stream`. Pinned memory comes idle, for the host's use.
@@ -67,13 +97,84 @@ impl Pool {
     ) -> Result<Box<Block>> {
         self.scheduler.context().check_alive()?;
         let rounded = self.size_class(shape)?;
-        let Some(mut block) = self.reuse(rounded, lifespan, stream) else {
-            return self.allocate_anew(shape, rounded, lifespan, stream);
+        let is_intermediate = budget::counts(shape, lifespan);
+        let mut state = lock(&self.state);
+        let arena = state.arena(stream).filter(|_| is_intermediate);
+        let planned = arena.map(|arena| arena.planner.allocate(rounded.bytes()));
+        if let Some((receipt, Some(place))) = planned {
+            drop(state);
+            if let Some(piece) = self.allocate_in_arena(place, stream) {
+                return Ok(note_reuse(piece, shape, stream, Some(receipt)));
+            }
+            state = lock(&self.state);
+        }
+        if let Some(block) = self.reuse(&mut state.shelves, rounded, lifespan, stream) {
+            return Ok(note_reuse(block, shape, stream, planned.map(|(receipt, _)| receipt)));
+        }
+        let start_planning = || {
+            let mut arena = Arena::new(stream);
+            let planned = arena.planner.allocate(rounded.bytes());
+            state.arenas.push(arena);
+            planned
         };
-        STATS.pool_hits.add(1);
-        log::debug!("allocate {shape:?} at {:#x}, from the pool", block.address.value());
-        block.home = stream;
+        let planned = is_intermediate.then(|| planned.unwrap_or_else(start_planning));
+        drop(state);
+        // If there is a plan and it cannot be followed, making room would be needed in every call.
+        if matches!(planned, Some((_, None))) {
+            self.make_room(rounded.bytes(), stream);
+        }
+        let mut block = self.allocate_anew(shape, rounded, lifespan, stream)?;
+        block.receipt = planned.map(|(receipt, _)| receipt);
         Ok(block)
+    }
+
+    /// Gives nothing if a whole block has to serve.
+    #[inline(never)]
+    fn allocate_in_arena(&self, place: Place, stream: StreamId) -> Option<Box<Block>> {
+        let gpu = self.scheduler.context().gpu;
+        if place.extent > self.cap.min(gpu.max_allocation).min(u32::MAX.into()) {
+            return None;
+        }
+        let mut state = lock(&self.state);
+        let Some(size) = state.arena(stream)?.bytes_needed_for(place) else {
+            return state.arena(stream)?.carve(place);
+        };
+        let shape = Shape::Device(size);
+        let reused = self.reuse(&mut state.shelves, shape, Lifespan::Call, stream);
+        drop(state);
+        let mut whole = reused.or_else(|| {
+            self.make_room(size, stream);
+            self.allocate_anew(shape, shape, Lifespan::Call, stream).ok()
+        })?;
+        whole.home = stream;
+        let mut state = lock(&self.state);
+        let (spare, piece) = match state.arena(stream) {
+            Some(arena) => (arena.give(whole), arena.carve(place)),
+            None => (Some(whole), None),
+        };
+        spare.into_iter().for_each(|block| state.shelves.put(block));
+        piece
+    }
+
+    /// Gives back the freed blocks that would otherwise raise the peak. It waits for the stream's
+    /// own work on them, but for nobody else's.
+    fn make_room(&self, bytes: u64, stream: StreamId) {
+        // A block above the cap is never kept, so it would empty the pool in every call.
+        if bytes > self.cap || self.scheduler.is_gated() {
+            return;
+        }
+        let is_behind = |point: Point| {
+            point.stream.main() == stream.main() || self.scheduler.has_completed(point)
+        };
+        let may_go = |block: &Block| block.home == stream && block.uses.all(is_behind);
+        let mut guard = lock(&self.state);
+        let state = &mut *guard;
+        let surplus = state.budget.make_room(&mut state.shelves, bytes, may_go);
+        if let Some(arena) = state.arena(stream).filter(|_| !surplus.is_empty()) {
+            arena.planner.ask_for_packing();
+        }
+        drop(guard);
+        surplus.into_iter().for_each(|block| self.destroy(block));
     }
 
     #[cold]
@@ -94,58 +195,70 @@ impl Pool {
         let backing =
             backing.map_err(|e| e.during(format_args!("allocating {} bytes", shape.bytes())))?;
         let block = Block::allocated(backing, rounded, lifespan, stream);
+        lock(&self.state).budget.note_allocated(&block);
         log::debug!("allocate {shape:?} at {:#x}, from the driver", block.address.value());
         Ok(block)
     }
 
     fn size_class(&self, shape: Shape) -> Result<Shape> {
         let gpu = self.scheduler.context().gpu;
-        let round_up = |bytes| {
+        let round_up = |bytes, grain| {
             let small = gpu.max_allocation.min(u32::MAX.into());
-            size_class::round_up(bytes, if bytes <= small { small } else { gpu.max_allocation })
+            size_class::round_up(
+                bytes,
+                grain,
+                if bytes <= small { small } else { gpu.max_allocation },
+            )
         };
         Ok(match shape {
             Shape::Device(bytes) | Shape::Pinned(bytes) if bytes > gpu.memory => {
                 fail!(HALIDE_ZE_CAUSE_OUT_OF_MEMORY:
                     "out of memory: {bytes} bytes are more than the device's {}", gpu.memory)
             }
-            Shape::Device(bytes) => Shape::Device(round_up(bytes)),
-            Shape::Pinned(bytes) => Shape::Pinned(round_up(bytes)),
+            Shape::Device(bytes) => Shape::Device(round_up(bytes, Grain::Fine)),
+            Shape::Pinned(bytes) => Shape::Pinned(round_up(bytes, Grain::Coarse)),
             Shape::Image(_) => shape,
         })
     }
 
     /// Prefers the stream's own blocks, so that threads keep their addresses. A block that another
     /// stream is busy with would tie this one to that stream's work.
-    fn reuse(&self, shape: Shape, lifespan: Lifespan, stream: StreamId) -> Option<Box<Block>> {
+    #[inline(always)]
+    fn reuse(
+        &self,
+        shelves: &mut Shelves,
+        shape: Shape,
+        lifespan: Lifespan,
+        stream: StreamId,
+    ) -> Option<Box<Block>> {
         let key = Key::new(shape, lifespan);
-        // The host uses pinned memory, and is in no stream's line.
-        let line = (!matches!(shape, Shape::Pinned(_))).then_some(stream);
+        // The host accesses pinned memory directly, so that is reused only when it is idle.
+        let next_user = (!matches!(shape, Shape::Pinned(_))).then_some(stream);
         let is_behind =
-            |point: Point| Some(point.stream) == line || self.scheduler.has_completed(point);
+            |point: Point| Some(point.stream) == next_user || self.scheduler.has_completed(point);
         let is_own_and_free = |block: &Block| block.home == stream && block.uses.all(is_behind);
-        let shelves = &mut lock(&self.state).shelves;
         match shelves.take_first(key, is_own_and_free) {
             Some(block) => Some(block),
-            None => {
-                shelves.take(key, is_own_and_free).or_else(|| self.reuse_any(shelves, key, line))
-            }
+            None => shelves
+                .take(key, is_own_and_free)
+                .or_else(|| self.reuse_any(shelves, key, next_user)),
         }
     }
 
-    /// `line` is the stream on whose earlier work the block need not have ended.
+    /// The block may still be busy on `next_user`, since that stream runs its commands in order.
     #[cold]
     fn reuse_any(
         &self,
         shelves: &mut Shelves,
         key: Key,
-        line: Option<StreamId>,
+        next_user: Option<StreamId>,
     ) -> Option<Box<Block>> {
-        let is_behind = |point: Point| Some(point.stream) == line || self.scheduler.poll(point);
+        let is_behind =
+            |point: Point| Some(point.stream) == next_user || self.scheduler.poll(point);
         let has_ended = |block: &Block| block.uses.before(Access::Write).into_iter().all(is_behind);
         shelves.take(key, has_ended).or_else(|| {
             // Otherwise a thread that fills frames faster than another runs them grows for ever.
-            let stream = line.filter(|_| !self.scheduler.is_gated())?;
+            let stream = next_user.filter(|_| !self.scheduler.is_gated())?;
             shelves.take_oldest(key, MAX_PASSED_ON, |block| block.home == stream)
         })
     }
@@ -172,12 +285,16 @@ impl Pool {
     }
 
     /// Takes back a block that queued commands may still use.
-    pub fn free(&self, block: Box<Block>) {
+    pub fn free(&self, mut block: Box<Block>) {
         if block.is_foreign() {
             return self.return_to_application(&block);
         }
         if block.shared_on().is_some() {
             self.end_sharing(&block);
+        }
+        if let Some(receipt) = block.receipt.take() {
+            let Some(whole) = self.tell_the_arena(block, receipt) else { return };
+            block = whole;
         }
         let is_too_large = block.shape.bytes() > self.cap && !self.scheduler.is_gated();
         if is_too_large || self.scheduler.context().is_lost() {
@@ -193,6 +310,25 @@ impl Pool {
             drop(state);
             self.tend();
         }
+    }
+
+    /// Returns the block that is to go back to the pool now, if there is one.
+    #[inline(never)]
+    fn tell_the_arena(&self, block: Box<Block>, receipt: Receipt) -> Option<Box<Block>> {
+        let mut state = lock(&self.state);
+        let Some(arena) = state.arena(block.home) else { return Some(block) };
+        arena.planner.free(receipt);
+        if block.is_in_arena() { arena.take_back(block) } else { Some(block) }
+    }
+
+    /// Notes that the stream's next intermediate belongs to another call, and that work is going on.
+    pub fn end_call(&self, stream: StreamId) {
+        let mut state = lock(&self.state);
+        if let Some(arena) = state.arena(stream) {
+            arena.planner.end_call();
+            state.arenas.retain(|arena| arena.stream != stream || !arena.is_useless());
+        }
+        self.tend_locked(state);
     }
 
     /// Frees the oldest blocks. Finding them walks the whole pool, so it makes some room for the
@@ -236,12 +372,16 @@ impl Pool {
 
     /// Notes that work is going on, and frees the idle blocks that recent work has had no use for.
     pub fn tend(&self) {
+        self.tend_locked(lock(&self.state));
+    }
+
+    fn tend_locked(&self, mut state: MutexGuard<State>) {
         ended_imports::free_forgotten(self.scheduler.context());
-        let mut state = lock(&self.state);
         if state.shelves.bytes() == 0 || state.period_start.elapsed() < PERIOD {
             return;
         }
         state.period_start = Instant::now();
+        state.arenas.iter_mut().for_each(Arena::start_period);
         let first_of_period = state.shelves.next_arrival();
         state.periods.push_back(first_of_period);
         if state.periods.len() <= MAX_IDLE_PERIODS {
@@ -249,6 +389,9 @@ impl Pool {
         }
         let Some(oldest_to_stay) = state.periods.pop_front() else { return };
         let unused = state.shelves.take_before(oldest_to_stay, |block| self.is_idle(block));
+        if !unused.is_empty() {
+            state.budget.forget_releases();
+        }
         drop(state);
         unused.into_iter().for_each(|block| self.destroy(block));
     }
@@ -279,6 +422,7 @@ impl Pool {
             }
             self.scheduler.abandon();
         }
+        lock(&self.state).budget.note_destroyed(&block);
         log::debug!("free {:?} at {:#x}", block.shape, block.address.value());
         self.scheduler.forget(block.serial);
     }

@@ -29,6 +29,12 @@ impl Key {
     }
 }
 
+impl Block {
+    pub(super) fn key(&self) -> Key {
+        Key::new(self.shape, self.lifespan)
+    }
+}
+
 struct Shelved {
     arrival: Arrival,
     block: Box<Block>,
@@ -59,7 +65,7 @@ impl Shelves {
         let bytes = block.shape.bytes();
         self.bytes += bytes;
         STATS.pooled_bytes.add(bytes);
-        let shelf = self.by_shape.entry(Key::new(block.shape, block.lifespan)).or_default();
+        let shelf = self.by_shape.entry(block.key()).or_default();
         let mut at = shelf.len();
         let deepest = at.saturating_sub(SEARCH_DEPTH);
         shelf.push(Shelved { arrival: self.arrivals, block });
@@ -102,6 +108,20 @@ impl Shelves {
             Self::candidates(shelf).filter(|&at| suits(&shelf[at].block)).collect();
         let oldest = suited.iter().min_by_key(|&&at| shelf[at].arrival)?;
         let taken = (suited.len() >= among).then(|| shelf.remove(*oldest))?;
+        Some(self.count_out(taken))
+    }
+
+    pub fn blocks(&self) -> impl Iterator<Item = &Block> {
+        self.by_shape.values().flatten().map(|shelved| &*shelved.block)
+    }
+
+    /// The block of any shape that `suits` and has lain longest.
+    pub fn take_oldest_of_all(&mut self, suits: impl Fn(&Block) -> bool) -> Option<Box<Block>> {
+        let all = self.by_shape.values().flatten();
+        let oldest = all.filter(|one| suits(&one.block)).min_by_key(|one| one.arrival)?;
+        let (key, arrival) = (oldest.block.key(), oldest.arrival);
+        let shelf = self.by_shape.get_mut(&key)?;
+        let taken = shelf.remove(shelf.iter().position(|one| one.arrival == arrival)?);
         Some(self.count_out(taken))
     }
 

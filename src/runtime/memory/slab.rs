@@ -7,20 +7,31 @@ use std::ops::Range;
 use std::sync::Arc;
 
 /// Counts memory of the driver in the statistics for as long as it lives.
-pub(super) struct Counted(u64);
+pub(super) struct Counted {
+    bytes: u64,
+    of_the_device: u64,
+}
 
 impl Counted {
-    pub fn new(bytes: u64) -> Counted {
+    pub fn on_host(bytes: u64) -> Counted {
         STATS.driver_allocations.add(1);
         STATS.peak_allocated_bytes.raise_to(STATS.allocated_bytes.add(bytes));
-        Counted(bytes)
+        Counted { bytes, of_the_device: 0 }
+    }
+
+    pub fn on_device(bytes: u64) -> Counted {
+        STATS.peak_device_bytes.raise_to(STATS.device_bytes.add(bytes));
+        let mut counted = Counted::on_host(bytes);
+        counted.of_the_device = bytes;
+        counted
     }
 }
 
 impl Drop for Counted {
     fn drop(&mut self) {
         STATS.driver_frees.add(1);
-        STATS.allocated_bytes.subtract(self.0);
+        STATS.allocated_bytes.subtract(self.bytes);
+        STATS.device_bytes.subtract(self.of_the_device);
     }
 }
 
@@ -34,13 +45,13 @@ pub struct Slab {
 
 impl Slab {
     pub(super) fn allocated(memory: Memory, scheduler: &Arc<Scheduler>) -> Arc<Slab> {
-        let counted = Counted::new(memory.size);
+        let counted = Counted::on_host(memory.size);
         Slab::new(memory, scheduler, counted)
     }
 
     /// It counts as an allocation, but its bytes are the application's.
     pub fn imported(memory: Memory, scheduler: &Arc<Scheduler>) -> Arc<Slab> {
-        Slab::new(memory, scheduler, Counted::new(0))
+        Slab::new(memory, scheduler, Counted::on_host(0))
     }
 
     fn new(memory: Memory, scheduler: &Arc<Scheduler>, _counted: Counted) -> Arc<Slab> {

@@ -41,7 +41,7 @@ struct Stock {
     returns: u64,
 }
 
-struct Arena {
+struct SlotClass {
     slot_bytes: u64,
     slots: u64,
     stock: Mutex<Option<Stock>>,
@@ -49,12 +49,12 @@ struct Arena {
 
 pub struct Staging {
     scheduler: Arc<Scheduler>,
-    arenas: [Arena; 3],
+    classes: [SlotClass; 3],
 }
 
 enum Space<'a> {
     Slot {
-        arena: &'a Arena,
+        class: &'a SlotClass,
         slab: Arc<Slab>,
         offset: u64,
     },
@@ -69,7 +69,7 @@ pub struct Stage<'a> {
     pub busy_until: Option<Point>,
 }
 
-impl Arena {
+impl SlotClass {
     fn stock_up(&self, scheduler: &Arc<Scheduler>) -> Option<Stock> {
         let memory = Memory::pinned(scheduler.context(), self.slots * self.slot_bytes).ok()?;
         let slab = Slab::allocated(memory, scheduler);
@@ -100,39 +100,39 @@ impl Arena {
 
 impl Staging {
     pub fn new(scheduler: &Arc<Scheduler>) -> Staging {
-        let arena = |size: SlotSize| Arena {
+        let class = |size: SlotSize| SlotClass {
             slot_bytes: size.bytes,
             slots: SETTINGS.staging_bytes / 128 * size.share / size.bytes,
             stock: Mutex::new(None),
         };
-        Staging { scheduler: scheduler.clone(), arenas: SIZES.map(arena) }
+        Staging { scheduler: scheduler.clone(), classes: SIZES.map(class) }
     }
 
     /// At least `bytes`, up to a [`STAGED_PIECE`], that no command uses. `main` is the caller's stream.
     pub fn take(&self, main: StreamId, bytes: u64) -> Result<Stage<'_>> {
         let scheduler = &*self.scheduler;
-        if let Some(arena) = self.arenas.iter().find(|arena| arena.slot_bytes >= bytes)
-            && let Some((slab, slot)) = arena.lease(&self.scheduler, main)
+        if let Some(class) = self.classes.iter().find(|class| class.slot_bytes >= bytes)
+            && let Some((slab, slot)) = class.lease(&self.scheduler, main)
         {
-            let space = Space::Slot { arena, slab, offset: slot.offset };
+            let space = Space::Slot { class, slab, offset: slot.offset };
             let stage = Stage { scheduler, space, busy_until: slot.last_use };
             return stage.wait().map(|()| stage);
         }
         Ok(Stage { scheduler, space: Space::Heap(try_vec(bytes)?), busy_until: None })
     }
 
-    /// Frees the arenas that are not in use.
+    /// Frees the slabs that are not in use.
     pub fn clear(&self) {
         let scheduler = &self.scheduler;
         let is_idle = |slot: &Slot| {
             scheduler.context().is_lost()
                 || slot.last_use.is_none_or(|last| scheduler.has_completed(last))
         };
-        for arena in &self.arenas {
+        for class in &self.classes {
             let is_unused = |stock: &mut Stock| {
-                stock.free.len() as u64 == arena.slots && stock.free.iter().all(is_idle)
+                stock.free.len() as u64 == class.slots && stock.free.iter().all(is_idle)
             };
-            let unused = lock(&arena.stock).take_if(is_unused);
+            let unused = lock(&class.stock).take_if(is_unused);
             drop(unused);
         }
     }
@@ -141,8 +141,8 @@ impl Staging {
 impl Stage<'_> {
     pub fn host(&mut self) -> HostMemory<'_> {
         match &mut self.space {
-            Space::Slot { arena, slab, offset } => {
-                slab.memory.host().expect("it is pinned").part(*offset, arena.slot_bytes)
+            Space::Slot { class, slab, offset } => {
+                slab.memory.host().expect("it is pinned").part(*offset, class.slot_bytes)
             }
             Space::Heap(bytes) => HostMemory::of(bytes),
         }
@@ -166,8 +166,8 @@ impl Stage<'_> {
 impl Drop for Stage<'_> {
     fn drop(&mut self) {
         match (&self.space, self.busy_until) {
-            (Space::Slot { arena, offset, .. }, last_use) => {
-                if let Some(stock) = &mut *lock(&arena.stock) {
+            (Space::Slot { class, offset, .. }, last_use) => {
+                if let Some(stock) = &mut *lock(&class.stock) {
                     let at = stock.free.partition_point(|slot| slot.offset < *offset);
                     stock
                         .free

@@ -38,7 +38,7 @@ pub fn end_call(caller: Caller, queues: impl IntoIterator<Item = Queue>) -> Resu
         if let Err(error) = device.scheduler.flush(stream) {
             log::warn!("at the end of a call, {error}");
         }
-        device.pool.tend();
+        device.pool.end_call(stream);
     }
     in_place::wait(caller)
 }

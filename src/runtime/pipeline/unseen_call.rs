@@ -102,7 +102,7 @@ fn launch_and_let_go(queue: &Queue, request: &Request<impl Arguments>) -> Result
 
 fn end_call(queue: &Queue) -> Result {
     queue.device.scheduler.flush(queue.stream)?;
-    queue.device.pool.tend();
+    queue.device.pool.end_call(queue.stream);
     Ok(())
 }
 

@@ -9,6 +9,7 @@ mod handles;
 mod lifetimes;
 mod model;
 mod ordering;
+mod peak;
 mod pool;
 mod replay;
 mod rig;

@@ -1,0 +1,80 @@
+//! Keeps the memory that is held for intermediates close to the most that has been in use at once.
+
+use super::block::{Block, Lifespan, Shape};
+use super::shelves::{Key, Shelves};
+use std::collections::BTreeMap;
+
+/// Blocks of a size that has gone back to the driver this often stay. They are needed again and again
+/// in an order that no plan fits, and asking the driver each time would cost more than the memory.
+const MAX_RELEASES: u32 = 16;
+
+pub struct Budget {
+    /// What may be held beyond the most in use, however little that is.
+    least_slack: u64,
+    /// Of the blocks that it counts, in use or in the pool.
+    held: u64,
+    ceiling: u64,
+    releases: BTreeMap<Key, u32>,
+}
+
+pub fn counts(shape: Shape, lifespan: Lifespan) -> bool {
+    matches!(shape, Shape::Device(_)) && lifespan != Lifespan::Longer
+}
+
+impl Budget {
+    pub fn new(least_slack: u64) -> Budget {
+        Budget { least_slack, held: 0, ceiling: 0, releases: BTreeMap::new() }
+    }
+
+    pub fn note_allocated(&mut self, block: &Block) {
+        if counts(block.shape, block.lifespan) {
+            self.held += block.shape.bytes();
+        }
+    }
+
+    pub fn note_destroyed(&mut self, block: &Block) {
+        if counts(block.shape, block.lifespan) {
+            self.held -= block.shape.bytes();
+        }
+    }
+
+    /// Takes the blocks out of the pool that have to go before `bytes` more are allocated. They are
+    /// the oldest of those that `may_go`.
+    #[expect(clippy::vec_box, reason = "a block keeps its box wherever it goes")]
+    pub fn make_room(
+        &mut self,
+        shelves: &mut Shelves,
+        bytes: u64,
+        may_go: impl Fn(&Block) -> bool,
+    ) -> Vec<Box<Block>> {
+        let is_counted = |block: &Block| counts(block.shape, block.lifespan);
+        let pooled: u64 = shelves
+            .blocks()
+            .filter(|block| is_counted(block))
+            .map(|block| block.shape.bytes())
+            .sum();
+        let in_use = self.held - pooled + bytes;
+        self.ceiling = self.ceiling.max(in_use + (in_use / 20).max(self.least_slack));
+        let mut excess = (self.held + bytes).saturating_sub(self.ceiling);
+        let mut surplus = Vec::new();
+        while excess > 0 {
+            let is_stubborn = |block: &Block| {
+                self.releases.get(&block.key()).is_some_and(|&times| times >= MAX_RELEASES)
+            };
+            let suits = |block: &Block| is_counted(block) && may_go(block) && !is_stubborn(block);
+            let Some(block) = shelves.take_oldest_of_all(suits) else { break };
+            excess = excess.saturating_sub(block.shape.bytes());
+            surplus.push(block);
+        }
+        let mut keys: Vec<_> = surplus.iter().map(|block| block.key()).collect();
+        keys.sort_unstable();
+        keys.dedup();
+        keys.into_iter().for_each(|key| *self.releases.entry(key).or_default() += 1);
+        surplus
+    }
+
+    /// A size that was released long ago says nothing of what the program does now.
+    pub fn forget_releases(&mut self) {
+        self.releases.clear();
+    }
+}
