@@ -113,11 +113,16 @@ impl Block {
     }
 
     fn over(backing: Backing, shape: Shape, home: StreamId) -> Box<Block> {
-        let (start, serial) = match &backing {
-            Backing::Memory(memory) => (memory.address, Serial::next()),
-            Backing::Image(image) => (image.handle.0, Serial::next()),
-            Backing::Part(slab) => (slab.memory.address, slab.serial),
-            Backing::InArena(whole) => (whole.address.value(), whole.serial),
+        let serial = match &backing {
+            Backing::Memory(_) | Backing::Image(_) => Serial::next(),
+            Backing::Part(slab) => slab.serial,
+            Backing::InArena(whole) => whole.serial,
+        };
+        let address = match &backing {
+            Backing::Memory(memory) => Address::of_memory(memory, serial),
+            Backing::Image(image) => Address::of_image(image, serial),
+            Backing::Part(slab) => Address::of_memory(&slab.memory, serial),
+            Backing::InArena(whole) => whole.address,
         };
         let uses = if let Backing::InArena(whole) = &backing {
             whole.uses.clone()
@@ -127,7 +132,7 @@ impl Block {
         Box::new(Block {
             backing,
             shape,
-            address: Address::of_allocation(start, serial),
+            address,
             uses,
             sharing: SpinLock::default(),
             serial,

@@ -152,7 +152,7 @@ impl Stage<'_> {
     pub fn address(&mut self) -> Address {
         match &self.space {
             Space::Slot { slab, offset, .. } => {
-                Address::of_allocation(slab.memory.address, slab.serial).offset(*offset as i64)
+                Address::of_memory(&slab.memory, slab.serial).offset(*offset as i64)
             }
             Space::Heap(_) => Address::of_host(self.host()),
         }

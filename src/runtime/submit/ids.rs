@@ -4,6 +4,7 @@ use crate::host_memory::HostMemory;
 use crate::lock;
 use crate::runtime::state;
 use crate::settings::SETTINGS;
+use crate::ze::{Image, Memory};
 use std::num::NonZeroU64;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -143,9 +144,13 @@ pub struct Address {
 }
 
 impl Address {
-    /// The start of a driver's allocation, or an image's handle.
-    pub fn of_allocation(value: usize, serial: Serial) -> Address {
-        Address { value, allocation: Some(serial) }
+    /// The start of a driver's allocation. An address comes only from memory that is held.
+    pub fn of_memory(memory: &Memory, serial: Serial) -> Address {
+        Address { value: memory.address, allocation: Some(serial) }
+    }
+
+    pub fn of_image(image: &Image, serial: Serial) -> Address {
+        Address { value: image.handle.0, allocation: Some(serial) }
     }
 
     pub fn of_host(memory: HostMemory) -> Address {

@@ -27,7 +27,7 @@ fn the_seed_orders_commands_that_nothing_else_does() {
 fn freeing_memory_in_flight_is_misuse() {
     let rig = Rig::lazy(Pose::Discrete);
     let memory = Memory::on_device(rig.device.context(), 64).unwrap();
-    let src = Address::of_allocation(memory.address, Serial::next());
+    let src = Address::of_memory(&memory, Serial::next());
     let copy = Command::Copy { src, dst: src.offset(8), bytes: 8 };
     rig.scheduler().submit(stream(0), std::iter::empty(), Work::ordering(copy)).unwrap();
     rig.flush(stream(0));

@@ -33,7 +33,7 @@ impl Scratch {
     }
 
     pub fn address(&self) -> Address {
-        Address::of_allocation(self.memory.address, self.serial)
+        Address::of_memory(&self.memory, self.serial)
     }
 
     pub fn bytes(&self) -> u64 {
