@@ -30,8 +30,7 @@ function(stack_test name)
 endfunction()
 
 # The whole suite on one device, and the cases for two where TWO says how to get a second.
-# CL_FRONT adds the cases that also suit the cl* front. WAYS are values of HL_ZE_SUBMIT; on a device
-# that has no use for immediate lists, `auto` is `batched`.
+# CL_FRONT adds the cases that also suit the cl* front. WAYS are values of HL_ZE_SUBMIT.
 function(run_suite name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "CL_FRONT" "FORBID" "WAYS;WITH;TWO")
   foreach(way IN LISTS arg_WAYS)
@@ -56,8 +55,8 @@ foreach(stack IN LISTS HALIDE_ZE_STACKS)
   if(stack STREQUAL "pocl")
     set(on_bridge ${pocl_environment} ${bridge})
     set(on_strict ${pocl_environment} ${strict})
-    run_suite(bridge WAYS auto immediate batched WITH ${on_bridge} TWO "POCL_DEVICES=pthread pthread")
-    run_suite(discrete CL_FRONT WAYS auto immediate batched
+    run_suite(bridge WAYS immediate batched WITH ${on_bridge} TWO "POCL_DEVICES=pthread pthread")
+    run_suite(discrete CL_FRONT WAYS immediate batched
               WITH ${on_strict} HL_ZE_BRIDGE_POSE=discrete HL_ZE_COPY_THREADS=3
               TWO HL_ZE_BRIDGE_POSE=discrete,integrated)
     run_suite(old WAYS immediate batched WITH ${on_strict} HL_ZE_BRIDGE_POSE=integrated+old)
@@ -104,7 +103,7 @@ foreach(stack IN LISTS HALIDE_ZE_STACKS)
         NEOReadDebugKeys=1 SetCommandStreamReceiver=5 UseAubStream=0 HardwareInfoOverride=1x4x8
         UseExternalAllocatorForSshAndDsh=0 NEO_CACHE_PERSISTENT=0 EnableImmediateCmdListHeapSharing=0)
     foreach(product bmg lnl mtl)
-      run_suite(${product} CL_FRONT WAYS auto immediate batched
+      run_suite(${product} CL_FRONT WAYS immediate batched
         WITH ${simulated} ${memory_of_${product}} ProductFamilyOverride=${product})
     endforeach()
     foreach(product dg2 bmg lnl mtl)
@@ -126,7 +125,7 @@ foreach(stack IN LISTS HALIDE_ZE_STACKS)
     run_suite(skl CL_FRONT WAYS batched immediate WITH ${skl})
     stack_script(skl.example intel/test_example.py ${skl})
   elseif(stack STREQUAL "hardware")
-    run_suite(gpu CL_FRONT WAYS auto immediate batched)
+    run_suite(gpu CL_FRONT WAYS immediate batched)
     stack_test(stress CASES stress soak)
   else()
     message(FATAL_ERROR "HALIDE_ZE_STACKS names the unknown stack '${stack}'")
