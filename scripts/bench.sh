@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what the benchmark needs, builds it and runs it. Try --help, or --pipelines --help.
+# Installs what the benchmark needs, builds it and runs it. Try --help, also after --pipelines or --start.
 set -euo pipefail
 # shellcheck source=scripts/setup.sh
 source "$(dirname "$0")/setup.sh"
@@ -11,6 +11,10 @@ target=bench script=run.py
 for argument; do
     case $argument in
     --pipelines) script=real.py ;;
+    --start)
+        script=starting.py
+        set_up_intel_current
+        ;;
     --intel)
         install_packages libze-dev
         set_up_intel_current

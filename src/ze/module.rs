@@ -63,7 +63,7 @@ impl Module {
         let desc = ze_kernel_desc_t { pKernelName: name.as_ptr(), ..Default::default() };
         let mut handle = Handle::NULL;
         call!(self.context, zeKernelCreate(self.handle, &desc, &raw mut handle))?;
-        Ok(Kernel { module: self.clone(), handle })
+        Ok(Kernel { module: self.clone(), handle, positions: Vec::new() })
     }
 }
 
@@ -87,6 +87,8 @@ impl Drop for Module {
 pub struct Kernel {
     module: Arc<Module>,
     pub(super) handle: Handle,
+    /// Where the driver's kernel takes each of the first arguments. Any other keeps its index.
+    pub positions: Vec<usize>,
 }
 
 /// What the driver's compiler has made of a kernel.
@@ -114,6 +116,10 @@ impl Kernel {
         })
     }
 
+    fn position(&self, index: usize) -> u32 {
+        *self.positions.get(index).unwrap_or(&index) as u32
+    }
+
     pub fn set_group_size(&mut self, [x, y, z]: [u32; 3]) -> Result {
         call!(self.module.context, zeKernelSetGroupSize(self.handle, x, y, z))
     }
@@ -121,16 +127,13 @@ impl Kernel {
     /// # Safety
     /// For a buffer or an image, the value is an address or a handle that is live.
     pub unsafe fn set_argument(&mut self, index: usize, value: &[u8]) -> Result {
-        let (size, bytes) = (value.len(), value.as_ptr().cast());
-        call!(self.module.context, zeKernelSetArgumentValue(self.handle, index as u32, size, bytes))
+        let (index, size, bytes) = (self.position(index), value.len(), value.as_ptr().cast());
+        call!(self.module.context, zeKernelSetArgumentValue(self.handle, index, size, bytes))
     }
 
     pub fn set_local_size(&mut self, index: usize, bytes: u32) -> Result {
-        let size = bytes as usize;
-        call!(
-            self.module.context,
-            zeKernelSetArgumentValue(self.handle, index as u32, size, null())
-        )
+        let (index, size) = (self.position(index), bytes as usize);
+        call!(self.module.context, zeKernelSetArgumentValue(self.handle, index, size, null()))
     }
 }
 

@@ -45,7 +45,11 @@ TEST(pipelines_stay_on_the_fast_path, "both_fronts") {
     CHECK_EQ(last.launches - before.launches, 50 * 16);
     CHECK_EQ(last.kernels_created - before.kernels_created, 16);
     CHECK_FAST(last.driver_allocations == first.driver_allocations);
-    CHECK_EQ(last.modules_compiled + last.modules_from_cache - before.modules_compiled - before.modules_from_cache, 1);
+    // The first call builds the pipeline, in at most eight parts, and no later one builds anything.
+    const auto modules = [](const halide_ze_stats_t &at) { return at.modules_compiled + at.modules_from_cache; };
+    CHECK(modules(first) > modules(before));
+    CHECK(modules(first) - modules(before) <= 8u);
+    CHECK_EQ(modules(last), modules(first));
 }
 
 TEST(pipelines_submit_their_batch_before_returning) {

@@ -41,10 +41,10 @@ def machine_code(module, packages):
 
 
 def missing_from_machine_code(module, needed, packages):
-    """The compiler may unroll a loop of barriers, so this looks only at the last, which is in none."""
-    *_, before_the_last, _ = machine_code(module, packages).split("signal barrier")
+    """The compiler may unroll a loop of barriers, so this looks before any of them."""
+    *before_a_barrier, _ = machine_code(module, packages).split("signal barrier")
     return [
-        f"Intel's machine code lacks the last barrier's {instruction}"
+        f"Intel's machine code lacks a {instruction}"
         for space, instruction in INSTRUCTIONS.items()
-        if space in needed[-1] and instruction not in before_the_last
+        if any(space in each for each in needed) and instruction not in "".join(before_a_barrier)
     ]

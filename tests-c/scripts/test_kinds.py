@@ -23,7 +23,13 @@ def test_right_pipelines_that_look_like_wrong_ones_get_no_message():
 
 def test_fences_reach_intels_machine_code():
     intel = ["--intel", f"{os.environ['TOOLS_DIR']}/intel-22"] if SIMULATED_STACKS else []
-    kinds("barriers/two_stages", *intel, **PRELOAD)
+    kinds("barriers/(two_stages|shared_after_registers|heap_after_shared)", *intel, **PRELOAD)
+
+
+def test_kernels_that_the_stock_runtime_gets_wrong_are_repaired():
+    expressions = "conditions_lane|reused|float_cast|bool_sum|own_negated"
+    others = "vector_(after|in)|read_after_a_store|same_step|tuple_swap|names/of_(temp|two_kernels)"
+    kinds(f"{expressions}|{others}|names/of_a_parameter/gather|names/of_a_stage/digit", **PRELOAD)
 
 
 def test_linked():

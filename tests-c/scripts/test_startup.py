@@ -131,7 +131,7 @@ def test_a_second_process_compiles_nothing(tmp_path):
 
 def test_a_bad_cache_costs_only_a_compile(tmp_path):
     compiled(HL_ZE_CACHE_DIR=tmp_path)
-    cut, flipped, swapped, writable, pipe, intact = sorted(tmp_path.iterdir())
+    cut, flipped, swapped, writable, pipe, intact = sorted(tmp_path.glob("*.zebin"))
     cut.write_bytes(cut.read_bytes()[:1000])
     flipped.write_bytes(flipped.read_bytes()[:-1] + b"\xa5")
     swapped.write_bytes(intact.read_bytes())
@@ -151,7 +151,7 @@ def test_the_cache_is_bounded_and_shared_between_processes(tmp_path):
     shared = environment(HL_ZE_CACHE_DIR=tmp_path, HL_ZE_CACHE_MB=8)
     processes = [subprocess.Popen([PROGRAMS / "static_last"], env=shared) for _ in range(3)]
     assert [process.wait() for process in processes] == [0, 0, 0]
-    assert not stale.exists() and len(list(tmp_path.iterdir())) == MODULES + 1
+    assert not stale.exists() and len(list(tmp_path.glob("*.zebin"))) == MODULES + 1
     assert compiled(HL_ZE_CACHE_DIR=tmp_path) == 0
 
 

@@ -1,5 +1,7 @@
 //! A pipeline's text, read once, and the text of each module that is made from it.
 
+mod canonical;
+
 use crate::form::Form;
 use crate::ir::{Extra, Kernel, remove_dead_code, verified};
 use crate::lower::{Dialect, lower};
@@ -14,6 +16,7 @@ use crate::summary::{KernelSummary, Summary};
 use crate::syntax::{self, Function, Span};
 use crate::types::{Numeric, Scalar};
 use crate::unsupported::{Result, Unsupported};
+use canonical::{by_first_use, canonical};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -179,9 +182,25 @@ impl Source {
         self.obstacle(at).filter(|why| matches!(why, Unsupported::AmbiguousName(_)))
     }
 
-    /// A text that two kernels share if they differ only in their names.
+    /// A text that two kernels share if they differ only in their names, and in what follows from those.
     pub fn canonical_text(&self, at: usize) -> Result<String> {
-        Ok(print(self.kernel(at)?, ONLY_KERNEL))
+        Ok(print(&canonical(self.kernel(at)?.clone()), ONLY_KERNEL))
+    }
+
+    /// For each parameter in the [canonical text](Self::canonical_text), its position in the kernel.
+    pub fn canonical_order(&self, at: usize) -> Result<Vec<usize>> {
+        self.kernel(at).map(by_first_use)
+    }
+
+    /// The text without its kernels: the target, the pragmas and the helpers.
+    pub fn surroundings(&self) -> String {
+        let (mut text, mut copied) = (String::new(), 0);
+        for (span, _) in self.summary.parts.iter().filter(|it| matches!(it.1, Part::Kernel { .. }))
+        {
+            text += &self.text[copied..span.start];
+            copied = span.end;
+        }
+        text + &self.text[copied..]
     }
 
     /// What a kernel needs when its group is too large.

@@ -1,20 +1,23 @@
 //! What has been built from one program on one device.
 //!
-//! The kernels share one module. A kernel gets a module of its own when its form needs that, when it
-//! is emulated, or when the shared one does not compile, so that no kernel's fault stops another.
+//! The kernels are built together. A kernel gets a module of its own when its form needs that, when it
+//! is emulated, or when they do not compile together, so that no kernel's fault stops another.
 
 use super::compiler::{Compiler, Contents, Loaded};
+use super::gather::{Gathered, Gathering};
 use super::once::{BuildOnce, BuildOnceEach, is_refusal};
 use super::program::{Author, Program};
 use super::support::Support;
 use crate::error::{KernelFault, Result};
+use crate::lock;
 use crate::runtime::diagnostics::stats::STATS;
 use crate::runtime::submit::{Argument, Grid, Kernel};
 use crate::settings::SETTINGS;
 use crate::ze::{Gpu, KernelProperties};
-use halide_ze_compiler::{Extra, Form, Mapping, ONLY_KERNEL};
+use halide_ze_compiler::{Extra, Form, Mapping};
+use rustc_hash::FxHashMap;
 use std::ffi::CString;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 /// One form of one kernel, ready to launch.
 pub struct Instance {
@@ -38,7 +41,9 @@ impl Instance {
 
 pub(super) struct Build {
     pub compiler: Compiler,
-    shared: BuildOnceEach<Form, Loaded>,
+    shared: BuildOnceEach<Form, Gathered>,
+    /// For each split or fold, the first kernel that has needed it.
+    first_to_need: Mutex<FxHashMap<Form, usize>>,
     instances: BuildOnceEach<(usize, Form), Instance>,
     prepared: BuildOnce<()>,
 }
@@ -48,6 +53,7 @@ impl Build {
         Build {
             compiler,
             shared: BuildOnceEach::default(),
+            first_to_need: Mutex::default(),
             instances: BuildOnceEach::default(),
             prepared: BuildOnce::default(),
         }
@@ -77,8 +83,15 @@ impl Build {
         for (at, kernel) in program.kernels.iter().enumerate() {
             let support = Support::of(program, at, gpu);
             native.extend((support == Support::Native).then_some(at));
-            let Some(lack) = support.lack(gpu) else { continue };
             let name = kernel.name.to_string_lossy();
+            let Some(lack) = support.lack(gpu) else {
+                if let Some(why) =
+                    program.source.obstacle(at).filter(|_| program.source.is_halides())
+                {
+                    log::info!("kernel {name}: compiled as it was written, with no repair: {why}");
+                }
+                continue;
+            };
             if !SETTINGS.repair {
                 return Err(KernelFault::NotBuilt.error(format!("kernel {name}: {lack}")));
             }
@@ -105,23 +118,73 @@ impl Build {
         Err(refusal)
     }
 
-    fn shared(&self, program: &Program, form: &Form) -> Result<Arc<Loaded>> {
-        self.shared
-            .get_or_build(form.clone(), || self.compiler.module(program, Contents::Shared, form))
+    fn shared(&self, program: &Program, form: &Form) -> Result<Arc<Gathered>> {
+        self.shared.get_or_build(form.clone(), || {
+            self.compiler.announce(program, Contents::Shared, form)?;
+            program.note_reading();
+            let gathering = Gathering { compiler: &self.compiler, program, form };
+            match gathering.by_index()? {
+                Some(gathered) => Ok(gathered),
+                None => gathering.keep_all(&self.compiler.native_kernels(program)),
+            }
+        })
+    }
+
+    /// The first kernel to need a split or a fold is compiled alone. A second suggests that the whole
+    /// schedule is like that, so it is compiled with all the later ones that could need the same.
+    fn rewritten(&self, program: &Program, kernel: usize, form: &Form) -> Result<Arc<Gathered>> {
+        self.compiler.announce(program, Contents::Alone(kernel), form)?;
+        let gathering = Gathering { compiler: &self.compiler, program, form };
+        if *lock(&self.first_to_need).entry(form.clone()).or_insert(kernel) == kernel {
+            return match gathering.by_index()?.filter(|all| all.contains_key(&kernel)) {
+                Some(all) => self.shared.get_or_build(form.clone(), || Ok(all)),
+                None => gathering.one(kernel).map(Arc::new),
+            };
+        }
+        self.shared.get_or_build(form.clone(), || {
+            if let Some(gathered) = gathering.by_index()? {
+                return Ok(gathered);
+            }
+            let rewrite = program.source.group_rewrite(kernel);
+            let mut kernels = self.compiler.native_kernels(program);
+            kernels.retain(|&at| {
+                at >= kernel
+                    && program.is_working(at)
+                    && program.source.group_rewrite(at) == rewrite
+            });
+            gathering.keep_all(&kernels)
+        })
+    }
+
+    /// Nothing, if the kernel has to be compiled alone.
+    fn with_others(
+        &self,
+        program: &Program,
+        kernel: usize,
+        form: &Form,
+    ) -> Result<Option<Arc<Gathered>>> {
+        let only_fits = matches!(form.mapping, Mapping::Split | Mapping::Fold { .. })
+            && *form == Form { mapping: form.mapping.clone(), ..Form::default() };
+        let gathered = match Support::of(program, kernel, self.gpu()) {
+            Support::Native if form.suits_a_whole_pipeline() => self.shared(program, form),
+            Support::Native if only_fits && program.source.is_halides() => {
+                self.rewritten(program, kernel, form)
+            }
+            _ => return Ok(None),
+        };
+        match gathered {
+            Err(error) if is_refusal(&error) && SETTINGS.repair => Ok(None),
+            gathered => gathered.map(Some),
+        }
     }
 
     /// The first caller who needs a form of a kernel builds it.
     pub fn instance(&self, program: &Program, kernel: usize, form: &Form) -> Result<Arc<Instance>> {
         self.instances.get_or_build((kernel, form.clone()), || {
-            if form.suits_a_whole_pipeline()
-                && Support::of(program, kernel, self.gpu()) == Support::Native
-            {
-                match self.shared(program, form) {
-                    Err(error) if is_refusal(&error) && SETTINGS.repair => {}
-                    shared => return instantiate(&*shared?, program, kernel, form),
-                }
-            }
-            let alone = self.compiler.module(program, Contents::Alone(kernel), form)?;
+            let instance = match self.with_others(program, kernel, form)? {
+                Some(all) if all.contains_key(&kernel) => instantiate(&all[&kernel], program)?,
+                _ => instantiate(&self.compiler.alone(program, kernel, form)?, program)?,
+            };
             let name = program.kernels[kernel].name.to_string_lossy();
             match form.mapping {
                 Mapping::Split => log::info!("kernel {name}: its work-groups are split"),
@@ -130,22 +193,14 @@ impl Build {
                 }
                 _ => {}
             }
-            instantiate(&alone, program, kernel, form)
+            Ok(instance)
         })
     }
 }
 
-pub(super) fn instantiate(
-    loaded: &Loaded,
-    program: &Program,
-    kernel: usize,
-    form: &Form,
-) -> Result<Instance> {
-    let name = match form.suits_a_whole_pipeline() {
-        true => program.kernels[kernel].name.clone(),
-        false => CString::new(ONLY_KERNEL).unwrap_or_default(),
-    };
-    let native = loaded.module.kernel(&name)?;
+pub(super) fn instantiate(loaded: &Loaded, program: &Program) -> Result<Instance> {
+    let mut native = loaded.module.kernel(&CString::new(&*loaded.symbol).unwrap_or_default())?;
+    native.positions.clone_from(&loaded.positions);
     let properties = native.properties()?;
     match program.author {
         Author::Application => STATS.kernels_created.add(1),

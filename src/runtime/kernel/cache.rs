@@ -2,25 +2,33 @@
 //!
 //! An entry is the SHA-256 of its key and contents, then the contents. Its name is the key in hex.
 //! The contents are the binary and then, unless release 0.1.0 wrote them, a record of the toolchain.
+//! A *note* is an entry whose contents are JSON. It saves work, and no release need read another's.
 
 use super::toolchain;
 use crate::settings::SETTINGS;
 use crate::ze::Gpu;
-use crate::{os, output};
+use crate::{lock, os, output};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use std::fs::{self, DirBuilder, File, Metadata};
 use std::io::{self, Read};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
+use std::sync::Mutex;
 use std::time::{Duration, SystemTime};
 
 /// Part of every key. Entries of another format are never found, and age out.
 const FORMAT: &[u8] = b"halide-ze cache 1";
 const SUFFIX: &str = ".zebin";
+const NOTE_SUFFIX: &str = ".note";
+/// What even the smallest file takes on disk.
+const BLOCK_BYTES: u64 = 4096;
 /// Stands between the binary and the record, which is JSON and so holds no NUL.
 const SEPARATOR: &[u8] = b"\0halide-ze toolchain\0";
 const UNFINISHED: &str = ".unfinished-";
 
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Key(String);
 
 impl Key {
@@ -28,14 +36,21 @@ impl Key {
     pub fn new(gpu: &Gpu, source: &[u8], flags: &[u8]) -> Key {
         let numbers =
             [gpu.vendor, gpu.pci_id, gpu.driver_version, gpu.api_version].map(u32::to_le_bytes);
+        Key::of(&[numbers.as_flattened(), &gpu.native_format, gpu.name.as_bytes(), flags, source])
+    }
+
+    /// For what is the same on every device.
+    pub fn of(parts: &[&[u8]]) -> Key {
         let mut hasher = Sha256::new();
-        for part in
-            [FORMAT, numbers.as_flattened(), &gpu.native_format, gpu.name.as_bytes(), flags, source]
-        {
+        for part in [FORMAT].iter().chain(parts) {
             hasher.update((part.len() as u64).to_le_bytes());
             hasher.update(part);
         }
         Key(hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect::<String>() + SUFFIX)
+    }
+
+    fn of_a_note(&self) -> Key {
+        Key(self.0.replace(SUFFIX, NOTE_SUFFIX))
     }
 
     fn checksum(&self, contents: &[u8]) -> [u8; 32] {
@@ -76,6 +91,23 @@ impl Entry {
 }
 
 pub fn load(key: &Key) -> Option<Entry> {
+    read(key).map(Entry::of)
+}
+
+pub fn load_note<T: DeserializeOwned>(key: &Key) -> Option<T> {
+    serde_json::from_slice(&read(&key.of_a_note())?).ok()
+}
+
+pub fn is_on() -> bool {
+    directory().is_ok()
+}
+
+/// Whether there is such a file, whatever its state.
+pub fn has(key: &Key) -> bool {
+    directory().is_ok_and(|directory| directory.join(&key.0).exists())
+}
+
+fn read(key: &Key) -> Option<Vec<u8>> {
     let path = directory().ok()?.join(&key.0);
     // Opening a pipe that somebody has put there would otherwise block.
     let mut file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path).ok()?;
@@ -85,50 +117,79 @@ pub fn load(key: &Key) -> Option<Entry> {
     let (mut checksum, mut contents) = ([0; 32], Vec::new());
     file.read_exact(&mut checksum).and_then(|()| file.read_to_end(&mut contents)).ok()?;
     let _ = file.set_modified(SystemTime::now());
-    (checksum == key.checksum(&contents)).then(|| Entry::of(contents))
+    (checksum == key.checksum(&contents)).then_some(contents)
 }
 
 /// Asks for the binary only once there is somewhere to put it, since that can be slow.
 pub fn store(key: &Key, binary: impl FnOnce() -> io::Result<Vec<u8>>) -> io::Result<()> {
+    write(key, || Ok([&binary()?, SEPARATOR, &toolchain::record()].concat()))
+}
+
+/// If that fails, so does storing the module that the note is about, which is logged.
+pub fn store_note(key: &Key, note: &impl Serialize) {
+    let _ = write(&key.of_a_note(), || Ok(serde_json::to_vec(note)?));
+}
+
+fn write(key: &Key, contents: impl FnOnce() -> io::Result<Vec<u8>>) -> io::Result<()> {
+    static ALLOWANCE: Mutex<Allowance> = Mutex::new(Allowance(0));
     let directory = directory()?;
     let write = || {
         DirBuilder::new().recursive(true).mode(0o700).create(directory)?;
         let file = tempfile::Builder::new().prefix(UNFINISHED).tempfile_in(directory)?;
-        let contents = [&binary()?, SEPARATOR, &toolchain::record()].concat();
+        let contents = contents()?;
         if contents.len() as u64 + 32 > SETTINGS.cache_bytes {
             return Err(io::Error::other("the module is larger than HL_ZE_CACHE_MB"));
         }
         output::write_quietly(&file, &key.checksum(&contents))?;
         output::write_quietly(&file, &contents)?;
         file.persist(directory.join(&key.0))?;
-        evict(directory, SETTINGS.cache_bytes)
+        lock(&ALLOWANCE)
+            .spend(contents.len() as u64 + 32, directory, SETTINGS.cache_bytes)
+            .map(drop)
     };
     write().map_err(|error| io::Error::other(format!("{}: {error}", directory.display())))
 }
 
-/// Removes the entries used longest ago beyond `limit` bytes, and what killed writers have left.
-fn evict(directory: &Path, limit: u64) -> io::Result<()> {
+/// How many bytes this process may store before it looks at the whole folder again. Looking after each
+/// entry would make storing quadratic.
+struct Allowance(u64);
+
+impl Allowance {
+    /// For an entry that has been stored. Gives whether it has looked.
+    fn spend(&mut self, bytes: u64, directory: &Path, limit: u64) -> io::Result<bool> {
+        let left = self.0.checked_sub(bytes.max(BLOCK_BYTES));
+        // Other processes may be storing too, so it takes no more than a share of what is free.
+        let afresh = || evict(directory, limit).map(|kept| (limit - kept).min(limit / 16));
+        self.0 = left.map_or_else(afresh, Ok)?;
+        Ok(left.is_none())
+    }
+}
+
+/// Removes what killed writers have left. If the entries are over `limit` bytes, it removes those used
+/// longest ago until a sixteenth of that is free. Gives how many bytes are left.
+fn evict(directory: &Path, limit: u64) -> io::Result<u64> {
     let mut entries = Vec::new();
     for entry in fs::read_dir(directory)?.flatten() {
         let Ok(found) = entry.metadata() else { continue };
         let (name, used) = (entry.file_name().to_string_lossy().into_owned(), found.modified()?);
-        if name.len() == 64 + SUFFIX.len() && name.ends_with(SUFFIX) {
-            entries.push((used, found.len(), entry.path()));
+        if matches!(name.get(64..), Some(SUFFIX | NOTE_SUFFIX)) {
+            entries.push((used, found.len().max(BLOCK_BYTES), entry.path()));
         } else if name.starts_with(UNFINISHED)
             && used.elapsed().is_ok_and(|age| age > Duration::from_secs(3600))
         {
             let _ = fs::remove_file(entry.path());
         }
     }
+    let mut total: u64 = entries.iter().map(|(_, size, _)| size).sum();
+    let goal = if total > limit { limit - limit / 16 } else { limit };
     entries.sort();
-    let mut total = 0;
-    for (_, size, path) in entries.iter().rev() {
-        total += size;
-        if total > limit {
+    for (_, size, path) in entries {
+        if total > goal {
             let _ = fs::remove_file(path);
+            total -= size;
         }
     }
-    Ok(())
+    Ok(total)
 }
 
 #[cfg(test)]
@@ -166,6 +227,18 @@ mod tests {
     }
 
     #[test]
+    fn a_full_folder_is_looked_at_once_in_many_entries() {
+        let directory = tempfile::tempdir().unwrap();
+        let (limit, mut allowance, mut looks) = (1600 * BLOCK_BYTES, Allowance(0), 0);
+        for number in 0..3200 {
+            File::create(directory.path().join(format!("{number:064}{NOTE_SUFFIX}"))).unwrap();
+            looks += usize::from(allowance.spend(0, directory.path(), limit).unwrap());
+        }
+        assert!((32..=34).contains(&looks), "{looks}");
+        assert!((1500..=1600).contains(&fs::read_dir(&directory).unwrap().count()));
+    }
+
+    #[test]
     fn eviction_takes_the_oldest_entries_and_nothing_else() {
         let directory = tempfile::tempdir().unwrap();
         let entry = |digit: &str| digit.repeat(64) + SUFFIX;
@@ -173,10 +246,10 @@ mod tests {
             ["notes.zebin".into(), format!("{UNFINISHED}x"), entry("a"), entry("b"), entry("c")];
         for (seconds, name) in (0..).zip(&names) {
             let file = File::create(directory.path().join(name)).unwrap();
-            file.set_len(100).unwrap();
+            file.set_len(10_000).unwrap();
             file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(seconds)).unwrap();
         }
-        evict(directory.path(), 250).unwrap();
+        evict(directory.path(), 25_000).unwrap();
         assert_eq!(
             names.map(|name| directory.path().join(name).exists()),
             [true, false, false, true, true]

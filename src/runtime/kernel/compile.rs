@@ -7,6 +7,7 @@ use crate::runtime::diagnostics::stats::STATS;
 use crate::runtime::diagnostics::trace;
 use crate::ze::{Context, Gpu, Module, igc, ocloc};
 use halide_ze_abi::halide_ze_cause_t::*;
+use serde::{Deserialize, Serialize};
 use std::ffi::{CStr, CString};
 use std::io;
 use std::sync::{Arc, Once};
@@ -19,9 +20,9 @@ use ze_sys::{
 const EMULATE_DOUBLES_FLAG: &str = "-ze-fp64-gen-emu";
 const NO_WARNINGS_FLAG: &str = "-w";
 
-pub struct Job<'a> {
-    pub source: &'a CStr,
-    pub options: &'a CStr,
+pub struct Job {
+    pub source: CString,
+    pub options: CString,
     pub large_buffers: bool,
     pub emulates_doubles: bool,
     pub author: Author,
@@ -29,7 +30,20 @@ pub struct Job<'a> {
     pub is_trial: bool,
 }
 
-impl Job<'_> {
+/// What finds a module in the cache, and loads it.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct CachedModule {
+    pub key: Key,
+    flags: String,
+}
+
+impl Job {
+    pub fn entry(&self, gpu: &Gpu) -> CachedModule {
+        let flags = self.flags();
+        let key = Key::new(gpu, self.source.to_bytes(), flags.to_bytes());
+        CachedModule { key, flags: flags.to_string_lossy().into() }
+    }
+
     /// The options, and those that only the driver knows.
     fn flags(&self) -> CString {
         let mut flags = vec![self.options.to_bytes()];
@@ -43,21 +57,26 @@ impl Job<'_> {
 
 pub struct Compiled {
     pub module: Arc<Module>,
+    pub entry: CachedModule,
     /// Whether the cache now holds it.
     pub cached: io::Result<()>,
 }
 
 pub fn module(context: &Arc<Context>, job: &Job) -> Result<Compiled> {
     static SLOW_DOUBLES: Once = Once::new();
-    let flags = job.flags();
-    let key = Key::new(context.gpu, job.source.to_bytes(), flags.to_bytes());
-    let entry = cache::load(&key);
+    let wanted = job.entry(context.gpu);
+    let entry = cache::load(&wanted.key);
     let load = |entry: Option<&Entry>| {
-        entry.map_or(Ok(None), |entry| from_cache(context, job, entry, &flags))
+        let module = entry.map_or(Ok(None), |it| from_cache(context, it, &wanted, job.author))?;
+        Ok::<_, Error>(module.map(|module| Compiled {
+            module,
+            entry: wanted.clone(),
+            cached: Ok(()),
+        }))
     };
     let compiled = match load(entry.as_ref().filter(|entry| !entry.is_outdated))? {
         Some(compiled) => compiled,
-        None => match trace::on_host("compile", || into_cache(context, job, &key, &flags)) {
+        None => match trace::on_host("compile", || into_cache(context, job, wanted.clone())) {
             // A shipped cache goes on serving a machine with no compiler after a hotfix of its driver.
             Err(error)
                 if matches!(
@@ -79,19 +98,30 @@ pub fn module(context: &Arc<Context>, job: &Job) -> Result<Compiled> {
     Ok(compiled)
 }
 
+/// Nothing if it has to be compiled.
+pub fn cached(
+    context: &Arc<Context>,
+    wanted: &CachedModule,
+    author: Author,
+) -> Result<Option<Arc<Module>>> {
+    let entry = cache::load(&wanted.key).filter(|entry| !entry.is_outdated);
+    entry.map_or(Ok(None), |entry| from_cache(context, &entry, wanted, author))
+}
+
 fn from_cache(
     context: &Arc<Context>,
-    job: &Job,
     entry: &Entry,
-    flags: &CStr,
-) -> Result<Option<Compiled>> {
+    wanted: &CachedModule,
+    author: Author,
+) -> Result<Option<Arc<Module>>> {
+    let flags = CString::new(&*wanted.flags).unwrap_or_default();
     let load = || {
-        Module::create(context, ZE_MODULE_FORMAT_NATIVE, &entry.binary, flags, &mut String::new())
+        Module::create(context, ZE_MODULE_FORMAT_NATIVE, &entry.binary, &flags, &mut String::new())
     };
     match trace::on_host("load module", load) {
         Ok(module) => {
-            STATS.modules_from_cache.add((job.author == Author::Application).into());
-            Ok(Some(Compiled { module, cached: Ok(()) }))
+            STATS.modules_from_cache.add((author == Author::Application).into());
+            Ok(Some(module))
         }
         Err(error) if error.may_pass() => Err(error),
         Err(error) => {
@@ -101,18 +131,18 @@ fn from_cache(
     }
 }
 
-fn into_cache(context: &Arc<Context>, job: &Job, key: &Key, flags: &CStr) -> Result<Compiled> {
-    let module = from_source(context, job, flags)?;
+fn into_cache(context: &Arc<Context>, job: &Job, entry: CachedModule) -> Result<Compiled> {
+    let module = from_source(context, job, &job.flags())?;
     match job.author {
         Author::Application => STATS.modules_compiled.add(1),
         Author::Library => STATS.helper_modules_compiled.add(1),
     };
     if job.is_trial {
-        return Ok(Compiled { module, cached: Ok(()) });
+        return Ok(Compiled { module, entry, cached: Ok(()) });
     }
-    let cached = cache::store(key, || module.native_binary().map_err(io::Error::other));
+    let cached = cache::store(&entry.key, || module.native_binary().map_err(io::Error::other));
     let cached = cached.inspect_err(|why| log::info!("a module is not cached: {why}"));
-    Ok(Compiled { module, cached })
+    Ok(Compiled { module, entry, cached })
 }
 
 fn from_source(context: &Arc<Context>, job: &Job, flags: &CStr) -> Result<Arc<Module>> {
@@ -132,13 +162,13 @@ fn from_source(context: &Arc<Context>, job: &Job, flags: &CStr) -> Result<Arc<Mo
     };
     let created = if job.emulates_doubles {
         // The driver's own front end refuses a double before the emulation could see it.
-        let spirv = spirv_of(ocloc::compile_with_doubles(job.source, job.options, gpu)?)?;
+        let spirv = spirv_of(ocloc::compile_with_doubles(&job.source, &job.options, gpu)?)?;
         create(ZE_MODULE_FORMAT_IL_SPIRV, &spirv)
     } else {
         match create(ZE_MODULE_FORMAT_OCLC, job.source.to_bytes_with_nul()) {
             Err(error) if error.status().is_some_and(|status| refusals.contains(&status)) => {
                 log::info!("the driver takes no OpenCL C; compiling to SPIR-V with libocloc");
-                let spirv = spirv_of(ocloc::compile(job.source, job.options, gpu)?)?;
+                let spirv = spirv_of(ocloc::compile(&job.source, &job.options, gpu)?)?;
                 create(ZE_MODULE_FORMAT_IL_SPIRV, &spirv)
             }
             created => created,

@@ -1,20 +1,22 @@
 //! Makes any one module of a program for one device: its text, its options, and what the user is
 //! told about them.
 
-use super::compile::{self, Job};
+use super::cache;
+use super::compile::{self, Compiled, Job};
 use super::dump;
 use super::program::{Author, Program};
 use super::support::Support;
 use crate::error::{KernelFault, Result, failure};
 use crate::lock;
 use crate::runtime::diagnostics::stats::STATS;
+use crate::settings::SETTINGS;
 use crate::ze::{Context, Gpu, Module};
 use halide_ze_compiler::{Extra, Form, Mapping, Repair};
 use std::collections::HashSet;
 use std::ffi::CString;
 use std::sync::{Arc, Mutex, Once, OnceLock};
 
-/// The kernels that one module holds.
+/// The kernels that one file of a dump holds.
 #[derive(Clone, Copy)]
 pub(super) enum Contents {
     /// All that the device can run as they are.
@@ -23,10 +25,23 @@ pub(super) enum Contents {
     Alone(usize),
 }
 
-/// A module that the driver has taken.
+/// How a pipeline's kernels are put into modules.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Packing {
+    /// Any that the cache holds are used, and the rest compile side by side.
+    Quickest,
+    /// In one module, which the cache of any later release finds by its text alone.
+    Whole,
+}
+
+/// A kernel in a module that the driver has taken.
 pub(super) struct Loaded {
     pub module: Arc<Module>,
-    /// What its kernels take after Halide's arguments.
+    /// Its name there, which may be that of its like in another pipeline.
+    pub symbol: String,
+    /// Where that kernel takes each of Halide's arguments. It is empty if they are in Halide's order.
+    pub positions: Vec<usize>,
+    /// What it takes after Halide's arguments.
     pub extras: Vec<Extra>,
     /// The stem of its file in a dump.
     pub name: String,
@@ -35,6 +50,7 @@ pub(super) struct Loaded {
 pub(super) struct Compiler {
     pub context: Arc<Context>,
     pub options: String,
+    pub packing: Packing,
     /// The repairs that have been logged and counted. Every form of a kernel repeats them.
     reported: Mutex<HashSet<String>>,
     /// Dumps the source as it was received.
@@ -44,11 +60,12 @@ pub(super) struct Compiler {
 }
 
 impl Compiler {
-    pub fn new(context: Arc<Context>, options: &str) -> Compiler {
+    pub fn new(context: Arc<Context>, options: &str, packing: Packing) -> Compiler {
         let options = options.trim().into();
         Compiler {
             context,
             options,
+            packing,
             reported: Mutex::default(),
             received: Once::new(),
             uncached: OnceLock::new(),
@@ -59,56 +76,91 @@ impl Compiler {
         self.context.gpu
     }
 
-    pub fn module(&self, program: &Program, contents: Contents, form: &Form) -> Result<Loaded> {
+    /// The positions of the kernels that the device can run as they are.
+    pub fn native_kernels(&self, program: &Program) -> Vec<usize> {
+        let is_native = |&at: &usize| Support::of(program, at, self.gpu()) == Support::Native;
+        (0..program.kernels.len()).filter(is_native).collect()
+    }
+
+    /// One kernel in a module of its own.
+    pub fn alone(&self, program: &Program, kernel: usize, form: &Form) -> Result<Loaded> {
+        self.announce(program, Contents::Alone(kernel), form)?;
+        let (Compiled { module, .. }, extras) = self.compile(program, &[kernel], form)?;
+        let name = Contents::Alone(kernel).dump_name(program, form);
+        let symbol = program.symbol(&[kernel], kernel, form);
+        Ok(Loaded { module, symbol, positions: Vec::new(), extras, name })
+    }
+
+    /// Logs the repairs and writes the dump, wherever the kernels are then found.
+    pub fn announce(&self, program: &Program, contents: Contents, form: &Form) -> Result {
         self.context.check_alive()?;
-        if program.author == Author::Application {
+        let kernels = match contents {
+            Contents::Shared => self.native_kernels(program),
+            Contents::Alone(only) => vec![only],
+        };
+        let dumps = program.author == Author::Application && SETTINGS.dump.is_some();
+        if dumps {
             let name = || format!("{}.received", program.label.id());
             self.received.call_once(|| dump::write(name, program.text.as_bytes()));
         }
-        let gpu = self.gpu();
-        let (kernels, support) = match contents {
-            Contents::Shared => {
-                let is_native = |&at: &usize| Support::of(program, at, gpu) == Support::Native;
-                ((0..program.kernels.len()).filter(is_native).collect(), Support::Native)
-            }
-            Contents::Alone(only) => (vec![only], Support::of(program, only, gpu)),
-        };
-        if let Some(lack) = support.lack(gpu) {
-            return Err(KernelFault::NotBuilt.error(lack));
+        let abilities = self.support(program, &kernels)?.abilities(self.gpu());
+        self.report(program, &program.source.repairs(&kernels, abilities));
+        if dumps {
+            let text = self.job(program, &kernels, form)?.0.source;
+            dump::write(|| contents.dump_name(program, form), text.as_bytes());
         }
+        Ok(())
+    }
 
-        let made = program.source.module(&kernels, form, support.abilities(gpu));
+    /// Whether the cache has a module of just these kernels.
+    pub fn is_cached(&self, program: &Program, kernels: &[usize], form: &Form) -> Result<bool> {
+        Ok(cache::is_on() && cache::has(&self.job(program, kernels, form)?.0.entry(self.gpu()).key))
+    }
+
+    /// One module of these kernels, and what they take after Halide's arguments.
+    pub fn compile(
+        &self,
+        program: &Program,
+        kernels: &[usize],
+        form: &Form,
+    ) -> Result<(Compiled, Vec<Extra>)> {
+        let (job, extras) = self.job(program, kernels, form)?;
+        let compiled = compile::module(&self.context, &job)?;
+        if let Err(why) = &compiled.cached {
+            self.uncached.get_or_init(|| why.to_string());
+        }
+        Ok((compiled, extras))
+    }
+
+    /// Kernels share a module only if all are native.
+    fn support(&self, program: &Program, kernels: &[usize]) -> Result<Support> {
+        let support =
+            kernels.first().map_or(Support::Native, |&at| Support::of(program, at, self.gpu()));
+        support.lack(self.gpu()).map_or(Ok(support), |lack| Err(KernelFault::NotBuilt.error(lack)))
+    }
+
+    fn job(&self, program: &Program, kernels: &[usize], form: &Form) -> Result<(Job, Vec<Extra>)> {
+        let support = self.support(program, kernels)?;
+        let made = program.source.module(kernels, form, support.abilities(self.gpu()));
         let made = made.map_err(|why| {
             KernelFault::NotBuilt
                 .error(format!("it has no form that is {}: {why}", form.words().join(" and ")))
         })?;
-        self.report(program, &made.repairs);
         // Bytes that are not UTF-8 can only be in a comment or a string, and reach the compiler as they came.
-        let text = match made.text == program.text.to_string_lossy() {
+        let source = match made.text == program.text.to_string_lossy() {
             true => program.text.clone(),
             false => CString::new(made.text).unwrap_or_default(),
         };
-        let name = dump_name(program, contents, form);
-        if program.author == Author::Application {
-            dump::write(|| name.clone(), text.as_bytes());
-        }
-
         let options = [&[self.options.as_str()], &made.options[..]].concat().join(" ");
-        let options =
-            CString::new(options).map_err(|_| failure!("the build options hold a NUL"))?;
         let job = Job {
-            source: &text,
-            options: &options,
+            source,
+            options: CString::new(options).map_err(|_| failure!("the build options hold a NUL"))?,
             large_buffers: form.large,
             emulates_doubles: support == Support::Emulated,
             author: program.author,
             is_trial: matches!(form.mapping, Mapping::Tuned(_)),
         };
-        let compiled = compile::module(&self.context, &job)?;
-        if let Err(why) = compiled.cached {
-            self.uncached.get_or_init(|| why.to_string());
-        }
-        Ok(Loaded { module: compiled.module, extras: made.extras, name })
+        Ok((job, made.extras))
     }
 
     fn report(&self, program: &Program, repairs: &[Repair]) {
@@ -126,14 +178,16 @@ impl Compiler {
     }
 }
 
-/// As in `0123abcd.compiled`, or `0123abcd.KERNEL.fold4.unaligned.compiled`.
-fn dump_name(program: &Program, contents: Contents, form: &Form) -> String {
-    let mut parts = vec![program.label.id()];
-    if let Contents::Alone(kernel) = contents {
-        // A file's name has at most 255 bytes. The position tells apart names that are cut.
-        let name = program.kernels[kernel].name.to_string_lossy();
-        parts.push(format!("{kernel}.{name:.160}"));
+impl Contents {
+    /// As in `0123abcd.compiled`, or `0123abcd.KERNEL.fold4.unaligned.compiled`.
+    pub fn dump_name(self, program: &Program, form: &Form) -> String {
+        let mut parts = vec![program.label.id()];
+        if let Contents::Alone(kernel) = self {
+            // A file's name has at most 255 bytes. The position tells apart names that are cut.
+            let name = program.kernels[kernel].name.to_string_lossy();
+            parts.push(format!("{kernel}.{name:.160}"));
+        }
+        parts.extend(form.words());
+        parts.join(".") + ".compiled"
     }
-    parts.extend(form.words());
-    parts.join(".") + ".compiled"
 }

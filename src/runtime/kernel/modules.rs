@@ -1,7 +1,7 @@
 //! What has been built from each program in one context.
 
 use super::build::Build;
-use super::compiler::Compiler;
+use super::compiler::{Compiler, Packing};
 use super::fit::{self, Launchable};
 use super::once::is_refusal;
 use super::program::Program;
@@ -54,7 +54,11 @@ impl Modules {
             return build;
         }
         self.remove_all(|entry| entry.program.strong_count() == 0);
-        let build = Arc::new(Build::new(Compiler::new(self.context.clone(), &options())));
+        let build = Arc::new(Build::new(Compiler::new(
+            self.context.clone(),
+            &options(),
+            Packing::Quickest,
+        )));
         let mut shelf = lock(self.shelf(program));
         if let Some(entry) = shelf.iter().find(|entry| entry.is_of(program)) {
             return entry.build.clone();
@@ -110,7 +114,7 @@ impl Modules {
 
     /// Puts in the cache all forms of the program that buffers under 4 GiB can need.
     pub fn precompile(&self, program: &Arc<Program>, options: String) -> Result {
-        let build = self.build(program, || options);
+        let build = Build::new(Compiler::new(self.context.clone(), &options, Packing::Whole));
         build.prepare(program)?;
         for (index, kernel) in program.working_kernels() {
             let forms = [false, kernel.assumes_alignment()]

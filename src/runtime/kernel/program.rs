@@ -1,12 +1,15 @@
 //! A pipeline's source and what it says of each kernel. It belongs to no device, and never changes.
 
+use super::cache::{self, Key};
 use crate::runtime::diagnostics::trace::ProgramLabel;
 use crate::settings::SETTINGS;
 use halide_ze_compiler::signature::Signature;
-use halide_ze_compiler::{Liberty, Source};
+use halide_ze_compiler::{Form, Liberty, Source, Summary, VERSION, rewritten_name};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 use std::ffi::{CStr, CString};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 /// Level Zero has no query for these, so they are the least that OpenCL allows.
 pub const MAX_CONSTANT_BYTES: u64 = 65536;
@@ -26,11 +29,36 @@ pub enum Author {
     Library,
 }
 
+/// A SHA-256 of some text.
+pub type Identity = [u8; 32];
+
+/// What a kernel is, whatever its names and its pipeline.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Canonical {
+    /// Kernels with the same identity compile alike in every form, but for the order of their parameters.
+    pub identity: Identity,
+    /// The positions of its parameters, in the order that such kernels share.
+    pub order: Vec<usize>,
+}
+
+/// The note in the cache that spares a later process from reading the text.
+#[derive(Serialize, Deserialize)]
+struct Reading {
+    summary: Summary,
+    identities: Vec<Option<Canonical>>,
+}
+
+fn key_of_reading(digest: &Identity) -> Key {
+    Key::of(&[b"reading", VERSION.as_bytes(), &[SETTINGS.repair.into()], digest])
+}
+
 pub struct Program {
     pub id: usize,
     /// As it was received.
     pub(super) text: CString,
+    pub(super) digest: Identity,
     pub(super) source: Source,
+    identities: OnceLock<Vec<Option<Canonical>>>,
     pub(super) author: Author,
     pub label: ProgramLabel,
     pub kernels: Vec<Signature>,
@@ -42,23 +70,76 @@ impl Program {
     /// The source ends at its first NUL, if it has one.
     pub fn new(source: &[u8], author: Author) -> Arc<Program> {
         static PROGRAMS: AtomicUsize = AtomicUsize::new(0);
-        let text = source.split(|&byte| byte == 0).next().unwrap_or(source);
+        let text = CStr::from_bytes_until_nul(source).map_or(source, CStr::to_bytes);
+        let digest = Sha256::digest(text).into();
         let liberty = if SETTINGS.repair { Liberty::Repair } else { Liberty::LeaveAlone };
-        let source = Source::new(&String::from_utf8_lossy(text), liberty);
+        let label = ProgramLabel::of(text);
+        let lossy = String::from_utf8_lossy(text);
+        let (source, identities) = match cache::load_note(&key_of_reading(&digest)) {
+            Some(Reading { summary, identities }) => {
+                (Source::with_summary(&lossy, summary), identities.into())
+            }
+            None => {
+                log::debug!("pipeline {}: its text is read", label.id());
+                (Source::new(&lossy, liberty), OnceLock::new())
+            }
+        };
         Arc::new(Program {
             id: PROGRAMS.fetch_add(1, Relaxed),
             text: CString::new(text).unwrap_or_default(),
+            digest,
+            identities,
             author,
-            label: ProgramLabel::of(text),
+            label,
             kernels: source.signatures().into(),
             source,
             hints: [const { AtomicU32::new(0) }; 64],
         })
     }
 
-    /// With their positions. It leaves out the empty kernel that Halide puts in every module.
+    /// Only those of Halide's kernels that can be lowered have that.
+    pub(super) fn canonical(&self, kernel: usize) -> Option<&Canonical> {
+        self.note_reading()?[kernel].as_ref()
+    }
+
+    pub(super) fn identity(&self, kernel: usize) -> Option<&Identity> {
+        Some(&self.canonical(kernel)?.identity)
+    }
+
+    /// Leaves a note of what has been read in the cache, unless that is where it came from. Gives the
+    /// identities, which are part of it.
+    pub(super) fn note_reading(&self) -> Option<&[Option<Canonical>]> {
+        let work_out = || {
+            let surroundings = Sha256::new_with_prefix(self.source.surroundings());
+            let identify = |at| {
+                let text = self.source.canonical_text(at).ok()?;
+                let identity = surroundings.clone().chain_update(text).finalize().into();
+                Some(Canonical { identity, order: self.source.canonical_order(at).ok()? })
+            };
+            let identities = (0..self.kernels.len()).map(identify).collect();
+            let reading = Reading { summary: self.source.summary().clone(), identities };
+            cache::store_note(&key_of_reading(&self.digest), &reading);
+            reading.identities
+        };
+        self.source.is_halides().then(|| &self.identities.get_or_init(work_out)[..])
+    }
+
+    /// The name of a kernel in a module of these kernels.
+    pub(super) fn symbol(&self, kernels: &[usize], kernel: usize, form: &Form) -> String {
+        match form.suits_a_whole_pipeline() {
+            true => self.kernels[kernel].name.to_string_lossy().into(),
+            false => rewritten_name(kernels, kernel),
+        }
+    }
+
+    /// The empty kernel that Halide puts in every module is not.
+    pub(super) fn is_working(&self, kernel: usize) -> bool {
+        !self.kernels[kernel].memory.is_empty()
+    }
+
+    /// With their positions.
     pub(super) fn working_kernels(&self) -> impl Iterator<Item = (usize, &Signature)> {
-        self.kernels.iter().enumerate().filter(|(_, kernel)| !kernel.memory.is_empty())
+        self.kernels.iter().enumerate().filter(|&(at, _)| self.is_working(at))
     }
 
     /// The kernel whose name `is_named` accepts, where that name is at `address`.

@@ -1,20 +1,16 @@
 //! What the tuner can ask of one kernel on one device.
 
 use super::build::{Build, Instance, instantiate};
-use super::compiler::{Contents, Loaded};
-use super::program::Program;
-use super::support::Support;
+use super::compiler::Loaded;
+use super::program::{Canonical, Identity, Program};
 use crate::error::Result;
 use crate::runtime::diagnostics::stats::STATS;
 use crate::ze::Module;
-use halide_ze_compiler::{Extra, Form, Knowledge, Launch, Mapping, Processor, Tuning};
+use halide_ze_compiler::{Extra, Form, Knowledge, Launch, Processor, Tuning};
 use sha2::{Digest, Sha256};
 use std::borrow::Cow;
 use std::sync::Arc;
 use ze_sys::ZE_MODULE_FORMAT_NATIVE;
-
-/// Kernels with the same identity compile alike in every form, whatever their names and pipelines.
-pub type Identity = [u8; 32];
 
 #[derive(Clone)]
 pub struct Tunable {
@@ -43,14 +39,9 @@ impl Tunable {
 
     /// Nothing, for a kernel that can have no other form.
     pub fn identity(&self) -> Option<Identity> {
-        let (source, gpu) = (&self.program.source, self.build.gpu());
-        let kernel = source.canonical_text(self.index).ok()?;
-        // A module for a kernel that stands alone, without that kernel, is what surrounds it.
-        let alone = Form { mapping: Mapping::Split, ..Form::default() };
-        let abilities = Support::of(&self.program, self.index, gpu).abilities(gpu);
-        let surroundings = source.module(&[], &alone, abilities).ok()?.text;
-        let parts = [self.build.compiler.options.as_str(), &surroundings, &kernel];
-        Some(Sha256::digest(parts.join("\0")).into())
+        let Canonical { identity, order } = self.program.canonical(self.index)?;
+        let kernel = Sha256::new_with_prefix(identity).chain_update(format!("{order:?}"));
+        Some(kernel.chain_update(&self.build.compiler.options).finalize().into())
     }
 
     pub fn tunings(&self, at: &Launch, processor: Processor, knowledge: Knowledge) -> Vec<Tuning> {
@@ -62,9 +53,8 @@ impl Tunable {
     }
 
     pub fn compile(&self, form: &Form) -> Result<Variant> {
-        let loaded =
-            self.build.compiler.module(&self.program, Contents::Alone(self.index), form)?;
-        let instance = instantiate(&loaded, &self.program, self.index, form)?;
+        let loaded = self.build.compiler.alone(&self.program, self.index, form)?;
+        let instance = instantiate(&loaded, &self.program)?;
         Ok(Variant { instance: Arc::new(instance), module: loaded.module })
     }
 
@@ -74,7 +64,14 @@ impl Tunable {
         let module =
             Module::create(context, ZE_MODULE_FORMAT_NATIVE, binary, c"", &mut String::new())?;
         STATS.modules_from_cache.add(1);
-        let loaded = Loaded { module, extras: extras.into(), name: "stored".into() };
-        instantiate(&loaded, &self.program, self.index, form).map(Arc::new)
+        let symbol = self.program.symbol(&[self.index], self.index, form);
+        let loaded = Loaded {
+            module,
+            symbol,
+            positions: Vec::new(),
+            extras: extras.into(),
+            name: "stored".into(),
+        };
+        instantiate(&loaded, &self.program).map(Arc::new)
     }
 }

@@ -1,6 +1,5 @@
 //! The thread that holds a device's contests while the program runs on. It lives only while one is due.
 
-use super::contest::COMPILER_STACK;
 use super::pacing::{Interrupt, Pacing};
 use super::record::{Order, Record};
 use super::sample::Sample;
@@ -8,6 +7,7 @@ use super::scratch::{Scratch, TrialStream, check_room};
 use super::site::Scope;
 use super::workplace::Workplace;
 use crate::error::{Result, fail};
+use crate::runtime::kernel::COMPILER_STACK;
 use crate::runtime::state;
 use crate::{lock, os};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};

@@ -6,16 +6,14 @@ use super::sample::Sample;
 use super::verdict::{Winner, fit};
 use super::workplace::Workplace;
 use crate::error::{Error, Result, failure};
-use crate::runtime::kernel::{Launchable, Variant};
+use crate::runtime::kernel::{Launchable, Variant, side_by_side};
 use halide_ze_abi::halide_ze_cause_t::*;
 use halide_ze_compiler::{Knowledge, Processor, Tuning};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-/// Compilers recurse deeply, and are written for the stack of a main thread.
-pub const COMPILER_STACK: usize = 16 << 20;
 /// A form wins only if it takes at most this part of the time that the launch takes now.
 const MARGIN: f64 = 0.95;
 /// Each form is timed up to this often, and its least time counts.
@@ -145,7 +143,7 @@ impl Contest<'_> {
     /// Each form, with the time that it took. A launch that waits gets the help of all cores.
     fn compile_all(&self, tunings: &[Arc<Tuning>]) -> Vec<Result<(Variant, Duration)>> {
         let (kernel, site, pacing) = (&self.sample.kernel, &self.sample.site, self.pacing);
-        let compile = |tuning| {
+        let compile = |tuning: &Arc<Tuning>| {
             pacing.check()?;
             let start = Instant::now();
             contained(|| kernel.compile(&site.form(tuning))).map(|it| (it, start.elapsed()))
@@ -154,22 +152,7 @@ impl Contest<'_> {
             Pacing::Hurried => thread::available_parallelism().map_or(1, usize::from),
             Pacing::InBackground(_) => 1,
         };
-        let results: Vec<_> = tunings.iter().map(|_| OnceLock::new()).collect();
-        let compile_share = |first| {
-            for (tuning, result) in tunings.iter().zip(&results).skip(first).step_by(threads) {
-                result.get_or_init(|| compile(tuning));
-            }
-        };
-        thread::scope(|scope| {
-            for first in 1..threads.min(tunings.len()) {
-                let helper = thread::Builder::new().stack_size(COMPILER_STACK);
-                // What a thread that cannot be started leaves undone is done below.
-                let _ = helper.spawn_scoped(scope, move || compile_share(first));
-            }
-            compile_share(0);
-        });
-        let results = results.into_iter().map(OnceLock::into_inner).zip(tunings);
-        results.map(|(result, tuning)| result.unwrap_or_else(|| compile(tuning))).collect()
+        side_by_side(tunings, threads, compile)
     }
 
     fn admit(

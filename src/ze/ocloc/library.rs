@@ -72,7 +72,8 @@ impl Library {
     }
 
     pub fn run(&self, command: &[&CStr], source: &CStr) -> Outputs {
-        // ocloc swaps the process's signal handlers while it works.
+        // While it works, ocloc swaps the process's handlers of SIGSEGV and SIGILL for one that jumps
+        // through a single static buffer (`SafetyGuardLinux`).
         static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
         let _turn = crate::lock(&ONE_AT_A_TIME);
         let _muted = (!self.is_quiet()).then(muted_stdout::mute_this_thread);

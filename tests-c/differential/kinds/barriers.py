@@ -1,4 +1,7 @@
-"""Barriers that lack a fence. A CPU device orders all memory anyway, so the text is checked."""
+"""Barriers that lack a fence. A CPU device orders all memory anyway, so the text is checked.
+
+The fence belongs on the first barrier after the store.
+"""
 
 import halide as hl
 
@@ -20,22 +23,22 @@ def nested(inner_memory, outer_memory, gpu, channels=3):
     return output
 
 
-@case([64, 16], fences=(NONE, NONE, LOCAL))
+@case([64, 16], fences=(NONE, LOCAL, NONE))
 def shared_after_registers(gpu):
     return nested(Memory.Register, Memory.GPUShared, gpu)
 
 
-@case([64, 16], fences=(NONE, NONE, GLOBAL))
+@case([64, 16], fences=(NONE, GLOBAL, NONE))
 def heap_after_registers(gpu):
     return nested(Memory.Register, Memory.Heap, gpu)
 
 
-@case([64, 16], fences=(LOCAL, NONE, GLOBAL))
+@case([64, 16], fences=(LOCAL, GLOBAL, NONE))
 def heap_after_shared(gpu):
     return nested(Memory.GPUShared, Memory.Heap, gpu, parameter("channels"))
 
 
-@case([64, 16], fences=(GLOBAL, NONE, LOCAL))
+@case([64, 16], fences=(GLOBAL, LOCAL, NONE))
 def shared_after_heap(gpu):
     return nested(Memory.Heap, Memory.GPUShared, gpu, parameter("channels"))
 

@@ -32,6 +32,34 @@ def conditions_lane_by_lane(count, lanes, combine, gpu):
     return result(count(combine(n < 40, n > 9, n)), gpu, lanes)
 
 
+@case([32])
+def conditions_lane_by_lane_in_a_reduction(gpu):
+    """The text compiles, and counts true as -1."""
+    n, r = noise("int16", [32, 8], 64), hl.RDom([(0, 8)])
+    count = func("count", x, 0)
+    count[x] += hl.i32(hl.u8(n[x, r.x] < 40) + hl.u8(n[x, r.x] > 9))
+    if gpu:
+        in_rows(count.compute_root())
+        count.update().gpu_tile(x, block, thread, 8).atomic().vectorize(r.x, 4)
+    return result(count[x], gpu)
+
+
+@case([32])
+def own_negated_condition(gpu):
+    """It is written as Halide's masks are, and must stay -1."""
+    bits, n = noise("int32", [40]), noise("int32", [32], name="n")
+    counts = func("counts", (c, x), hl.popcount(bits[x + c] & -hl.i32(n[x] < 50)))
+    if gpu:
+        counts.compute_root().bound(c, 0, 4).vectorize(c).gpu_tile(x, block, thread, 8)
+    return result(counts[0, x] + counts[3, x], gpu)
+
+
+@case([64])
+def bool_sum(gpu):
+    n = noise("int16", [64], 64)[x]
+    return result(hl.i32((n < 40) + (n > 9)), gpu)
+
+
 @case([256], {"8_lanes": [8], "16_lanes": [16]})
 def division_by_a_reused_parameter(lanes, gpu):
     """The divisor is broadcast at two widths, and each division needs a guard against zero."""

@@ -41,13 +41,22 @@ def same_step_three_times(gpu):
     return through_texture(texels, gpu)
 
 
-@case([32, 8], owed=Owed.VALUES_OR_MESSAGE, words=("texels",))
+@case([32, 8])
 def tuple_read_after_a_store(gpu):
     """The second store of a step needs the old texel, and the next step needs the new one."""
     pixels, r = noise("int32", [32, 8, 3]), hl.RDom([(0, 3)])
     texels = func("texels", (x, y), (1, 2))
     first, second = texels[x, y][0], texels[x, y][1]
     texels[x, y] = (second + pixels[x, y, r.x], first + second)
+    return through_texture(texels, gpu)
+
+
+@case([32, 8])
+def tuple_swap(gpu):
+    """Halide adds the 1 after the first store, to the texel of before it."""
+    pixels, r = noise("int32", [32, 8, 3]), hl.RDom([(0, 3)])
+    texels = func("texels", (x, y), (x, y))
+    texels[x, y] = (texels[x, y][1] + pixels[x, y, r.x], texels[x, y][0] + 1)
     return through_texture(texels, gpu)
 
 

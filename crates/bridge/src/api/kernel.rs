@@ -7,11 +7,14 @@ use crate::objects::module::Module;
 use crate::objects::{handles, kind};
 use crate::result::Result;
 use std::ffi::c_void;
+use std::sync::atomic::Ordering::Relaxed;
 use ze_sys::*;
 
 pub fn zeKernelCreate(module: Handle, desc: In<ze_kernel_desc_t>, out: Out<Handle>) -> Result {
     let name = desc.member(|desc| desc.pKernelName)?;
-    out.set(handles::insert(Kernel::new(handles::get::<Module>(module)?, name.text())?))
+    let module = handles::get::<Module>(module)?;
+    module.is_used.store(true, Relaxed);
+    out.set(handles::insert(Kernel::new(module, name.text())?))
 }
 
 pub fn zeKernelDestroy(kernel: Handle) -> Result {

@@ -1,7 +1,6 @@
 //! Modules and their build logs.
 
 use crate::argument::{In, Out};
-use crate::cl::*;
 use crate::objects::device::Context;
 use crate::objects::handles;
 use crate::objects::module::{BuildLog, Module, build};
@@ -36,12 +35,7 @@ pub fn zeModuleDestroy(module: Handle) -> Result {
 }
 
 pub fn zeModuleGetNativeBinary(module: Handle, size: Out<usize>, out: Out<u8>) -> Result {
-    let module = handles::get::<Module>(module)?;
-    let binaries = cl3::program::get_program_info(module.program.raw(), CL_PROGRAM_BINARIES);
-    let entries = module.parameters.iter().map(|(name, kinds)| format!("{name}:{kinds} "));
-    let mut native = (entries.collect::<String>() + "\n").into_bytes();
-    native.extend(binaries.map_err(status)?.to_vec_vec_uchar().concat());
-    out.list(size, &native)
+    out.list(size, &handles::get::<Module>(module)?.native_binary()?)
 }
 
 pub fn zeModuleBuildLogDestroy(log: Handle) -> Result {

@@ -2,6 +2,9 @@
 //!
 //! A native binary is one line that lists each kernel's parameter kinds, then OpenCL's binary.
 //! OpenCL needs to be told which arguments are pointers, and keeps no such record in a binary.
+//!
+//! To give its binary, PoCL compiles every kernel, and then again at its launch. So until a module is
+//! used, its source stands in for that binary, and PoCL's own cache makes it quick to build again.
 
 use super::device::Device;
 use super::{kind, spirv};
@@ -9,12 +12,35 @@ use crate::cl::{self, *};
 use crate::result::Result;
 use std::collections::BTreeMap;
 use std::ffi::CString;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use ze_sys::*;
+
+const SOURCE_MARK: &[u8] = b"OpenCL C\0";
 
 pub struct Module {
     pub device: &'static Device,
     pub program: Program,
     pub parameters: BTreeMap<String, String>,
+    /// The mark and the source, on PoCL.
+    stand_in: Option<Vec<u8>>,
+    /// Whether a kernel has been created from it.
+    pub is_used: AtomicBool,
+}
+
+impl Module {
+    pub fn native_binary(&self) -> Result<Vec<u8>> {
+        let entries = self.parameters.iter().map(|(name, kinds)| format!("{name}:{kinds} "));
+        let mut native = (entries.collect::<String>() + "\n").into_bytes();
+        match self.stand_in.as_ref().filter(|_| !self.is_used.load(Relaxed)) {
+            Some(source) => native.extend(source),
+            None => {
+                let binaries =
+                    cl3::program::get_program_info(self.program.raw(), CL_PROGRAM_BINARIES);
+                native.extend(binaries.map_err(status)?.to_vec_vec_uchar().concat());
+            }
+        }
+        Ok(native)
+    }
 }
 
 pub struct BuildLog(pub CString);
@@ -65,11 +91,15 @@ pub fn build(
     }
     let context = device.context()?.raw();
     let ids = [device.id()];
-    let mut parameters = None;
+    let (mut parameters, mut stand_in) = (None, None);
+    let from_source = |source| {
+        let source = String::from_utf8_lossy(source);
+        cl3::program::create_program_with_source(context, &[source.trim_end_matches('\0')])
+    };
     let program = Program::new(match format {
         ZE_MODULE_FORMAT_OCLC if device.traits.takes_source => {
-            let source = String::from_utf8_lossy(input);
-            cl3::program::create_program_with_source(context, &[source.trim_end_matches('\0')])
+            stand_in = device.is_pocl.then(|| [SOURCE_MARK, input].concat());
+            from_source(input)
         }
         ZE_MODULE_FORMAT_IL_SPIRV => {
             parameters = Some(spirv::parameters(input).ok_or(Status::ERROR_INVALID_ARGUMENT)?);
@@ -79,8 +109,13 @@ pub fn build(
             let (listed, binary) =
                 split_native(input).ok_or(Status::ERROR_INVALID_NATIVE_BINARY)?;
             parameters = Some(listed);
-            // SAFETY: the context is live and was made for this device.
-            unsafe { cl3::program::create_program_with_binary(context, &ids, &[binary]) }
+            match binary.strip_prefix(SOURCE_MARK) {
+                Some(source) => from_source(source),
+                // SAFETY: the context is live and was made for this device.
+                None => unsafe {
+                    cl3::program::create_program_with_binary(context, &ids, &[binary])
+                },
+            }
         }
         _ => return Err(Status::ERROR_INVALID_ENUMERATION),
     })?;
@@ -93,5 +128,5 @@ pub fn build(
     *log = text.map(String::from).unwrap_or_default();
     built.map_err(status)?;
     let parameters = parameters.map_or_else(|| query_parameters(&program), Ok)?;
-    Ok(Module { device, program, parameters })
+    Ok(Module { device, program, parameters, stand_in, is_used: false.into() })
 }

@@ -133,5 +133,9 @@ fn two_kernels_of_one_name_must_not_run() {
 fn kernels_that_differ_only_in_names_have_one_canonical_text() {
     let canonical = |text: &str| read(text).canonical_text(0).unwrap();
     assert_eq!(canonical(BLUR), canonical(&BLUR.replace("_1", "_77").replace("_out", "_blur__3")));
+    let (input, output) = (" SPACE const float *restrict _in,\n", " SPACE float *restrict _out,\n");
+    let swapped = BLUR.replace(&[input, output].concat(), &[output, input].concat());
+    assert_eq!(canonical(BLUR), canonical(&swapped));
+    assert_eq!(read(&swapped).canonical_order(0).unwrap(), [1, 0, 5, 2, 3, 4]);
     assert_ne!(canonical(BLUR), canonical(&BLUR.replace("[0],1", "[0],2")));
 }
