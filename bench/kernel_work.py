@@ -90,7 +90,7 @@ class Subject:
     ) -> tuple[list[Counted], list[Counted]]:
         """Each launch as Halide wrote it, and the best of so many forms: no spill, then fewest slots."""
         before = self.count(simulation, library, family, {"HL_ZE_TUNE": "off"})
-        modes = [f"force:{seed}" for seed in range(forms)]
+        modes = [f"force-offered:{rank}" for rank in range(forms)]
         others = [self.count(simulation, library, family, {"HL_ZE_TUNE": mode}) for mode in modes]
         after = [
             min(launches, key=lambda each: (each.spill_bytes, each.slots))
@@ -134,7 +134,9 @@ def main() -> None:
     parser.add_argument("pixels", type=int, help="what to divide the counts by")
     parser.add_argument("command", nargs="+", help="a program that calls its pipeline once")
     parser.add_argument("--family", action="append", choices=compiler.REGISTER_BYTES)
-    parser.add_argument("--forms", type=int, default=FORMS, help="how many to draw for each kernel")
+    parser.add_argument(
+        "--forms", type=int, default=FORMS, help="how many of the tuner's candidates to count"
+    )
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         simulation = Simulation(arguments.packages, Path(folder))

@@ -47,7 +47,7 @@ def make_parser() -> argparse.ArgumentParser:
         "--forms",
         type=int,
         default=kernel_work.FORMS,
-        help="with --intel, how many to draw for each kernel",
+        help="with --intel, how many of the tuner's candidates to count",
     )
     parser.add_argument("--stages", action="store_true", help="with --intel, count each stage too")
     parser.add_argument("--seconds", type=float, default=1, help="of rounds for each row")
