@@ -11,6 +11,8 @@
 /// cbindgen:ignore
 mod abi;
 /// cbindgen:ignore
+mod digest;
+/// cbindgen:ignore
 mod environment;
 /// cbindgen:ignore
 mod error;

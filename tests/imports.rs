@@ -19,6 +19,7 @@ const LIBRARY: Layers = &[
             &["memory"],
             &["kernel"],
             &["tuner"],
+            &["reports"],
             &["device"],
             &["pinned"],
             &["transfer"],

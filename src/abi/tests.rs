@@ -53,6 +53,7 @@ fn layouts_match_halides_headers() {
     expect("halide_buffer_flag_device_dirty", DEVICE_DIRTY as i64);
     expect("halide_type_int", TYPE_INT.into());
     expect("halide_type_uint", TYPE_UINT.into());
+    expect("halide_type_bfloat", TYPE_BFLOAT.into());
     expect("halide_type_float", TYPE_FLOAT.into());
 
     let file = tempfile::Builder::new().suffix(".cpp").tempfile().unwrap();

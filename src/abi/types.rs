@@ -4,8 +4,8 @@ use std::ffi::{c_int, c_void};
 use std::ptr::NonNull;
 
 pub use halide_ze_abi::{
-    DEVICE_DIRTY, HOST_DIRTY, TYPE_FLOAT, TYPE_INT, TYPE_UINT, halide_buffer_t, halide_dimension_t,
-    halide_type_t,
+    DEVICE_DIRTY, HOST_DIRTY, TYPE_BFLOAT, TYPE_FLOAT, TYPE_INT, TYPE_UINT, halide_buffer_t,
+    halide_dimension_t, halide_type_t,
 };
 
 /// A `halide_buffer_t *` from the application. It is valid during the call that brought it, with the

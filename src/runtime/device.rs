@@ -2,9 +2,11 @@
 
 use super::kernel::Modules;
 use super::memory::{Block, Lifespan, Pool, Shape, Slab, Staging};
+use super::reports::Reports;
 use super::submit::{Scheduler, StreamId, Streams};
 use super::tuner::Tuner;
 use crate::error::Result;
+use crate::settings::SETTINGS;
 use crate::ze::{Context, Gpu, Memory, Owner, unless_gone};
 use std::cell::Cell;
 use std::ops::{Deref, Range};
@@ -16,6 +18,7 @@ pub struct Device {
     pub pool: Pool,
     pub staging: Staging,
     pub modules: Modules,
+    pub reports: Reports,
     pub tuner: Tuner,
 }
 
@@ -26,7 +29,7 @@ impl Device {
         let pool = Pool::new(&scheduler);
         let staging = Staging::new(&scheduler);
         let tuner = Tuner::new(&scheduler);
-        Arc::new(Device { scheduler, pool, staging, tuner, modules })
+        Arc::new(Device { scheduler, pool, staging, tuner, modules, reports: Reports::default() })
     }
 
     pub fn context(&self) -> &Arc<Context> {
@@ -44,6 +47,12 @@ impl Device {
 
     pub fn is_lost(&self) -> bool {
         self.context().is_lost()
+    }
+
+    /// For the end of a wait. It fails, once, if a checked launch that has ended made a bad access.
+    #[inline]
+    pub fn check_reports(&self) -> Result {
+        if SETTINGS.check { self.reports.check(&self.scheduler, &self.pool) } else { Ok(()) }
     }
 
     pub fn allocate(
@@ -84,6 +93,9 @@ impl Device {
         if self.is_lost() {
             self.scheduler.abandon();
         }
+        if let Err(error) = self.check_reports() {
+            log::error!("{error}");
+        }
         self.modules.clear();
         unless_gone(self.scheduler.release(may_stop));
         self.pool.empty();
@@ -107,6 +119,11 @@ pub struct OwnedBlock {
 }
 
 impl OwnedBlock {
+    /// The caller has to free it in the device's pool.
+    pub fn into_block(mut self) -> Box<Block> {
+        self.block.take().expect("present until dropped")
+    }
+
     pub fn is_on(&self, device: &Device) -> bool {
         std::ptr::eq(&*self.device, device)
     }
@@ -184,6 +201,7 @@ impl Queue {
     pub fn sync(&self) -> Result {
         let stream = self.stream;
         let streams = if stream.is_created() { Streams::Only } else { Streams::AllFrom };
-        self.device.scheduler.finish(streams(stream))
+        self.device.scheduler.finish(streams(stream))?;
+        self.device.check_reports()
     }
 }

@@ -7,6 +7,7 @@
 //! | [`memory`] | Blocks, the pool and staging memory |
 //! | [`kernel`] | Programs, their modules on a device, and the disk cache |
 //! | [`tuner`] | Finds the quickest form of each kernel |
+//! | [`reports`] | What checked launches have found |
 //! | [`device`] | The scheduler, memory, modules and tuner of one context |
 //! | [`pinned`] | Host memory that a device knows |
 //! | [`transfer`] | Carries out a copy's plan |
@@ -27,6 +28,7 @@ pub mod lifecycle;
 pub mod memory;
 pub mod pinned;
 pub mod pipeline;
+pub mod reports;
 pub mod state;
 pub mod submit;
 #[cfg(test)]

@@ -196,11 +196,17 @@ pub struct ImageShape {
     pub extent: [u32; 3],
     /// A `ze_image_format_type_t`.
     pub format: u32,
-    /// 1, 2 or 4.
+    /// 1, 2, 4 or 8.
     pub pixel_bytes: u8,
 }
 
 impl ImageShape {
+    /// Whether the device has such images.
+    pub fn suits(&self, gpu: &super::Gpu) -> bool {
+        let limit = gpu.max_image[usize::from(self.rank) - 1];
+        self.pixel_bytes <= 4 && self.extent.iter().all(|&side| side <= limit)
+    }
+
     pub fn bytes(&self) -> u64 {
         self.extent
             .iter()

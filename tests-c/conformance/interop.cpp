@@ -67,7 +67,9 @@ TEST(interop_adopts_a_context_and_its_list, "table our_generic_layer") {
     const halide_ze_stats_t after = stats();
     CHECK_EQ(after.launches - before.launches, 2);
     CHECK_FAST(after.host_waits == before.host_waits);
-    CHECK(after.copy_commands == before.copy_commands && after.driver_allocations == before.driver_allocations);
+    CHECK(after.copy_commands == before.copy_commands);
+    // A checked launch allocates its report.
+    CHECK(after.driver_allocations == before.driver_allocations || setting("HL_ZE_CHECK") == "1");
     CHECK_VALUES(all_are(client->on_host, 7));
 
     // The table and a device-dirty result outlive the context that they were made in.

@@ -48,7 +48,8 @@ TEST(pipelines_stay_on_the_fast_path, "both_fronts") {
     // The first call builds the pipeline, in at most eight parts, and no later one builds anything.
     const auto modules = [](const halide_ze_stats_t &at) { return at.modules_compiled + at.modules_from_cache; };
     CHECK(modules(first) > modules(before));
-    CHECK(modules(first) - modules(before) <= 8u);
+    // A checked kernel is compiled alone.
+    CHECK(modules(first) - modules(before) <= 8u + (setting("HL_ZE_CHECK") == "1" ? 16 : 0));
     CHECK_EQ(modules(last), modules(first));
 }
 

@@ -134,7 +134,9 @@ TEST(runtimes_share_the_reuse_switch, "both_fronts") {
     CHECK(released == 1 && stats().pooled_bytes == 0 && !halide_can_reuse_device_allocations(nullptr));
     Buffer<uint16_t> input = noise<uint16_t>(1, 64, 64), got(64, 64), wanted(64, 64);
     OK(chain_cpu(input, 1, wanted));
-    CHECK_EQ(GROWTH(driver_frees, OK(chain(input, 1, got))), 15);
+    const int64_t frees = GROWTH(driver_frees, OK(chain(input, 1, got)));
+    // A checked launch frees its report too.
+    CHECK(setting("HL_ZE_CHECK") == "1" ? frees >= 15 : frees == 15);
     CHECK_VALUES(same(got, wanted));
     OK(halide_reuse_device_allocations(nullptr, true));
 }

@@ -82,9 +82,24 @@ def test_a_double_kernel_fails_only_when_it_is_launched(version, front):
 
 @pytest.mark.parametrize("front", FRONTS)
 def test_too_much_local_memory_gives_the_figure_and_the_limit(front):
-    text = refused("whole_rows:5:20000", front=front)
+    text = refused("whole_rows:5:20000", front=front, HL_ZE_REPAIR=0)
     assert "80000 bytes of local memory are over the device's limit of 65536" in text
     assert ("CL_OUT_OF_RESOURCES" in text) == (front == "preloaded")
+
+
+@pytest.mark.parametrize("front", FRONTS)
+@pytest.mark.parametrize("version", VERSIONS)
+def test_too_much_local_memory_runs_folded_with_one_warning(version, front):
+    result = right("whole_rows:5:20000", "whole_rows:5:20001", version=version, front=front)
+    [warning] = re.findall("warning: .*", result.stderr)
+    assert re.search("stage f.* more shared memory than the device's 65536 bytes", warning)
+    assert fitted(result) == (0, 2)
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_checked_forms_find_nothing_in_right_pipelines(version):
+    result = right("odd_sides", "product", "histogram", version=version, HL_ZE_CHECK=1)
+    assert "warning" not in result.stderr and min(fitted(result)) > 0
 
 
 @pytest.mark.parametrize("setting", [{"HL_ZE_REPAIR": 0}, {"HL_ZE_SAFE": 1}])

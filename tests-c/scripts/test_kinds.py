@@ -21,6 +21,21 @@ def test_right_pipelines_that_look_like_wrong_ones_get_no_message():
     assert passed.endswith("\n5 passed\n")
 
 
+def test_a_blocks_memory_is_repaired_or_the_launch_fails():
+    cases = "place_reused_(by|within)|slices_for|of_a_neighbour|double_constant/"
+    assert kinds(cases, **PRELOAD).endswith("\n5 passed\n")
+
+
+def test_what_the_device_lacks_runs_in_global_memory_also_checked():
+    cases = "two_tables|with_atomics|uploaded_and_larger"
+    assert kinds(cases, HL_ZE_CHECK=1, **PRELOAD).endswith("\n3 passed\n")
+    kinds("no_format|bfloat16", "--linked", BUILD / "lib/libhalide_ze.a")
+
+
+def test_the_check_names_each_mistake():
+    assert kinds("mistakes/", HL_ZE_CHECK=1, **PRELOAD).endswith("\n8 passed\n")
+
+
 def test_fences_reach_intels_machine_code():
     intel = ["--intel", f"{os.environ['TOOLS_DIR']}/intel-22"] if SIMULATED_STACKS else []
     kinds("barriers/(two_stages|shared_after_registers|heap_after_shared)", *intel, **PRELOAD)

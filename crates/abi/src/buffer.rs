@@ -8,6 +8,7 @@ pub const DEVICE_DIRTY: u64 = 2;
 pub const TYPE_INT: u8 = 0;
 pub const TYPE_UINT: u8 = 1;
 pub const TYPE_FLOAT: u8 = 2;
+pub const TYPE_BFLOAT: u8 = 4;
 
 #[repr(C)]
 #[derive(Clone, Copy)]

@@ -1,8 +1,10 @@
 //! The forms of a kernel. A form is a value: it says which passes run, and with what settings.
 
+use crate::check::check;
 use crate::ir::{Kernel, Space, remove_dead_code, verified};
 use crate::optimise::{Buffers, Tuning, optimise};
 use crate::reshape;
+use crate::storage::{Storage, share_arrays, shared_to_slices, spread_heap, textures_to_buffers};
 use crate::unsupported::Result;
 use std::sync::Arc;
 
@@ -13,6 +15,9 @@ pub struct Form {
     /// A buffer is less aligned than the vectors that the kernel moves.
     pub unaligned: bool,
     pub mapping: Mapping,
+    /// It makes no access out of bounds, and reports one that it skips.
+    pub checked: bool,
+    pub storage: Storage,
 }
 
 /// Which of the device's work-items does the work of which of Halide's.
@@ -31,7 +36,12 @@ impl Form {
     /// Whether all of a pipeline's kernels can share a module of this form. In any other, a kernel is
     /// compiled alone.
     pub fn suits_a_whole_pipeline(&self) -> bool {
-        self.mapping == Mapping::OneToOne
+        self.mapping == Mapping::OneToOne && !self.needs_provisions()
+    }
+
+    /// Whether a launch needs memory or arguments beyond those that Halide's grid gives.
+    pub fn needs_provisions(&self) -> bool {
+        self.checked || !self.storage.is_halides()
     }
 
     /// The words that tell it from the plainest form, as in `fold4` and `unaligned`.
@@ -42,11 +52,34 @@ impl Form {
             Mapping::Fold { roles } => Some(format!("fold{roles}")),
             Mapping::Tuned(tuning) => Some(tuning.to_string()),
         };
-        mapping.into_iter().chain(self.unaligned.then(|| "unaligned".into())).collect()
+        let words = mapping.into_iter().chain(self.unaligned.then(|| "unaligned".into()));
+        words.chain(self.checked.then(|| "checked".into())).chain(self.storage.words()).collect()
     }
 
-    /// Runs the passes, in their order.
-    pub(crate) fn apply(&self, mut kernel: Kernel) -> Result<Kernel> {
+    /// Runs the passes, in their order. Those after the check only say where a memory is, which hides
+    /// its bounds.
+    pub(crate) fn apply(&self, kernel: Kernel) -> Result<Kernel> {
+        let mut kernel = self.mapped(kernel)?;
+        if self.checked {
+            kernel = verified(check(kernel).0);
+        }
+        if !self.storage.dense_textures.is_empty() {
+            kernel = verified(textures_to_buffers(kernel, &self.storage.dense_textures)?);
+        }
+        if self.storage.in_slices {
+            kernel = verified(shared_to_slices(kernel)?);
+        }
+        if self.needs_provisions() {
+            remove_dead_code(&mut kernel);
+        }
+        Ok(kernel)
+    }
+
+    /// Runs the passes before the check.
+    pub(crate) fn mapped(&self, mut kernel: Kernel) -> Result<Kernel> {
+        if !self.storage.shared_arrays.is_empty() {
+            kernel = verified(share_arrays(kernel, &self.storage.shared_arrays)?);
+        }
         if self.unaligned {
             kernel = verified(distrust_buffers(kernel));
         }
@@ -59,6 +92,9 @@ impl Form {
             }
             Mapping::Tuned(tuning) => optimise(kernel, tuning, Buffers::Aligned)?,
         });
+        if let Some(position) = self.storage.spread_heap {
+            kernel = verified(spread_heap(kernel, position));
+        }
         remove_dead_code(&mut kernel);
         Ok(verified(kernel))
     }

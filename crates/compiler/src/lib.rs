@@ -9,30 +9,38 @@
 
 #![forbid(unsafe_code)]
 
+mod check;
 mod form;
+mod inspect;
 mod interval;
 pub mod ir;
 mod lower;
 mod optimise;
 mod outline;
+mod precision;
 mod print;
+mod rehearsal;
 mod repair;
 mod repair_kind;
 mod reshape;
 pub mod signature;
 mod source;
+mod storage;
 mod summary;
 mod syntax;
 pub mod types;
 mod unsupported;
 
+pub use check::{BadAccess, Report};
 pub use form::{Form, Mapping};
 pub use interval::Interval;
 pub use ir::Extra;
 pub use lower::read_back;
 pub use optimise::{DeviceGrid, Knowledge, Launch, Processor, Tuning};
+pub use rehearsal::{Habits, Hazard, Script, ShortHeap, Verdict};
 pub use repair_kind::RepairKind;
 pub use reshape::{GroupRewrite, LaunchShape, MAX_ROLES};
 pub use source::{Abilities, Liberty, ModuleText, ONLY_KERNEL, Repair, Source, rewritten_name};
+pub use storage::{Storage, WIDEST_ALIGNMENT};
 pub use summary::{Summary, VERSION};
 pub use unsupported::Unsupported;

@@ -33,6 +33,7 @@ pub fn print(kernel: &Kernel, name: &str) -> String {
         numbers: vec![0; kernel.values().len()],
         memory_numbers: vec![0; kernel.memories().len()],
         names_given: 0,
+        has_barrier: kernel.body.iter().any(Statement::has_barrier),
         prefetches: false,
         underaligned: BTreeSet::new(),
     };
@@ -64,6 +65,7 @@ struct Printer<'a> {
     numbers: Vec<u32>,
     memory_numbers: Vec<u32>,
     names_given: u32,
+    has_barrier: bool,
     prefetches: bool,
     /// The vectors that are moved with less than their own alignment, and that alignment.
     underaligned: BTreeSet<(Numeric, usize)>,
@@ -149,7 +151,9 @@ impl Printer<'_> {
             Parameter::Memory(id) => id,
         };
         let (memory, name) = (&self.kernel[id], self.declare_memory(id));
-        let restrict = if memory.is_restricted { "restrict " } else { "" };
+        // LLVM takes it that no call changes what a `restrict` pointer reaches, not even a barrier.
+        let is_exchanged = !memory.is_read_only && self.has_barrier;
+        let restrict = if memory.is_restricted && !is_exchanged { "restrict " } else { "" };
         match memory.space {
             Space::Texture(rank) if memory.is_read_only => {
                 format!("__read_only image{rank}d_t {name}")

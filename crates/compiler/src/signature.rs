@@ -26,11 +26,31 @@ pub struct Parameter {
     pub kind: Kind,
     /// Whether it is a scalar `int`, as sizes, strides and offsets are.
     pub is_int: bool,
+    /// Whether it is or points to a type of float.
+    pub is_float: bool,
     pub reads: bool,
     pub writes: bool,
     /// The alignment that the kernel assumes of a buffer, and the one that its elements need.
     pub alignment: usize,
     pub element: usize,
+}
+
+impl Parameter {
+    /// Without what Halide puts before the name that the user wrote.
+    pub fn user_name(&self) -> &str {
+        crate::ir::user_name(&self.name)
+    }
+}
+
+/// What a launch has to look into before a kernel runs.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Concerns {
+    /// If not, it has no form but the plainest and the unaligned one.
+    pub is_lowered: bool,
+    /// Whether some launch may have a [verdict](crate::Source::verdict) that is not the default.
+    pub needs_rehearsal: bool,
+    /// The bits of a float to which Halide seems to have rounded a `double` constant.
+    pub rounded_double: Option<u32>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -43,6 +63,7 @@ pub struct Signature {
     pub memory: Vec<usize>,
     pub uses_double: bool,
     pub uses_half: bool,
+    pub concerns: Concerns,
 }
 
 impl Signature {
@@ -140,6 +161,7 @@ fn parameter(declared: &Declaration, usage: Usage, is_shared: bool) -> Parameter
         name: declared.name.into(),
         kind,
         is_int: !ty.is_pointer && ty.numeric() == Some(Scalar::Int.into()),
+        is_float: ty.numeric().is_some_and(|ty| ty.scalar.is_float()),
         reads: !writes || usage.is_updated || usage.mentions > usage.stores,
         writes,
         alignment: element.max(usage.widest),
@@ -172,6 +194,7 @@ fn signature(kernel: &Function, is_halides: bool) -> Option<Signature> {
         memory,
         uses_double: kernel.uses_double,
         uses_half: kernel.uses_half,
+        concerns: Concerns::default(),
     })
 }
 

@@ -127,7 +127,11 @@ impl Source {
         let (kernels, lowered) = module.kernels().map(summarise).unzip();
         let summary =
             Summary { dialect, parts: outline(&module), signatures: signatures(&module), kernels };
-        Source { text: text.into(), summary, lowered }
+        let mut source = Source { text: text.into(), summary, lowered };
+        for at in 0..source.lowered.len() {
+            source.summary.signatures[at].concerns = source.concerns(at);
+        }
+        source
     }
 
     /// Reads nothing. The summary is the one that [this version](crate::VERSION) made of this text.
@@ -175,6 +179,15 @@ impl Source {
     /// Why a kernel cannot be lowered, if it cannot.
     pub fn obstacle(&self, at: usize) -> Option<&Unsupported> {
         self.summary.kernels[at].as_ref().err()
+    }
+
+    /// As it was received.
+    pub(crate) fn text_of(&self, at: usize) -> &str {
+        self.kernel_summary(at).map_or("", |it| it.function.text(&self.text))
+    }
+
+    pub(crate) fn has_repair(&self, at: usize, kind: RepairKind) -> bool {
+        self.kernel_summary(at).is_ok_and(|it| it.repairs.iter().any(|(each, _)| each == kind))
     }
 
     /// Why a kernel must not run even as it was written, if it must not.
@@ -238,7 +251,7 @@ impl Source {
         optimise::any_tuning(self.halides_kernel(at)?, sample, processor, variety)
     }
 
-    fn halides_kernel(&self, at: usize) -> Option<&Kernel> {
+    pub(crate) fn halides_kernel(&self, at: usize) -> Option<&Kernel> {
         self.kernel(at).ok().filter(|_| self.is_halides())
     }
 

@@ -3,6 +3,7 @@
 //! Halide sends one non-blocking copy for each contiguous run and then calls `clFinish`, all from one
 //! thread under its own lock. The runs are only collected, and that `clFinish` makes the real copy.
 
+use super::checks;
 use super::entry::{Events, enter, take_reported_loss, unsupported};
 use super::memory::{Image, dense, find};
 use super::platform::queue_of;
@@ -15,11 +16,12 @@ use crate::plan::copy::Plan;
 use crate::plan::copy::join::Joiner;
 use crate::plan::copy::layout::MAX_BYTES;
 use crate::plan::copy::route::Direction;
-use crate::runtime::buffer::{self, Coverage, Place};
+use crate::runtime::buffer::{self, Coverage, Place, audit};
 use crate::runtime::lifecycle::registry;
 use crate::runtime::submit::{Access, Streams};
 use crate::runtime::transfer::Pace;
 use crate::runtime::{pipeline, state};
+use crate::settings::SETTINGS;
 use std::cell::Cell;
 use std::ffi::c_int;
 use std::mem::ManuallyDrop;
@@ -131,7 +133,9 @@ impl Runs {
                 buffer::read_after_exit(src, dst, plan)?;
             } else {
                 prepare_host_side(route.queue, src, dst, &plan)?;
+                let checked = SETTINGS.check.then(|| plan.clone());
                 buffer::copy_planned(&queue_of(route.queue)?, src, dst, plan, coverage)?;
+                checked.into_iter().for_each(|plan| checks::after_copy(src, dst, plan));
             }
             match (src, dst) {
                 (Place::Host(..), Place::Device(view)) if coverage == Coverage::Whole => {
@@ -264,7 +268,11 @@ unsafe fn copy_image(
             copy::elements(queue, &host, &image, Pace::Blocking).map(drop)
         }),
         Direction::Download => copy::elements(queue, &image, &host, Pace::Blocking).map(drop),
+    }?;
+    if SETTINGS.check {
+        audit::record_copy(mem.view, Plan::plain(memory.address() as i64, 0, memory.size()));
     }
+    Ok(())
 }
 
 /// An image is copied at once. No run is left of it, but the next `clFinish` is still that copy's.

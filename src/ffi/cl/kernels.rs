@@ -7,7 +7,7 @@ use super::programs::{Source, source};
 use super::status::{
     INVALID_ARG_VALUE, INVALID_KERNEL_NAME, INVALID_VALUE, OUT_OF_RESOURCES, SUCCESS,
 };
-use super::{copies, memory};
+use super::{checks, copies, memory};
 use crate::error::{Cause, Error, KernelFault, Result, fail, failure};
 use crate::ffi::common::text::CText;
 use crate::lock;
@@ -18,7 +18,9 @@ use crate::runtime::handles::{Handle, Table};
 use crate::runtime::pipeline::{self, Arguments, Request};
 use crate::runtime::state;
 use crate::runtime::submit::Grid;
+use crate::settings::SETTINGS;
 use std::ffi::c_int;
+use std::ops::Range;
 use std::sync::Arc;
 
 struct Kernel {
@@ -62,6 +64,15 @@ impl Arguments for Kernel {
 
     fn buffer(&self, at: usize) -> Option<ViewId> {
         if let Argument::Memory(view) = self.arguments[at] { Some(view) } else { None }
+    }
+
+    fn span(&self, at: usize) -> Range<i64> {
+        0..self.buffer(at).map_or(0, memory::size_of) as i64
+    }
+
+    /// A memory object has no type.
+    fn is_bfloat16(&self, _: usize) -> bool {
+        false
     }
 
     /// A memory object does not know its buffer's host memory.
@@ -225,8 +236,13 @@ fn launch(queue: u64, kernel: &Kernel, global: [isize; 3], local: [isize; 3]) ->
     copies::flush()?;
     let Source { program, predictor, .. } = &*kernel.source;
     let request = Request { program, index: kernel.index, grid, arguments: kernel };
+    let queue = queue_of(queue)?;
+    if SETTINGS.check {
+        checks::before_launch(&request);
+    }
     // The end of a pipeline cannot be seen from here, and Halide never calls `clFlush`.
-    pipeline::launch_in_unseen_call(&queue_of(queue)?, predictor, &request)
+    pipeline::launch_in_unseen_call(&queue, predictor, &request)?;
+    if SETTINGS.check { checks::after_launch(&queue) } else { Ok(()) }
 }
 
 #[unsafe(export_name = "halide_ze_front_clEnqueueNDRangeKernel")]

@@ -90,6 +90,12 @@ fn decide(mem: u64, found: Mem, context: u64) -> Result<Mem> {
     Ok(decided)
 }
 
+/// The bytes of the memory object over a view. It searches, so that an argument need not keep its size.
+#[cold]
+pub(super) fn size_of(view: ViewId) -> u64 {
+    MEMS.values().iter().find(|mem| mem.view == view).map_or(0, |mem| mem.size)
+}
+
 /// A box of pixels that is dense in memory.
 pub(super) fn dense(pixel: u64, origin: &[usize], extent: &[usize]) -> Result<Layout> {
     let mut dims = Vec::new();

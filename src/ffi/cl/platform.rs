@@ -11,10 +11,9 @@ use crate::runtime::device::Queue;
 use crate::runtime::lifecycle::registry;
 use crate::runtime::lifecycle::select;
 use crate::runtime::state;
-use crate::settings::SETTINGS;
 use crate::ze::{Gpu, gate};
 use std::ffi::c_int;
-use std::sync::{Once, OnceLock};
+use std::sync::OnceLock;
 
 const PLATFORM: u64 = 0x5a60 << 48;
 /// Each of these three handles is its tag plus a position in `DEVICES`.
@@ -137,14 +136,6 @@ unsafe extern "C" fn clGetDeviceInfo(
     })
 }
 
-fn warn_that_flags_go_unchecked() {
-    static WARNING: Once = Once::new();
-    if SETTINGS.check {
-        WARNING.call_once(|| log::warn!("HL_ZE_CHECK cannot check dirty flags under the preload or the JIT, where Halide's own runtime \
-                 keeps them; link the program with HalideZe::static"));
-    }
-}
-
 #[unsafe(export_name = "halide_ze_front_clCreateContext")]
 extern "C" fn clCreateContext(
     _properties: usize,
@@ -158,7 +149,6 @@ extern "C" fn clCreateContext(
         let (1, Some(&device)) = (count, device) else { fail!("a context has one device") };
         pools::register_own();
         sharing::note_cl_context();
-        warn_that_flags_go_unchecked();
         let gpu = gpu_of(DEVICE, device)?;
         // After a release, Halide needs a new context even to free a buffer or to download a saved one.
         if !state::is_stopped() {

@@ -1,8 +1,8 @@
 //! `initialize_kernels`, `run` and `finalize_kernels`, which generated code calls on every frame.
 
-use crate::abi::{Buf, Buffer, Code, Side, User};
+use crate::abi::{Buf, Buffer, Code, Side, TYPE_BFLOAT, User};
 use crate::error::{Result, fail, failure};
-use crate::ffi::common::buffer_layout::host_memory;
+use crate::ffi::common::buffer_layout::{host_memory, span};
 use crate::ffi::common::preferences::build_options;
 use crate::ffi::common::queue::queue;
 use crate::ffi::common::text::CText;
@@ -23,6 +23,7 @@ use crate::runtime::transfer::Pace;
 use crate::settings::SETTINGS;
 use std::collections::BTreeMap;
 use std::ffi::{c_int, c_void};
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::*};
 use std::sync::{Arc, Mutex};
 
@@ -147,6 +148,14 @@ impl Arguments for RawArguments {
         self.raw_buffer(at).filter(|buf| buf.device() != 0).map(view_of)
     }
 
+    fn span(&self, at: usize) -> Range<i64> {
+        self.raw_buffer(at).and_then(|buf| span(buf).ok()).unwrap_or(0..0)
+    }
+
+    fn is_bfloat16(&self, at: usize) -> bool {
+        self.raw_buffer(at).is_some_and(|buf| buf.element_type().code == TYPE_BFLOAT)
+    }
+
     fn build_options(&self) -> String {
         build_options(self.user)
     }
@@ -171,8 +180,7 @@ fn check_flags(signature: &Signature, arguments: &RawArguments) {
             let kernel = signature.name.to_string_lossy();
             audit::before_read(
                 view_of(buf),
-                host,
-                &layout,
+                Some((host, &layout)),
                 format_args!("{}, which kernel {kernel} reads,", parameter.name),
             );
         }

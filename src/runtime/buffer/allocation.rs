@@ -8,8 +8,9 @@ use super::contents;
 use super::host_side::{HostSide, Source};
 use crate::error::{Cause, Result, fail};
 use crate::host_memory::HostMemory;
-use crate::plan::copy::layout::Layout;
+use crate::plan::copy::Plan;
 use crate::runtime::device::{ChosenBy, Device, OwnedBlock, Queue};
+use crate::runtime::diagnostics::trace::History;
 use crate::runtime::handles::{Handle, Table};
 use crate::runtime::memory::{Lifespan, Shape};
 use crate::runtime::submit::Access;
@@ -80,9 +81,9 @@ impl Copies {
 /// The host's elements when both sides last agreed.
 #[derive(Clone, PartialEq)]
 pub struct Agreement {
-    pub address: usize,
-    pub layout: Layout,
-    pub hash: u64,
+    /// Its source's offsets are their addresses.
+    pub elements: Plan,
+    pub digest: u64,
 }
 
 /// What few allocations need.
@@ -95,6 +96,7 @@ pub struct Extras {
     /// For the dirty-flag check.
     pub(super) agreement: Mutex<Option<Agreement>>,
     pub(super) has_been_warned_of: AtomicBool,
+    pub history: History,
 }
 
 /// A stand-in for a `cl_mem`.

@@ -2,46 +2,57 @@
 
 use super::allocation::Agreement;
 use super::view::{Parent, Role, ViewId, allocation_of, view};
-use crate::host_memory::{self, HostMemory};
-use crate::lock;
+use crate::host_memory::HostMemory;
 use crate::plan::copy::Plan;
 use crate::plan::copy::layout::Layout;
-use std::hash::{DefaultHasher, Hasher};
+use crate::{digest, lock};
 use std::sync::atomic::Ordering::Relaxed;
 
-/// `host` spans the layout.
-fn hash(host: HostMemory, layout: &Layout) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    let pieces = Plan::between(layout, layout)
-        .map(|plan| plan.shifted(-layout.span().start, 0).pieces(Plan::bytes, 1 << 16));
-    for piece in pieces.unwrap_or_default() {
-        let mut bytes = vec![0; piece.bytes() as usize];
-        let (pack, _) = piece.through_dense();
-        host_memory::copy(&pack, host, HostMemory::of(&mut bytes));
-        hasher.write(&bytes);
-    }
-    hasher.finish()
+/// A buffer's own host memory, which spans its layout.
+pub type OwnElements<'a> = (HostMemory<'a>, &'a Layout);
+
+fn agreement_on((host, layout): OwnElements) -> Option<Agreement> {
+    let plan = Plan::between(layout, layout)?.shifted(-layout.span().start, 0);
+    let digest = digest::of(&plan, host);
+    Some(Agreement { elements: plan.shifted(host.address() as i64, 0), digest })
 }
 
-/// Notes that host and device now agree on these elements or, without any, that they may not.
-pub fn record(id: ViewId, elements: Option<(HostMemory, &Layout)>) {
+fn keep(id: ViewId, agreement: Option<Agreement>) {
     if let Ok(allocation) = allocation_of(id) {
-        let agreement = elements.map(|(host, layout)| Agreement {
-            address: host.address(),
-            layout: layout.clone(),
-            hash: hash(host, layout),
-        });
         *lock(&allocation.extras().agreement) = agreement;
     }
 }
 
-/// For a buffer that `reader` is about to read, and that has host memory and no dirty flag.
-pub fn before_read(id: ViewId, host: HostMemory, layout: &Layout, reader: std::fmt::Arguments) {
+/// Notes that host and device now agree on these elements or, without any, that they may not.
+pub fn record(id: ViewId, elements: Option<OwnElements>) {
+    keep(id, elements.and_then(agreement_on));
+}
+
+/// The same for a front that sees no buffers, after a copy. The plan's source is the host's side, by its
+/// addresses.
+pub fn record_copy(id: ViewId, elements: Plan) {
+    keep(id, digest::unless_gone(&elements).map(|digest| Agreement { elements, digest }));
+}
+
+/// For a buffer that `reader` is about to read, and that has no dirty flag. Without its `own` elements,
+/// it is taken to have those of its last copy.
+pub fn before_read(id: ViewId, own: Option<OwnElements>, reader: std::fmt::Arguments) {
     let Ok(allocation) = allocation_of(id) else { return };
+    let extras = allocation.extras();
     let has_changed = |then: Agreement| {
-        then.address == host.address() && then.layout == *layout && then.hash != hash(host, layout)
+        let now = match own {
+            Some(own) => {
+                agreement_on(own).filter(|now| now.elements == then.elements).map(|it| it.digest)
+            }
+            None => digest::unless_gone(&then.elements),
+        };
+        // Memory that has gone may be mapped again, for something else.
+        if now.is_none() && own.is_none() {
+            keep(id, None);
+        }
+        now.is_some_and(|now| now != then.digest)
     };
-    let agreement = lock(&allocation.extras().agreement).clone();
+    let agreement = lock(&extras.agreement).clone();
     let mistake = if allocation.is_blank() {
         "was never uploaded"
     } else if agreement.is_some_and(has_changed) {
@@ -49,7 +60,7 @@ pub fn before_read(id: ViewId, host: HostMemory, layout: &Layout, reader: std::f
     } else {
         return;
     };
-    if !allocation.extras().has_been_warned_of.swap(true, Relaxed) {
+    if !extras.has_been_warned_of.swap(true, Relaxed) {
         log::warn!("{reader} {mistake}; call set_host_dirty() after writing its host memory");
     }
 }

@@ -160,6 +160,9 @@ fn with_pinned<T>(
     if let (Ok(_), Some((id, allocation))) = (&outcome, own_sides) {
         allocation.host_side().inspect(|host| host.note_transfer(id.0, bytes));
     }
+    if let (Ok(_), Some(pin), None) = (&outcome, from.pin(), to.pin()) {
+        pin.block.device.check_reports()?;
+    }
     outcome
 }
 

@@ -116,5 +116,6 @@ pub fn sync(queue: &Queue, id: ViewId) -> Result {
     let block = pin(id, queue, Need::Anywhere, Access::Read)?.block.clone();
     let scheduler = &block.device.scheduler;
     scheduler.finish(Streams::Only(queue.stream_on(&block.device)))?;
-    scheduler.wait_for(&block.uses, Access::Write)
+    scheduler.wait_for(&block.uses, Access::Write)?;
+    block.device.check_reports()
 }

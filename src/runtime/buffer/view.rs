@@ -165,26 +165,21 @@ pub fn allocate_image(
     lifespan: Lifespan,
 ) -> Result<ViewId> {
     let format = match (code, layout.element) {
-        (TYPE_INT, 1 | 2 | 4) => ZE_IMAGE_FORMAT_TYPE_SINT,
-        (TYPE_UINT, 1 | 2 | 4) => ZE_IMAGE_FORMAT_TYPE_UINT,
-        (TYPE_FLOAT, 2 | 4) => ZE_IMAGE_FORMAT_TYPE_FLOAT,
+        (TYPE_INT, 1 | 2 | 4 | 8) => ZE_IMAGE_FORMAT_TYPE_SINT,
+        (TYPE_UINT, 1 | 2 | 4 | 8) => ZE_IMAGE_FORMAT_TYPE_UINT,
+        (TYPE_FLOAT, 2 | 4 | 8) => ZE_IMAGE_FORMAT_TYPE_FLOAT,
         (_, bytes) => fail!(
-            "a texture holds integers of 8 to 32 bits or floats of 16 or 32, not type code {code} of {} bits",
+            "a texture holds integers of 8 to 64 bits or floats of 16 to 64, not type code {code} of {} bits",
             bytes * 8
         ),
     };
     let rank = layout.axes().len();
-    let Some(&limit) = queue.device.gpu().max_image.get(rank.wrapping_sub(1)) else {
+    if !(1..=3).contains(&rank) {
         fail!("a texture has 1 to 3 dimensions, not {rank}");
-    };
+    }
     let mut extent = [1; 3];
     for (size, axis) in extent.iter_mut().zip(layout.axes()) {
         *size = axis.extent.max(1) as u32;
-        if *size > limit {
-            fail!(
-                "a texture extent of {size} is over the device's limit of {limit} for {rank} dimensions"
-            );
-        }
     }
     let shape = ImageShape { rank: rank as u8, extent, format, pixel_bytes: layout.element as u8 };
     allocate_shape(queue, Shape::Image(shape), 0, lifespan)

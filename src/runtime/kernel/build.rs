@@ -22,6 +22,7 @@ use std::sync::{Arc, Mutex};
 /// One form of one kernel, ready to launch.
 pub struct Instance {
     pub kernel: Arc<Kernel>,
+    pub form: Form,
     pub properties: KernelProperties,
     /// What it takes after Halide's arguments.
     pub extras: Vec<Extra>,
@@ -30,11 +31,12 @@ pub struct Instance {
 }
 
 impl Instance {
-    /// The values of its extras, for a launch on Halide's `grid`.
+    /// The values of its first extras, which tell of Halide's `grid`.
     pub fn extra_arguments(&self, grid: &Grid) -> impl Iterator<Item = Argument> {
-        self.extras.iter().map(|extra| match *extra {
-            Extra::GroupSide(axis) => Argument::word(grid.group[axis]),
-            Extra::GroupCount(axis) => Argument::word(grid.groups[axis]),
+        self.extras.iter().map_while(|extra| match *extra {
+            Extra::GroupSide(axis) => Some(Argument::word(grid.group[axis])),
+            Extra::GroupCount(axis) => Some(Argument::word(grid.groups[axis])),
+            _ => None,
         })
     }
 }
@@ -182,8 +184,10 @@ impl Build {
     pub fn instance(&self, program: &Program, kernel: usize, form: &Form) -> Result<Arc<Instance>> {
         self.instances.get_or_build((kernel, form.clone()), || {
             let instance = match self.with_others(program, kernel, form)? {
-                Some(all) if all.contains_key(&kernel) => instantiate(&all[&kernel], program)?,
-                _ => instantiate(&self.compiler.alone(program, kernel, form)?, program)?,
+                Some(all) if all.contains_key(&kernel) => {
+                    instantiate(&all[&kernel], program, form)?
+                }
+                _ => instantiate(&self.compiler.alone(program, kernel, form)?, program, form)?,
             };
             let name = program.kernels[kernel].name.to_string_lossy();
             match form.mapping {
@@ -198,7 +202,7 @@ impl Build {
     }
 }
 
-pub(super) fn instantiate(loaded: &Loaded, program: &Program) -> Result<Instance> {
+pub(super) fn instantiate(loaded: &Loaded, program: &Program, form: &Form) -> Result<Instance> {
     let mut native = loaded.module.kernel(&CString::new(&*loaded.symbol).unwrap_or_default())?;
     native.positions.clone_from(&loaded.positions);
     let properties = native.properties()?;
@@ -208,6 +212,7 @@ pub(super) fn instantiate(loaded: &Loaded, program: &Program) -> Result<Instance
     };
     Ok(Instance {
         kernel: Arc::new(Kernel::new(native)),
+        form: form.clone(),
         properties,
         extras: loaded.extras.clone(),
         module_name: loaded.name.clone(),

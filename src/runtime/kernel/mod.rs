@@ -7,6 +7,7 @@ mod compiler;
 mod dump;
 mod fit;
 mod gather;
+mod inspection;
 mod modules;
 mod once;
 mod parts;

@@ -1,6 +1,7 @@
 //! A pipeline's source and what it says of each kernel. It belongs to no device, and never changes.
 
 use super::cache::{self, Key};
+use super::inspection::Inspection;
 use crate::runtime::diagnostics::trace::ProgramLabel;
 use crate::settings::SETTINGS;
 use halide_ze_compiler::signature::Signature;
@@ -60,6 +61,7 @@ pub struct Program {
     pub(super) source: Source,
     identities: OnceLock<Vec<Option<Canonical>>>,
     pub(super) author: Author,
+    pub(super) inspection: Inspection,
     pub label: ProgramLabel,
     pub kernels: Vec<Signature>,
     /// The kernel last found for a name at an address. An address is only a hint, never an identity.
@@ -90,6 +92,7 @@ impl Program {
             digest,
             identities,
             author,
+            inspection: Inspection::default(),
             label,
             kernels: source.signatures().into(),
             source,

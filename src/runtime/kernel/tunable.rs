@@ -54,7 +54,7 @@ impl Tunable {
 
     pub fn compile(&self, form: &Form) -> Result<Variant> {
         let loaded = self.build.compiler.alone(&self.program, self.index, form)?;
-        let instance = instantiate(&loaded, &self.program)?;
+        let instance = instantiate(&loaded, &self.program, form)?;
         Ok(Variant { instance: Arc::new(instance), module: loaded.module })
     }
 
@@ -72,6 +72,6 @@ impl Tunable {
             extras: extras.into(),
             name: "stored".into(),
         };
-        instantiate(&loaded, &self.program).map(Arc::new)
+        instantiate(&loaded, &self.program, form).map(Arc::new)
     }
 }

@@ -14,6 +14,7 @@ use std::sync::Arc;
 pub enum Shape {
     Device(u64),
     Pinned(u64),
+    /// Where the device has no such image, the block is memory that holds the pixels densely.
     Image(ImageShape),
 }
 

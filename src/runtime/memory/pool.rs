@@ -211,7 +211,8 @@ impl Pool {
             )
         };
         Ok(match shape {
-            Shape::Device(bytes) | Shape::Pinned(bytes) if bytes > gpu.memory => {
+            _ if shape.bytes() > gpu.memory => {
+                let bytes = shape.bytes();
                 fail!(HALIDE_ZE_CAUSE_OUT_OF_MEMORY:
                     "out of memory: {bytes} bytes are more than the device's {}", gpu.memory)
             }
@@ -268,6 +269,9 @@ impl Pool {
         Ok(match shape {
             Shape::Device(bytes) => Backing::Memory(Memory::on_device(context, bytes)?),
             Shape::Pinned(bytes) => Backing::Memory(Memory::pinned(context, bytes)?),
+            Shape::Image(image) if !image.suits(context.gpu) => {
+                Backing::Memory(Memory::on_device(context, image.bytes())?)
+            }
             Shape::Image(image) => Backing::Image(Image::create(context, image)?),
         })
     }

@@ -1,11 +1,14 @@
 //! Checks a launch against its kernel's signature, and queues it.
 
+use super::provisions::{Fitted, Provisions};
+pub(super) use super::request::{Arguments, Request};
+use super::{insight, precautions};
 use crate::error::{Cause, Error, Result, fail, failure};
 use crate::runtime::buffer::{self, Need, Pin, ViewId};
 use crate::runtime::device::Queue;
 use crate::runtime::diagnostics::stats::STATS;
-use crate::runtime::diagnostics::trace::{KernelLabel, Label};
-use crate::runtime::kernel::{Form, Launchable, Program};
+use crate::runtime::diagnostics::trace::{self, KernelLabel, Label};
+use crate::runtime::kernel::{Form, Launchable};
 use crate::runtime::memory::Shape;
 use crate::runtime::submit::{
     Access, Argument, Command, Completion, Grid, Launch, LaunchOrigin, Point, Work,
@@ -14,28 +17,6 @@ use crate::runtime::tuner::{Advice, Planned};
 use halide_ze_compiler::signature::{Kind, Parameter, Signature};
 use std::borrow::Cow;
 use std::cell::Cell;
-use std::sync::Arc;
-
-/// What a front knows of a launch's arguments.
-pub trait Arguments {
-    fn count(&self) -> usize;
-    /// Empty if the argument at that position is no scalar.
-    fn scalar(&self, at: usize) -> &[u8];
-    /// The view, if the argument is a buffer.
-    fn buffer(&self, at: usize) -> Option<ViewId>;
-    /// Uploads a buffer again after a lost device, if its host memory is current.
-    fn restore(&self, queue: &Queue, at: usize) -> Result<bool>;
-    /// The compiler's options, in case the program has to be built again.
-    fn build_options(&self) -> String;
-}
-
-pub struct Request<'a, A> {
-    pub program: &'a Arc<Program>,
-    /// Among the program's kernels.
-    pub index: usize,
-    pub grid: Grid,
-    pub arguments: &'a A,
-}
 
 /// A launch that has been queued.
 pub(super) struct Queued {
@@ -85,6 +66,9 @@ fn launch_with(
     };
     let Some(point) = point else { return Ok(None) };
     STATS.launches.add(1);
+    if trace::is_on() {
+        insight::note(request, pins);
+    }
     let uses_host_memory = pins.iter().any(|pin| pin.allocation.is_host_memory());
     Ok(Some(Queued { point, uses_host_memory }))
 }
@@ -129,27 +113,41 @@ fn submit(
 ) -> Result<Option<Point>> {
     let &Request { program, index, grid, arguments } = request;
     let signature = &program.kernels[index];
-    let form = read_arguments(signature, arguments, pins, values)?;
+    let mut form = read_arguments(signature, arguments, pins, values)?;
     if grid.groups.contains(&0) || grid.group.contains(&0) {
         return Ok(None);
     }
+    let room = precautions::take(queue.device.gpu(), request, pins, &mut form)?;
     let planned = Planned {
         modules: &queue.device.modules,
         stream: queue.stream,
         program,
         index,
         options: &|| arguments.build_options(),
-        grid,
+        grid: Grid { local_bytes: room.local_bytes(&form), ..grid },
         form: &form,
         arguments: values,
         memory: &|at| (&pins[at].block, pins[at].address()),
     };
-    let Advice { tuned, allowance, stopwatch } = queue.device.tuner.advise(&planned);
-    let (tuning, Launchable { instance, grid: fitted }) = match tuned {
+    let Advice { tuned, allowance, stopwatch } = match form.storage.is_halides() {
+        true => queue.device.tuner.advise(&planned),
+        false => Advice::default(),
+    };
+    let (tuning, mut launchable) = match tuned {
         Some(tuned) => (Some(tuned.tuning), tuned.launchable),
         None => (None, planned.original()?),
     };
-    values.extend(instance.extra_arguments(&grid));
+    values.extend(launchable.instance.extra_arguments(&grid));
+    let provide = || {
+        Provisions::new(
+            queue,
+            &Fitted { request, pins, form: &form, room },
+            &mut launchable,
+            values,
+        )
+    };
+    let provisions = form.needs_provisions().then(provide).transpose()?;
+    let Launchable { instance, grid: fitted } = launchable;
     log::debug!(
         "launch {} on {}: {:?} groups of {:?}, {} bytes of local memory",
         signature.name.to_string_lossy(),
@@ -162,8 +160,9 @@ fn submit(
     log::trace!("from {}.cl", instance.module_name);
     // A launch that is logged, or counted as split or folded, has to come this way every time.
     let is_tuned = tuning.is_some();
-    let may_repeat =
-        (is_tuned || instance.extras.is_empty()) && !log::log_enabled!(log::Level::Debug);
+    let may_repeat = (is_tuned || instance.extras.is_empty())
+        && provisions.is_none()
+        && !log::log_enabled!(log::Level::Debug);
     let origin = may_repeat.then_some(LaunchOrigin {
         program: program.id,
         index,
@@ -181,6 +180,7 @@ fn submit(
             groups: grid.groups,
             group: grid.group,
             local_bytes: grid.local_bytes,
+            arguments: if trace::is_on() { insight::digest_of_scalars(arguments) } else { 0 },
             tuning: tuning.as_deref(),
             simd_width: properties.simd_width,
             spill_bytes: properties.spill_bytes,
@@ -188,7 +188,12 @@ fn submit(
         completion: Completion::Unwatched,
     };
     let scheduler = &queue.device.scheduler;
-    let point = scheduler.submit(queue.stream, pins.iter().map(Pin::touch), work)?;
+    let touches =
+        pins.iter().map(Pin::touch).chain(provisions.iter().flat_map(Provisions::touches));
+    let point = scheduler.submit(queue.stream, touches, work)?;
+    if let Some(provisions) = provisions {
+        provisions.keep_report(request, instance.form.clone(), point);
+    }
     if is_tuned {
         STATS.tuned_launches.add(1);
     }
@@ -266,7 +271,7 @@ fn read_arguments(
             Kind::Local => Err(failure!("only a kernel's last parameter may be local memory")),
             Kind::Buffer | Kind::Image(_) => {
                 let pin = pins.next().expect("one for each");
-                memory_argument(parameter, pin, &mut form).map(|value| values.push(value))
+                memory_argument(at, parameter, pin, &mut form).map(|value| values.push(value))
             }
         };
         read.map_err(|error| about(parameter, error))?;
@@ -301,11 +306,21 @@ fn push_any_scalar(size: Option<usize>, bytes: &[u8], values: &mut Vec<Argument>
 }
 
 #[inline]
-fn memory_argument(parameter: &Parameter, pin: &Pin, form: &mut Form) -> Result<Argument> {
+fn memory_argument(
+    at: usize,
+    parameter: &Parameter,
+    pin: &Pin,
+    form: &mut Form,
+) -> Result<Argument> {
     let address = pin.address();
     match (parameter.kind, pin.block.shape) {
         (Kind::Image(rank), Shape::Image(image)) if rank == image.rank => {
-            Ok(Argument::image(address, pin.access))
+            if pin.block.memory().is_none() {
+                return Ok(Argument::image(address, pin.access));
+            }
+            form.storage.dense_textures.push((at, precautions::element_of(image)));
+            form.large |= pin.block.is_large();
+            Ok(Argument::buffer(address))
         }
         (Kind::Image(rank), _) => fail!("it needs a texture of {rank} dimensions"),
         (_, Shape::Image(_)) => fail!("it needs a plain buffer, not a texture"),

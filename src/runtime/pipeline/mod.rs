@@ -3,13 +3,17 @@
 mod call;
 mod call_end;
 mod in_place;
+mod insight;
 mod launch;
+mod precautions;
+mod provisions;
+mod request;
 mod unseen_call;
 
 pub use call::{begin_call, end_call, launch_in_call};
 pub use call_end::CallEndPredictor;
 pub use in_place::Caller;
-pub use launch::{Arguments, Request};
+pub use request::{Arguments, Request};
 pub use unseen_call::{before_launch, launch_in_unseen_call, note_wait};
 
 use super::device::Queue;

@@ -10,6 +10,7 @@ use crate::runtime::diagnostics::trace::{CopyLabel, Label};
 use crate::runtime::memory::{Block, Lifespan, Shape};
 use crate::runtime::submit::*;
 use crate::settings::SETTINGS;
+use crate::ze::ImageShape;
 use crate::ze::compiler;
 use std::sync::Arc;
 
@@ -155,6 +156,21 @@ impl<'a> Copier<'a> {
         })
     }
 
+    /// Copies between two blocks of memory on the device, in the way that suits the plan.
+    fn within(&self, src: &Block, dst: &Block, plan: &Plan) -> Result {
+        let method = route::within_device(plan, addressing(&[src, dst]), plain_only());
+        let copier = Copier { route: method.name(), ..*self };
+        copier.log(plan);
+        if method == Method::Kernel {
+            return copier.by_kernel(src, dst, plan);
+        }
+        let (src, dst) = (Operand::of(src), Operand::of(dst));
+        copier.by_driver(
+            DriverCopy { src, dst, plan, method, completion: Completion::Unwatched },
+            &mut None,
+        )
+    }
+
     /// Copies between a region of an image and a block that holds it densely.
     pub fn image(
         &self,
@@ -166,6 +182,13 @@ impl<'a> Copier<'a> {
         let Shape::Image(shape) = image.shape else { fail!("the buffer is not a texture") };
         let pixels: u64 = region.extent.map(u64::from).iter().product();
         let bytes = pixels * u64::from(shape.pixel_bytes);
+        if image.memory().is_some() {
+            let plan = out_of_dense_image(shape, region);
+            return match direction {
+                ImageDirection::ToImage => self.within(dense, image, &plan.reversed().simplified()),
+                ImageDirection::FromImage => self.within(image, dense, &plan.simplified()),
+            };
+        }
         if dense.is_large() {
             fail!("one copy cannot move {bytes} bytes of a texture: the driver's limit is 4 GiB");
         }
@@ -191,8 +214,7 @@ pub(super) fn within_device(
     dst: &OwnedBlock,
     plan: &Plan,
 ) -> Result {
-    let method = route::within_device(plan, addressing(&[src, dst]), plain_only());
-    let copier = Copier::on_device(queue, dst, "device copy", method.name());
+    let copier = Copier::on_device(queue, dst, "device copy", "");
     // No command may read what it writes, and a region's sides may not even interleave.
     if std::ptr::eq(src, dst) && (!plan.dims.is_empty() || plan.overlaps(0, 0)) {
         let scratch = copier.scratch(plan.bytes())?;
@@ -200,18 +222,21 @@ pub(super) fn within_device(
         within_device(queue, src, &scratch, &pack)?;
         return within_device(queue, &scratch, dst, &unpack);
     }
-    copier.log(plan);
-    if method == Method::Kernel {
-        return copier.by_kernel(src, dst, plan);
+    copier.within(src, dst, plan)
+}
+
+/// From a region of an image that memory holds densely, to memory that holds the region alone.
+fn out_of_dense_image(image: ImageShape, region: ImageRegion) -> Plan {
+    let pixel = i64::from(image.pixel_bytes);
+    let mut plan = Plan::plain(0, 0, pixel as u64);
+    let (mut src, mut dst) = (pixel, pixel);
+    for axis in 0..3 {
+        plan.src += src * i64::from(region.origin[axis]);
+        plan.dims.push(Dim { extent: region.extent[axis].into(), src, dst });
+        src *= i64::from(image.extent[axis]);
+        dst *= i64::from(region.extent[axis]);
     }
-    let copy = DriverCopy {
-        src: Operand::of(src),
-        dst: Operand::of(dst),
-        plan,
-        method,
-        completion: Completion::Unwatched,
-    };
-    copier.by_driver(copy, &mut None)
+    plan
 }
 
 fn copy_command(src: Address, dst: Address, part: &Plan) -> Command<'static> {

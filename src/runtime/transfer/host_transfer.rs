@@ -30,7 +30,7 @@ impl HostTransfer<'_> {
         device.context().check_alive()?;
         let pinned = pinned::holding(self.host);
         let pinned = pinned.as_deref();
-        trace::transfer(self.direction, self.host.address(), plan.bytes(), pinned.is_some());
+        trace::transfer(self.direction, self.host, plan, pinned.is_some());
         let host = self.host_kind(plan, pinned);
         let (route, mut outcome) = self.travel(plan, host, pinned);
         // The driver reports memory that it cannot pin, such as a camera's, as a lack of memory.

@@ -63,7 +63,7 @@ def load_outside_shared_memory(index, gpu):
 def load_outside_private_memory(lanes, gpu):
     table = func("table", x, x * 3)
     output = result(table[broken_promise(4321, 7)] + x, gpu)
-    in_lanes(table.compute_at(output, thread), lanes)
+    in_lanes(table.compute_at(output, thread).bound(x, 0, 8), lanes)
     return output
 
 

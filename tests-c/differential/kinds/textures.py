@@ -91,7 +91,7 @@ def uploaded_and_larger_than_the_limit(gpu):
 
 @case(
     [64],
-    {name: [name] for name in ("bool", "int64", "uint64", "float64")},
+    {name: [name] for name in ("int64", "uint64", "float64", "bool")},
     owed=Owed.SLOWER_VALUES,
     features=("cl_doubles", "linked"),
 )

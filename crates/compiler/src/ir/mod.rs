@@ -9,6 +9,7 @@ mod copier;
 mod dead_code;
 mod known_bits;
 mod op;
+mod rewrite;
 mod statement;
 mod verify;
 
@@ -43,6 +44,10 @@ pub struct Definition {
 pub struct MemoryId(u32);
 
 impl MemoryId {
+    pub fn from_index(index: u32) -> MemoryId {
+        MemoryId(index)
+    }
+
     /// Its position among the kernel's memories.
     pub fn index(self) -> usize {
         self.0 as usize
@@ -74,6 +79,13 @@ pub struct Memory {
     pub is_restricted: bool,
 }
 
+/// How the name of an allocation starts that Halide has made of several.
+const FUSED: &str = "_allocgroup__";
+
+pub(crate) fn user_name(name: &str) -> &str {
+    name.strip_prefix(FUSED).or(name.strip_prefix('_')).unwrap_or(name)
+}
+
 impl Memory {
     pub fn new(name: &str, space: Space, element: Scalar) -> Memory {
         Memory {
@@ -84,6 +96,23 @@ impl Memory {
             is_write_only: false,
             is_restricted: true,
         }
+    }
+
+    /// Whether it holds several stages that are stored on the heap, with a slice for each group.
+    pub fn is_fused_heap(&self) -> bool {
+        self.space == Space::Global && self.name.starts_with(FUSED)
+    }
+
+    /// Halide numbers what it allocates for a kernel, as in `_blur_0`. So it does a tuple's elements.
+    pub fn may_be_heap(&self) -> bool {
+        let is_numbered =
+            self.name.rsplit_once('_').is_some_and(|(_, end)| end.parse::<u32>().is_ok());
+        self.space == Space::Global && !self.is_read_only && is_numbered
+    }
+
+    /// Without what Halide puts before the names that the user wrote.
+    pub fn user_name(&self) -> &str {
+        user_name(&self.name)
     }
 
     pub fn is_private(&self) -> bool {
@@ -105,6 +134,31 @@ pub enum Extra {
     GroupSide(usize),
     /// The number of groups that Halide asks for along one axis, as 32 bits.
     GroupCount(usize),
+    /// The number of groups that the form's mapping has along one axis, as 32 bits.
+    MappedGroups(usize),
+    /// The size of the shared memory, as 32 bits.
+    SharedBytes,
+    /// The bytes that are left free after each group's slice of the heap, as 32 bits.
+    HeapGap,
+    /// Where the buffer at this position starts, from its pointer, as 64 bits.
+    FirstByte(usize),
+    /// Where it ends, likewise.
+    EndByte(usize),
+    /// As 32 bits.
+    TextureSide { parameter: usize, axis: usize },
+    /// A buffer of 32 bits, which a checked kernel sets to the token when it first reports.
+    Claim,
+    /// Any 32 bits that the claim does not hold.
+    Token,
+    /// A buffer of [`Report::BYTES`](crate::Report::BYTES).
+    Report,
+}
+
+impl Extra {
+    /// Whether it tells of the grid that Halide asks for. Those come first.
+    pub fn is_of_the_grid(self) -> bool {
+        matches!(self, Extra::GroupSide(_) | Extra::GroupCount(_))
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -154,6 +208,14 @@ impl Kernel {
         self.parameters.push(Parameter::Scalar(value));
         self.extras.push(extra);
         value
+    }
+
+    /// Adds `extra` as a buffer.
+    pub fn extra_buffer(&mut self, extra: Extra, element: Scalar) -> MemoryId {
+        let memory = self.add_memory(Memory::new("an extra", Space::Global, element));
+        self.parameters.push(Parameter::Memory(memory));
+        self.extras.push(extra);
+        memory
     }
 
     /// The integer or condition that `value` is in every lane, if it is one constant.

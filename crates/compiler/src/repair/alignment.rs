@@ -1,7 +1,7 @@
 //! Halide fuses a kernel's shared allocations into one, and likewise those on the heap. It adds each
 //! one's offset to the index, and keeps the alignment that it had worked out without that offset.
 
-use crate::ir::{Kernel, Memory, Space, trailing_zeros, walk};
+use crate::ir::{Kernel, Space, trailing_zeros, walk};
 
 /// Drops the alignment of each vector access there whose index is not sure to be a multiple of its lanes.
 pub(super) fn distrust_fused_allocations(kernel: &mut Kernel) -> usize {
@@ -13,7 +13,7 @@ pub(super) fn distrust_fused_allocations(kernel: &mut Kernel) -> usize {
     let mut changed = 0;
     kernel.change_places(|place, ty, memory| {
         let is_fused =
-            memory.space == Space::Shared || is_read[place.memory.index()] && may_be_heap(memory);
+            memory.space == Space::Shared || is_read[place.memory.index()] && memory.may_be_heap();
         let known = ty.scalar.size() << zeros[place.index.index()].min(4);
         if is_fused && known < place.alignment {
             place.alignment = known;
@@ -21,11 +21,4 @@ pub(super) fn distrust_fused_allocations(kernel: &mut Kernel) -> usize {
         }
     });
     changed
-}
-
-/// Halide numbers what it allocates for a kernel, as in `_blur_0`. So it does a tuple's elements.
-fn may_be_heap(memory: &Memory) -> bool {
-    let is_numbered =
-        memory.name.rsplit_once('_').is_some_and(|(_, end)| end.parse::<u32>().is_ok());
-    memory.space == Space::Global && !memory.is_read_only && is_numbered
 }

@@ -6,5 +6,6 @@ mod limits;
 mod modules;
 mod optimiser;
 mod properties;
+mod rehearsals;
 mod signatures;
 mod support;

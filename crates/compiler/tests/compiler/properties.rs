@@ -3,7 +3,7 @@
 use crate::golden;
 use crate::support::{ABLE, HALIDES, form, read, repaired, seeded, whole};
 use halide_ze_compiler::ir::verify;
-use halide_ze_compiler::{Abilities, Form, Launch, Mapping, Processor, Source, read_back};
+use halide_ze_compiler::{Abilities, Form, Launch, Mapping, Processor, Script, Source, read_back};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use std::ops::Range;
@@ -13,7 +13,15 @@ static KERNELS: LazyLock<Vec<String>> =
     LazyLock::new(|| golden::files().into_iter().map(|file| file.before).collect());
 
 /// The forms of a kernel that has a module to itself.
-const FORMS: [&str; 4] = ["split", "split unaligned", "fold2", "fold8 unaligned"];
+const FORMS: [&str; 7] = [
+    "split",
+    "split unaligned",
+    "fold2",
+    "fold8 unaligned",
+    "split checked",
+    "sliced spread0",
+    "fold2 checked sliced",
+];
 
 /// One of the optimiser's forms, picked by `variety`.
 fn tuned_form(source: &Source, at: usize, variety: usize) -> Option<Form> {
@@ -25,6 +33,7 @@ fn tuned_form(source: &Source, at: usize, variety: usize) -> Option<Form> {
     Some(Form {
         mapping: Mapping::Tuned(tuning.into()),
         unaligned: variety.is_multiple_of(3),
+        checked: variety.is_multiple_of(5),
         ..Form::default()
     })
 }
@@ -42,6 +51,10 @@ fn exercise(text: &str) -> Result<(), TestCaseError> {
         let Ok(kernel) = source.kernel(at) else { continue };
         prop_assert_eq!(verify(kernel), Ok(()));
         prop_assert!(source.group_rewrite(at).is_ok() || kernel.items_cooperate());
+        let script =
+            Script { groups: [3, 2, 1], group: [4, 2, 1], shared_bytes: 9, arguments: vec![6; 9] };
+        source.verdict(at, &script);
+        source.habits(at, &script);
         let forms = FORMS.map(form).into_iter().chain(tuned_form(&source, at, text.len()));
         let modules = forms.filter_map(|form| source.module(&[at], &form, ABLE).ok());
         for printed in modules.map(|module| module.text).chain(source.canonical_text(at)) {

@@ -1,6 +1,8 @@
 //! What the tests share.
 
-use halide_ze_compiler::{Abilities, Form, Liberty, Mapping, ModuleText, Source};
+use halide_ze_compiler::ir::MemoryId;
+use halide_ze_compiler::types::Numeric;
+use halide_ze_compiler::{Abilities, Form, Liberty, Mapping, ModuleText, Source, Storage};
 use proptest::test_runner::{Config, RngSeed};
 use std::sync::Arc;
 
@@ -43,8 +45,24 @@ pub fn form(words: &str) -> Form {
             _ if word.starts_with('{') => {
                 form.mapping = Mapping::Tuned(Arc::new(serde_json::from_str(word).unwrap()));
             }
-            _ => panic!("no form is called {word}"),
+            ("checked", _) => form.checked = true,
+            _ => add_storage(word, &mut form.storage)
+                .unwrap_or_else(|| panic!("no form is called {word}")),
         }
     }
     form
+}
+
+fn add_storage(word: &str, storage: &mut Storage) -> Option<()> {
+    let name = word.trim_end_matches(|c: char| c.is_ascii_digit());
+    match (name, word[name.len()..].parse::<usize>()) {
+        ("sliced", _) => storage.in_slices = true,
+        ("shared", Ok(array)) => storage.shared_arrays.push(MemoryId::from_index(array as u32)),
+        ("spread", at) => storage.spread_heap = at.ok(),
+        (_, at) => {
+            let element = Numeric::named(name.strip_suffix("-buffer")?)?;
+            storage.dense_textures.push((at.ok()?, element.scalar));
+        }
+    }
+    Some(())
 }

@@ -22,9 +22,9 @@ __kernel void _k(
 // ======== after
 // repaired: barrier with no fence (1x)
 __kernel void _k(
- __global int *restrict m1,
- __global int *restrict m2,
- __local int16 *restrict m3)
+ __global int *m1,
+ __global int *m2,
+ __local int16 *m3)
 {
  int v4 = get_local_id(0);
  *((__local int *)m3 + v4) = v4;

@@ -16,8 +16,8 @@ __kernel void _k(
 }
 // ======== after
 __kernel void halide_ze_kernel(
- __global int *restrict m1,
- __local int16 *restrict m2,
+ __global int *m1,
+ __local int16 *m2,
  const uint v3,
  const uint v4,
  const uint v5)

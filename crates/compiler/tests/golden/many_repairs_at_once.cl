@@ -55,10 +55,10 @@ __kernel void _k(
 // repaired: reserved name (1x)
 // repaired: barrier with no fence (1x)
 __kernel void _k(
- __global float *restrict m1,
+ __global float *m1,
  const uint v2,
  const int v3,
- __local int16 *restrict m4)
+ __local int16 *m4)
 {
  typedef int16 __attribute__((aligned(4))) int16_a4;
  int v5 = v3 * 3;

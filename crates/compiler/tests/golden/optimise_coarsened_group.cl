@@ -22,8 +22,8 @@ __kernel void _k(
 __attribute__((reqd_work_group_size(4, 1, 1)))
 __kernel void halide_ze_kernel(
  __global const float *restrict m1,
- __global float *restrict m2,
- __local int16 *restrict m3,
+ __global float *m2,
+ __local int16 *m3,
  const int v4,
  const int v5,
  const int v6)

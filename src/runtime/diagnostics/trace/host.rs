@@ -2,10 +2,13 @@
 
 use super::label::name_of;
 use super::session::{Track, emit, is_on, microseconds};
+use crate::digest;
+use crate::host_memory::HostMemory;
+use crate::plan::copy::Plan;
 use crate::plan::copy::route::Direction;
 use serde_json::json;
 
-fn track() -> u64 {
+pub(super) fn track() -> u64 {
     thread_local! {
         static TRACK: Track = Track::default();
     }
@@ -29,12 +32,16 @@ pub fn on_host<T>(name: &'static str, work: impl FnOnce() -> T) -> T {
 }
 
 /// Notes an upload or a download as the application has asked for it, whatever commands it takes.
-pub fn transfer(direction: Direction, host_address: usize, bytes: u64, is_pinned: bool) {
+pub fn transfer(direction: Direction, host: HostMemory, plan: &Plan, is_pinned: bool) {
     if !is_on() {
         return;
     }
     let now = microseconds();
-    let args = json!({"host": format!("{host_address:#x}"), "bytes": bytes, "pinned": is_pinned});
+    let mut args = json!({"host": format!("{:#x}", host.address()), "bytes": plan.bytes(), "pinned": is_pinned});
+    if direction == Direction::Upload {
+        // JSON's numbers are exact up to 53 bits.
+        args["digest"] = (digest::of(plan, host) >> 11).into();
+    }
     let name = name_of(direction);
     emit(
         track(),

@@ -51,6 +51,8 @@ pub struct KernelLabel<'a> {
     pub groups: [u32; 3],
     pub group: [u32; 3],
     pub local_bytes: u32,
+    /// A digest of its scalars.
+    pub arguments: u32,
     /// Absent unless the form is a tuned one.
     pub tuning: Option<&'a Tuning>,
     /// From the driver. A width of 0 means that it tells neither.
@@ -96,6 +98,7 @@ impl Label<'_> {
                     "group": kernel.group,
                     "local_memory_bytes": local_bytes,
                     "form": kernel.tuning.map(Tuning::to_string),
+                    "arguments": kernel.arguments,
                     "simd_width": if_known(kernel.simd_width),
                     "spill_bytes": if_known(kernel.spill_bytes),
                 });

@@ -4,11 +4,13 @@
 
 mod file;
 mod host;
+mod insight;
 mod label;
 mod session;
 mod timing;
 
 pub use host::{on_host, transfer};
+pub use insight::{History, Reading, Rehearsed, habits};
 pub use label::{CopyLabel, KernelLabel, Label, ProgramLabel};
 pub use session::{Track, close, is_on, open, start, stop};
 pub use timing::{Clock, Timing};

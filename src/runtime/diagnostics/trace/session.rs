@@ -25,6 +25,12 @@ pub(super) enum Subject {
     Program(u32),
     /// By the address of its description.
     Device(usize),
+    /// `size` is the logarithm of the launch's items.
+    Habits {
+        program: u32,
+        kernel: usize,
+        size: u32,
+    },
 }
 
 struct Session {
@@ -65,8 +71,10 @@ fn begin(path: &Path) -> io::Result<()> {
         return Err(io::Error::other("a trace is already running"));
     }
     let process = std::process::id();
-    let first =
-        json!({"ph": "M", "name": "process_name", "pid": process, "args": {"name": "halide-ze"}});
+    let program = std::env::current_exe().unwrap_or_default();
+    let args =
+        json!({"name": "halide-ze", "program": program.file_name().map(OsStr::to_string_lossy)});
+    let first = json!({"ph": "M", "name": "process_name", "pid": process, "args": args});
     let mut file = TraceFile::create(path)?;
     file.write(&format!("{{\"traceEvents\":[\n{first}"))?;
     file.flush()?;

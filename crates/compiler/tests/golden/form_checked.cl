@@ -1,0 +1,129 @@
+// Each access is made only within its bounds, which are added as arguments, and a load that is skipped
+// gives zero. An item keeps its first bad access in a private array. At the end, the first item to
+// exchange the claim for the launch's token writes that to the report, with its ids.
+// form: checked
+/*OpenCL C x86-64-linux-opencl*/
+__kernel void _k(
+ __global const int *restrict _in,
+ __global int *restrict _f,
+ __local int16* __shared)
+{
+ int _x = get_local_id(0);
+ int4 _1 = vload4(0, (__global int*)_in + _x);
+ _f[_x] = _1.s3;
+}
+// ======== after
+__kernel void halide_ze_kernel(
+ __global const int *restrict m1,
+ __global int *restrict m2,
+ __local int16 *restrict m3,
+ const long v4,
+ const long v5,
+ const long v6,
+ const long v7,
+ __global int *restrict m8,
+ __global long *restrict m9,
+ const int v10)
+{
+ typedef int4 __attribute__((aligned(4))) int4_a4;
+ long m11[5];
+ *((__private long *)m11 + 0) = (long)0x0ul;
+ *((__private long *)m11 + 1) = (long)0x0ul;
+ *((__private long *)m11 + 2) = (long)0x0ul;
+ *((__private long *)m11 + 3) = (long)0x0ul;
+ *((__private long *)m11 + 4) = (long)0x0ul;
+ int v12 = get_local_id(0);
+ long v13 = v4 >> (long)0x2ul;
+ long v14 = v5 >> (long)0x2ul;
+ int m15[4];
+ int4 v16 = (int4)(0);
+ *(__private int4_a4 *)((__private int *)m15 + 0) = v16;
+ long v17 = (long)v12;
+ long v18 = v14 - (long)0x3ul;
+ bool v19 = v13 <= v17;
+ bool v20 = v17 < v18;
+ bool v21 = v19 & v20;
+ if (v21) {
+  int4 v22 = *(__global int4_a4 *)((__global int *)m1 + v12);
+  *(__private int4_a4 *)((__private int *)m15 + 0) = v22;
+ } else {
+  long v23 = *((__private long *)m11 + 0);
+  bool v24 = v23 == (long)0x0ul;
+  if (v24) {
+   *((__private long *)m11 + 0) = (long)0x1ul;
+   *((__private long *)m11 + 1) = (long)0x0ul;
+   long v25 = (long)v12;
+   *((__private long *)m11 + 2) = v25;
+  }
+ }
+ int4 v26 = *(__private int4_a4 *)((__private int *)m15 + 0);
+ int v27 = (int)(v26.s3);
+ long v28 = v6 >> (long)0x2ul;
+ long v29 = v7 >> (long)0x2ul;
+ long v30 = (long)v12;
+ bool v31 = v28 <= v30;
+ bool v32 = v30 < v29;
+ bool v33 = v31 & v32;
+ if (v33) {
+  *((__global int *)m2 + v12) = v27;
+ } else {
+  long v34 = *((__private long *)m11 + 0);
+  bool v35 = v34 == (long)0x0ul;
+  if (v35) {
+   *((__private long *)m11 + 0) = (long)0x2ul;
+   *((__private long *)m11 + 1) = (long)0x0ul;
+   long v36 = (long)v12;
+   *((__private long *)m11 + 2) = v36;
+  }
+ }
+ long v37 = *((__private long *)m11 + 0);
+ bool v38 = v37 != (long)0x0ul;
+ if (v38) {
+  long m39[1];
+  uint seen40 = *(volatile __global uint *)((__global uint *)m8 + 0);
+  uint expected40;
+  do {
+   expected40 = seen40;
+   int v41 = as_int(expected40);
+   long v42 = (long)v41;
+   *((__private long *)m39 + 0) = v42;
+   seen40 = atomic_cmpxchg((volatile __global uint *)((__global uint *)m8 + 0), expected40, as_uint(v10));
+  } while (seen40 != expected40);
+  long v43 = *((__private long *)m39 + 0);
+  long v44 = (long)v10;
+  bool v45 = v43 != v44;
+  if (v45) {
+   long v46 = *((__private long *)m11 + 0);
+   long v47 = *((__private long *)m11 + 1);
+   long v48 = *((__private long *)m11 + 2);
+   long v49 = *((__private long *)m11 + 3);
+   long v50 = *((__private long *)m11 + 4);
+   int v51 = get_local_id(0);
+   int v52 = get_local_id(1);
+   int v53 = get_local_id(2);
+   int v54 = get_group_id(0);
+   int v55 = get_group_id(1);
+   int v56 = get_group_id(2);
+   int v57 = get_local_size(0);
+   *((__global long *)m9 + 0) = v46;
+   *((__global long *)m9 + 1) = v47;
+   *((__global long *)m9 + 2) = v48;
+   *((__global long *)m9 + 3) = v49;
+   *((__global long *)m9 + 4) = v50;
+   long v58 = (long)v51;
+   *((__global long *)m9 + 5) = v58;
+   long v59 = (long)v52;
+   *((__global long *)m9 + 6) = v59;
+   long v60 = (long)v53;
+   *((__global long *)m9 + 7) = v60;
+   long v61 = (long)v54;
+   *((__global long *)m9 + 8) = v61;
+   long v62 = (long)v55;
+   *((__global long *)m9 + 9) = v62;
+   long v63 = (long)v56;
+   *((__global long *)m9 + 10) = v63;
+   long v64 = (long)v57;
+   *((__global long *)m9 + 11) = v64;
+  }
+ }
+}

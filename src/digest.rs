@@ -1,0 +1,45 @@
+//! Tells whether bytes in host memory have changed.
+
+use crate::host_memory::{self, HostMemory};
+use crate::plan::copy::Plan;
+use rustc_hash::FxHasher;
+use std::ffi::c_void;
+use std::hash::Hasher;
+use std::ops::Range;
+
+const PIECE: u64 = 1 << 16;
+
+fn feed(hasher: &mut FxHasher, piece: &Plan, host: HostMemory) {
+    let mut bytes = vec![0; piece.bytes() as usize];
+    host_memory::copy(&piece.through_dense().0, host, HostMemory::of(&mut bytes));
+    hasher.write(&bytes);
+}
+
+/// Of the bytes that `plan` reads from `host`.
+pub fn of(plan: &Plan, host: HostMemory) -> u64 {
+    let mut hasher = FxHasher::default();
+    plan.pieces(Plan::bytes, PIECE).iter().for_each(|piece| feed(&mut hasher, piece, host));
+    hasher.finish()
+}
+
+/// The same for memory that nobody has lent us, where the plan's offsets are addresses. The operating
+/// system does the reading, and gives nothing if the memory has gone.
+pub fn unless_gone(plan: &Plan) -> Option<u64> {
+    let mut hasher = FxHasher::default();
+    for piece in plan.through_dense().0.pieces(Plan::reach, PIECE) {
+        let [span, _] = piece.spans();
+        let mut bytes = read_own_memory(span.start as usize..span.end as usize)?;
+        feed(&mut hasher, &piece.shifted(-span.start, 0), HostMemory::of(&mut bytes));
+    }
+    Some(hasher.finish())
+}
+
+/// A copy of this process's memory, or nothing if any of it is not mapped for reading.
+fn read_own_memory(addresses: Range<usize>) -> Option<Vec<u8>> {
+    let mut bytes = vec![0u8; addresses.len()];
+    let to = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() };
+    let from = libc::iovec { iov_base: addresses.start as *mut c_void, iov_len: bytes.len() };
+    // SAFETY: `to` is writable, and the kernel checks `from`.
+    let read = unsafe { libc::process_vm_readv(libc::getpid(), &to, 1, &from, 1, 0) };
+    (usize::try_from(read) == Ok(bytes.len())).then_some(bytes)
+}

@@ -1,0 +1,101 @@
+//! The events that only the profile's advice reads.
+
+use super::host::track;
+use super::label::ProgramLabel;
+use super::session::{Subject, emit, introduce, is_on, microseconds};
+use crate::lock;
+use crate::runtime::diagnostics::stats::STATS;
+use halide_ze_compiler::Habits;
+use serde_json::json;
+use std::ffi::CStr;
+use std::sync::Mutex;
+
+/// A launch, as its pipeline asks for it.
+pub struct Rehearsed<'a> {
+    pub name: &'a CStr,
+    pub program: ProgramLabel,
+    pub groups: [u32; 3],
+    pub group: [u32; 3],
+}
+
+/// `rehearse` is called once in a trace for each kernel and each power of two of its items.
+pub fn habits(launch: &Rehearsed, kernel: usize, rehearse: impl FnOnce() -> Option<Habits>) {
+    let Rehearsed { name, program, groups, group } = *launch;
+    let items = groups.iter().chain(&group).fold(1u64, |all, &n| all.saturating_mul(n.into()));
+    let subject =
+        Subject::Habits { program: program.fingerprint, kernel, size: items.max(1).ilog2() };
+    introduce(subject, track(), || {
+        let Habits { accesses_in_turn, serial_accesses, serial_stage, column_share } = rehearse()?;
+        let args = json!({
+            "pipeline": program.id(),
+            "kernel": name.to_string_lossy(),
+            "grid": groups,
+            "group": group,
+            "accesses_in_turn": accesses_in_turn,
+            "serial_accesses": serial_accesses,
+            "serial_stage": serial_stage,
+            "column_share": column_share,
+        });
+        Some(json!({"ph": "M", "name": "habits", "args": args}))
+    });
+}
+
+/// A kernel's use of a buffer that it does not write.
+pub struct Reading {
+    pub buffer: String,
+    pub kernel: String,
+    pub bytes: u64,
+    /// Whether the thread is inside a pipeline's call, where the front can see that.
+    pub is_inside_call: fn() -> bool,
+}
+
+#[derive(Default)]
+enum Use {
+    #[default]
+    None,
+    Written,
+    Read {
+        reading: Reading,
+        was_inside_call: bool,
+        progress: [u64; 3],
+    },
+}
+
+/// How kernels have used one allocation. When it is dropped, it tells the trace if that was a stage on
+/// the host: no kernel wrote it, and Halide has freed it within the call that read it.
+#[derive(Default)]
+pub struct History(Mutex<Use>);
+
+/// Halide frees a stage straight after its last use. An application first does something that shows here.
+fn progress() -> [u64; 3] {
+    [&STATS.launches, &STATS.host_waits, &STATS.bytes_to_host].map(|counter| counter.get())
+}
+
+impl History {
+    pub fn note_write(&self) {
+        *lock(&self.0) = Use::Written;
+    }
+
+    pub fn note_read(&self, reading: Reading) {
+        let mut last = lock(&self.0);
+        if !matches!(*last, Use::Written) {
+            let was_inside_call = (reading.is_inside_call)();
+            *last = Use::Read { reading, was_inside_call, progress: progress() };
+        }
+    }
+}
+
+impl Drop for History {
+    fn drop(&mut self) {
+        let Use::Read { reading, was_inside_call, progress: then } = &*lock(&self.0) else {
+            return;
+        };
+        let is_same_call =
+            if *was_inside_call { (reading.is_inside_call)() } else { progress() == *then };
+        if is_same_call && is_on() {
+            let args =
+                json!({"buffer": reading.buffer, "kernel": reading.kernel, "bytes": reading.bytes});
+            emit(track(), microseconds(), json!({"ph": "M", "name": "host stage", "args": args}));
+        }
+    }
+}
