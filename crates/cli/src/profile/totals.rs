@@ -5,7 +5,7 @@ use crate::binary;
 use anyhow::Result;
 use halide_ze_abi::stage_of;
 use serde_json::Value;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::path::Path;
 
@@ -67,10 +67,37 @@ impl Launch {
     pub fn items_in_group(&self) -> u64 {
         product(self.group)
     }
+
+    pub fn items(&self) -> u64 {
+        self.groups().saturating_mul(self.items_in_group())
+    }
 }
 
 fn product(sides: [u32; 3]) -> u64 {
     sides.into_iter().map(u64::from).fold(1, u64::saturating_mul)
+}
+
+/// What the library has found by rehearsing a launch. Without that, it is all zeros.
+#[derive(Clone, Default)]
+pub struct Habits {
+    /// Those of the launch.
+    items: u64,
+    pub accesses_in_turn: u64,
+    pub serial_accesses: u64,
+    pub serial_stage: Option<String>,
+    pub column_share: f64,
+}
+
+impl Habits {
+    fn read(args: &Value) -> Habits {
+        Habits {
+            items: Launch::read(args).items(),
+            accesses_in_turn: args["accesses_in_turn"].as_u64().unwrap_or(0),
+            serial_accesses: args["serial_accesses"].as_u64().unwrap_or(0),
+            serial_stage: args["serial_stage"].as_str().map(Into::into),
+            column_share: args["column_share"].as_f64().unwrap_or(0.0),
+        }
+    }
 }
 
 pub struct Kernel {
@@ -80,6 +107,10 @@ pub struct Kernel {
     /// The last of those with the most groups.
     pub launch: Launch,
     pub launches_differ: bool,
+    /// A digest of each list of scalars that it was given.
+    pub arguments: BTreeSet<u64>,
+    /// Of the launch with the most items.
+    pub habits: Habits,
 }
 
 #[derive(Default)]
@@ -89,6 +120,8 @@ pub struct Pipeline {
     /// In the order of their first launches.
     pub kernels: Vec<Kernel>,
     positions: BTreeMap<String, usize>,
+    /// By the kernel's name. They come before its first launch has ended.
+    habits: BTreeMap<String, Habits>,
 }
 
 impl Pipeline {
@@ -103,7 +136,8 @@ impl Pipeline {
         Sum::of(self.kernels.iter().map(|kernel| &kernel.sum))
     }
 
-    fn add_launch(&mut self, name: &str, launch: Launch, sum: &Sum) {
+    fn add_launch(&mut self, name: &str, args: &Value, sum: &Sum) {
+        let launch = Launch::read(args);
         let position = *self.positions.entry(name.into()).or_insert(self.kernels.len());
         if position == self.kernels.len() {
             self.kernels.push(Kernel {
@@ -112,10 +146,17 @@ impl Pipeline {
                 sum: Sum::default(),
                 launch: launch.clone(),
                 launches_differ: false,
+                arguments: BTreeSet::new(),
+                habits: Habits::default(),
             });
         }
         let kernel = &mut self.kernels[position];
         kernel.sum.add(sum);
+        kernel.arguments.extend(args["arguments"].as_u64());
+        if let Some(habits) = self.habits.remove(name).filter(|it| it.items >= kernel.habits.items)
+        {
+            kernel.habits = habits;
+        }
         kernel.launches_differ |= launch != kernel.launch;
         if launch.groups() >= kernel.launch.groups() {
             kernel.launch = launch;
@@ -133,13 +174,30 @@ pub struct CopyKind {
     size_class: u32,
 }
 
+/// What tells the bytes of one transfer from those of another.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub enum Contents {
+    Digest(u64),
+    /// Where the trace has no digest.
+    Address(String),
+}
+
+/// A buffer that a call has filled on the host, read on the device and freed.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct HostStage {
+    pub name: String,
+    /// The last stage that reads it.
+    pub reader: String,
+    pub bytes: u64,
+}
+
 /// Host memory of one process, as the application has uploaded or downloaded it.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct Transfer {
     pub is_upload: bool,
     pub is_pinned: bool,
     pub process: u64,
-    pub address: String,
+    pub contents: Contents,
     pub bytes: u64,
 }
 
@@ -150,9 +208,12 @@ pub struct Totals {
     pub copies: BTreeMap<CopyKind, Sum>,
     /// With the times that each took place.
     pub transfers: BTreeMap<Transfer, u64>,
+    /// With the number of calls that made each.
+    pub host_stages: BTreeMap<HostStage, u64>,
     pub host: BTreeMap<String, Sum>,
     pub counters: BTreeMap<String, u64>,
     pub on_integrated_device: bool,
+    pub is_python: bool,
     /// Commands for which the driver gave no timestamps.
     pub untimed: u64,
     pub is_cut_short: bool,
@@ -179,7 +240,7 @@ impl Totals {
         match (event["cat"].as_str(), name) {
             (Some("kernel"), _) => {
                 let pipeline = self.pipelines.entry(text(&args["pipeline"])).or_default();
-                pipeline.add_launch(name, Launch::read(args), &sum);
+                pipeline.add_launch(name, args, &sum);
             }
             (Some("copy"), _) => {
                 let kind = CopyKind {
@@ -195,13 +256,30 @@ impl Totals {
                     is_upload: name == "upload",
                     is_pinned: args["pinned"] == true,
                     process: event["pid"].as_u64().unwrap_or(0),
-                    address: text(&args["host"]),
+                    contents: (args["digest"].as_u64())
+                        .map_or_else(|| Contents::Address(text(&args["host"])), Contents::Digest),
                     bytes,
                 };
                 *self.transfers.entry(transfer).or_default() += 1;
             }
             (Some(_), _) => self.host.entry(name.into()).or_default().add(&sum),
             (None, "device") => self.on_integrated_device |= args["integrated"] == true,
+            (None, "process_name") => {
+                self.is_python |= text(&args["program"]).starts_with("python")
+            }
+            (None, "habits") => {
+                let pipeline = self.pipelines.entry(text(&args["pipeline"])).or_default();
+                let (found, known) =
+                    (Habits::read(args), pipeline.habits.entry(text(&args["kernel"])).or_default());
+                if found.items >= known.items {
+                    *known = found;
+                }
+            }
+            (None, "host stage") => {
+                let reader = stage_of(&text(&args["kernel"]));
+                let stage = HostStage { name: text(&args["buffer"]), reader, bytes };
+                *self.host_stages.entry(stage).or_default() += 1;
+            }
             (None, "pipeline") => {
                 let pipeline = self.pipelines.entry(text(&args["pipeline"])).or_default();
                 if let (None, Some(file), Some(offset)) =

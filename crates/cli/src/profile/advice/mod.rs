@@ -1,0 +1,23 @@
+//! What the numbers suggest. Each piece of advice states the numbers that it rests on.
+
+mod schedule;
+mod transfers;
+
+use super::totals::Totals;
+
+pub struct Advice {
+    /// For programs to match on.
+    pub kind: &'static str,
+    pub text: String,
+}
+
+pub fn from(totals: &Totals) -> Vec<Advice> {
+    let mut advice = Vec::new();
+    for pipeline in totals.pipelines_by_time() {
+        for kernel in &pipeline.kernels {
+            advice.extend(schedule::of(totals, pipeline, kernel));
+        }
+    }
+    advice.extend(transfers::of(totals));
+    advice
+}
