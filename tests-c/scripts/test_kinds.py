@@ -42,7 +42,7 @@ def test_fences_reach_intels_machine_code():
 
 
 def test_kernels_that_the_stock_runtime_gets_wrong_are_repaired():
-    expressions = "conditions_lane|reused|float_cast|bool_sum|own_negated"
+    expressions = "conditions_lane|by_a_reused|float_cast|bool_sum|own_negated"
     others = "vector_(after|in)|read_after_a_store|same_step|tuple_swap|names/of_(temp|two_kernels)"
     kinds(f"{expressions}|{others}|names/of_a_parameter/gather|names/of_a_stage/digit", **PRELOAD)
 
