@@ -61,7 +61,7 @@ TEST(errors_in_shapes, "our_generic_layer") {
     FAILS(allocate({vast, vast, vast, vast, vast}), -5, "overflows");
     FAILS(allocate({{0, 1 << 20, 1}, {0, 1 << 24, 1 << 20}}), -16, "out of memory", "17592186044416");
     FAILS(allocate(std::vector(4, one), halide_opencl_image_device_interface()), -16, "1 to 3 dimensions");
-    FAILS(allocate({{0, 1 << 24, 1}, {0, 1 << 24, 1 << 24}}, halide_opencl_image_device_interface()), -16, "out of memory");
+    FAILS(allocate({{0, 1 << 24, 1}, {0, 1 << 20, 1 << 24}}, halide_opencl_image_device_interface()), -16, "out of memory");
     FAILS(Buffer<void *>(4).device_malloc(halide_opencl_image_device_interface()), -16, "64 bits");
 
     Buffer<uint8_t> narrow(8), square(8, 8), outside(4, 4);
