@@ -1,6 +1,7 @@
 //! What a source can tell about one launch of a kernel.
 
-use crate::check::{BadAccess, Report, check};
+use crate::bad_access::{BadAccess, Report};
+use crate::check::check;
 use crate::form::Form;
 use crate::ir::Extra;
 use crate::precision::{computes_with_halves_of, rounded_double};

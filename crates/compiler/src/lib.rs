@@ -9,6 +9,7 @@
 
 #![forbid(unsafe_code)]
 
+mod bad_access;
 mod check;
 mod form;
 mod inspect;
@@ -31,7 +32,7 @@ mod syntax;
 pub mod types;
 mod unsupported;
 
-pub use check::{BadAccess, Report};
+pub use bad_access::{BadAccess, Report};
 pub use form::{Form, Mapping};
 pub use interval::Interval;
 pub use ir::Extra;

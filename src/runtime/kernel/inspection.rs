@@ -1,27 +1,17 @@
 //! What has been found out about a program's launches, so that a repeated one costs a look-up.
 
+use super::inspected::Rehearsed;
 use super::program::Program;
 use crate::lock;
 use crate::runtime::diagnostics::stats::STATS;
 use halide_ze_abi::stage_of;
 use halide_ze_compiler::{BadAccess, Extra, Form, Habits, Report, Script, Verdict};
-use rustc_hash::{FxHashMap, FxHashSet};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 /// A kernel is rehearsed with so many lists of scalars for one size of group and of shared memory. A
 /// program whose scalars keep changing then pays no more.
 const MOST_REHEARSALS_OF_A_SIZE: usize = 4;
 const MOST_REHEARSALS: usize = 32;
-
-#[derive(Default)]
-pub(super) struct Inspection {
-    /// By kernel, oldest first.
-    verdicts: Mutex<FxHashMap<usize, Rehearsed>>,
-    misreads_bfloat16: Mutex<FxHashMap<usize, bool>>,
-    warnings: Mutex<FxHashSet<String>>,
-}
-
-type Rehearsed = Vec<(Script, Arc<Verdict>)>;
 
 /// Nothing if the launch is to be rehearsed.
 fn known_verdict(rehearsed: &Rehearsed, script: &Script) -> Option<Arc<Verdict>> {

@@ -7,6 +7,7 @@ mod compiler;
 mod dump;
 mod fit;
 mod gather;
+mod inspected;
 mod inspection;
 mod modules;
 mod once;

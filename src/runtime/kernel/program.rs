@@ -1,7 +1,7 @@
 //! A pipeline's source and what it says of each kernel. It belongs to no device, and never changes.
 
 use super::cache::{self, Key};
-use super::inspection::Inspection;
+use super::inspected::Inspection;
 use crate::runtime::diagnostics::trace::ProgramLabel;
 use crate::settings::SETTINGS;
 use halide_ze_compiler::signature::Signature;

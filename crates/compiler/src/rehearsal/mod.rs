@@ -4,27 +4,19 @@
 mod habits;
 mod hazards;
 mod machine;
+mod script;
 mod stages;
 mod survey;
 
 pub use habits::Habits;
 pub(crate) use habits::habits;
-pub use hazards::ShortHeap;
 pub(crate) use hazards::may_have_hazards;
+pub use hazards::{Hazard, ShortHeap};
+pub use script::Script;
 pub(crate) use stages::Stages;
 
 use crate::ir::{Kernel, MemoryId};
 use crate::storage::{bytes_to_share, share_arrays};
-
-/// A launch as Halide asks for it.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Script {
-    pub groups: [u32; 3],
-    pub group: [u32; 3],
-    pub shared_bytes: u32,
-    /// The bits of each integer, and the size of each buffer in bytes.
-    pub arguments: Vec<i64>,
-}
 
 /// What a launch needs in order to give the right values.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -37,15 +29,6 @@ pub struct Verdict {
     pub short_heap: Option<ShortHeap>,
     /// What is left after those repairs.
     pub hazard: Option<Hazard>,
-}
-
-/// The text says what goes wrong, and what to change.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Hazard {
-    /// A wrong value reaches a buffer.
-    Proved(String),
-    /// That depends on the data.
-    Possible(String),
 }
 
 /// Unless `may_share`, a private array stays private.

@@ -1,15 +1,12 @@
 //! What the numbers suggest. Each piece of advice states the numbers that it rests on.
 
+mod piece;
 mod schedule;
 mod transfers;
 
-use super::totals::Totals;
+pub use piece::Advice;
 
-pub struct Advice {
-    /// For programs to match on.
-    pub kind: &'static str,
-    pub text: String,
-}
+use super::totals::Totals;
 
 pub fn from(totals: &Totals) -> Vec<Advice> {
     let mut advice = Vec::new();

@@ -12,7 +12,7 @@ pub use heap::ShortHeap;
 
 use super::machine::{self, Access, Doubt, Observer};
 use super::survey::Survey;
-use super::{Hazard, Script, Stages};
+use super::{Script, Stages};
 use crate::ir::{Kernel, MemoryId, Space, Statement};
 use fused::FusedMemories;
 use heap::HeapWrites;
@@ -24,6 +24,15 @@ use std::mem;
 
 /// Halide loses less than one element of the widest type when it rounds a size down.
 const MOST_MISSING_BYTES: i64 = 8;
+
+/// The text says what goes wrong, and what to change.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Hazard {
+    /// A wrong value reaches a buffer.
+    Proved(String),
+    /// That depends on the data.
+    Possible(String),
+}
 
 pub(super) struct Findings {
     /// The private arrays that would be right in shared memory.

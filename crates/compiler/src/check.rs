@@ -4,10 +4,6 @@
 //! report fills it in. The claim is apart from the report, since the host reads that and some GPUs have
 //! no atomics on host memory.
 
-mod report;
-
-pub use report::{BadAccess, Report};
-
 use crate::ir::{
     Binary, Block, Builder, Comparison, Extra, Id, Kernel, Memory, MemoryId, Op, Parameter, Place,
     Space, Statement, Value,
@@ -16,14 +12,17 @@ use crate::types::{Numeric, Scalar};
 use rustc_hash::FxHashMap;
 use std::mem;
 
+/// The words of a report that tell the access. The rest tell the item.
+const WORDS_OF_ACCESS: usize = 5;
+
 /// One access in the kernel's text. A report counts them from 1.
 pub(crate) struct Site {
-    memory: MemoryId,
-    is_write: bool,
+    pub memory: MemoryId,
+    pub is_write: bool,
     /// Of an element, in bytes.
-    size: usize,
+    pub size: usize,
     /// What the lanes add to the index.
-    offsets: Vec<i32>,
+    pub offsets: Vec<i32>,
 }
 
 /// One index of an access, and what the first and the last lane add to it.
@@ -51,9 +50,9 @@ pub(crate) fn check(kernel: Kernel) -> (Kernel, Vec<Site>) {
     });
     let positions = positions.collect();
     let (mut builder, body) = Builder::rebuild(kernel);
-    let first_fault = variable(&mut builder, Scalar::Long.times(Report::WORDS_OF_ACCESS));
+    let first_fault = variable(&mut builder, Scalar::Long.times(WORDS_OF_ACCESS));
     let role = builder.int(0);
-    for word in 0..Report::WORDS_OF_ACCESS {
+    for word in 0..WORDS_OF_ACCESS {
         store_word(&mut builder, first_fault, word, role);
     }
     let mut checker = Checker { builder, sites: Vec::new(), first_fault, role, positions };
@@ -104,7 +103,7 @@ fn report_first_fault(builder: &mut Builder, first_fault: MemoryId) {
         let is_first = builder.compare(Comparison::NotEqual, holder, token);
         builder.when(Some(is_first), |builder| {
             let mut words = Vec::new();
-            for word in 0..Report::WORDS_OF_ACCESS {
+            for word in 0..WORDS_OF_ACCESS {
                 words.push(load_word(builder, first_fault, word));
             }
             for id in [Id::Local, Id::Group] {
@@ -232,7 +231,7 @@ impl Checker {
 }
 
 /// How many elements of `size` bytes a private memory holds.
-fn private_length(memory: &Memory, size: usize) -> Option<i64> {
+pub(crate) fn private_length(memory: &Memory, size: usize) -> Option<i64> {
     let Space::Private(length) = memory.space else { return None };
     Some(i64::from(length) * memory.element.size() as i64 / size as i64)
 }

@@ -1,6 +1,6 @@
 //! Reads what a checked kernel has reported, and says it in terms of Halide's kernel.
 
-use super::{Site, private_length};
+use crate::check::{Site, private_length};
 use crate::form::Mapping;
 use crate::ir::{Extra, Kernel, Parameter, Space};
 use std::fmt;
@@ -34,8 +34,6 @@ pub struct BadAccess {
 
 impl Report {
     pub const BYTES: usize = 96;
-    /// The words that tell the access. The rest tell the item.
-    pub(super) const WORDS_OF_ACCESS: usize = 5;
 
     /// Nothing if no access was bad.
     pub fn read(bytes: &[u8; Report::BYTES]) -> Option<Report> {

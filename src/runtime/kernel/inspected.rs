@@ -1,0 +1,15 @@
+//! What a program keeps of the inspection of its launches.
+
+use halide_ze_compiler::{Script, Verdict};
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::sync::{Arc, Mutex};
+
+#[derive(Default)]
+pub(super) struct Inspection {
+    /// By kernel, oldest first.
+    pub verdicts: Mutex<FxHashMap<usize, Rehearsed>>,
+    pub misreads_bfloat16: Mutex<FxHashMap<usize, bool>>,
+    pub warnings: Mutex<FxHashSet<String>>,
+}
+
+pub(super) type Rehearsed = Vec<(Script, Arc<Verdict>)>;
