@@ -33,6 +33,14 @@ impl Arguments for Buffers {
         self.0.get(at).copied()
     }
 
+    fn span(&self, _: usize) -> std::ops::Range<i64> {
+        0..LINE as i64
+    }
+
+    fn is_bfloat16(&self, _: usize) -> bool {
+        false
+    }
+
     fn restore(&self, _: &Queue, _: usize) -> Result<bool> {
         Ok(false)
     }
