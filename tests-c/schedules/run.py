@@ -3,11 +3,13 @@
     halide-ze run -- python tests-c/schedules/run.py [--first SEED] [--count N] [SEED...]
 
 A seed fails if a value differs and the library is silent, if a call fails, or if the library warns
-of a pipeline whose values are right. It does not fail if the same loops are wrong on the CPU too.
+of a pipeline whose values are right. It does not fail if the same loops are wrong on the CPU too, or if
+the library refuses a launch that gives wrong values with its repairs off.
 """
 
 import argparse
 import collections
+import os
 import sys
 from pathlib import Path
 
@@ -42,6 +44,11 @@ def launch(seed):
     return results
 
 
+def launch_as_written(seed):
+    os.environ["HL_ZE_REPAIR"] = "0"
+    return launch(seed)
+
+
 def on_cpu(seed, schedule):
     algorithm = Algorithm(seed)
     schedule(algorithm, seed)
@@ -52,12 +59,20 @@ def difference(outcome, expected):
     return next(filter(None, map(jit.difference, outcome.value, expected.value)), None)
 
 
+def is_wrong_as_written(seed):
+    outcome = jit.isolated(launch_as_written, seed)
+    return outcome.failure or difference(outcome, jit.isolated(on_cpu, seed, schedules.plainly))
+
+
 def verdict(seed, launch_only):
     """The seed's verdict and the details.
 
     Halide numbers its names by all that it has seen, so this process builds no pipeline itself.
     """
     outcome = jit.isolated(launch, seed)
+    refusals = [each for each in outcome.messages if "would give wrong values" in each]
+    if refusals:
+        return "wrong, and refused" if is_wrong_as_written(seed) else "FAILED", refusals[0]
     if outcome.failure:
         refusal = jit.isolated(lower, seed).value
         return ("refused by Halide", refusal) if refusal else ("FAILED", outcome.failure)

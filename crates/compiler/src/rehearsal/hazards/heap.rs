@@ -27,6 +27,10 @@ impl HeapWrites {
         self.0.entry(access.memory).or_insert(None);
     }
 
+    pub fn was_read_first(&self, memory: MemoryId) -> bool {
+        self.0.get(&memory) == Some(&None)
+    }
+
     pub fn write(&mut self, access: &Access) {
         let Some(index) = access.index else { return };
         let first = index.saturating_mul(access.size as i64);

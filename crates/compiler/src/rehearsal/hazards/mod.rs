@@ -168,8 +168,11 @@ struct Element {
 }
 
 impl Watch<'_> {
+    /// A heap of one stage is named like a tuple's element, but is written before it is read.
     fn is_internal(&self, memory: MemoryId) -> bool {
-        self.kernel[memory].is_private() || is_shared_or_heap(self.kernel, memory)
+        self.kernel[memory].is_private()
+            || is_shared_or_heap(self.kernel, memory)
+            || self.may_be_short[memory.index()] && !self.heap_writes.was_read_first(memory)
     }
 
     fn element(&self, access: &Access) -> Option<Element> {
