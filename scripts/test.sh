@@ -73,5 +73,6 @@ esac
 configure -DBUILD_TESTING=ON -DHALIDE_ZE_STACKS="$stacks" -DHALIDE_ZE_OLD_HALIDES="$old_halides"
 cmake --build "$build" --parallel "$(nproc)" --target "${targets[@]}"
 if [ "$stacks" = hardware ]; then "$build/bin/halide-ze" devices; fi
-ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure --no-tests=error "${chosen[@]}" "$@"
+# One more than the cores, since the tests of the tuner mostly wait.
+ctest --test-dir "$build" --parallel "$(($(nproc) + 1))" --output-on-failure --no-tests=error "${chosen[@]}" "$@"
 if [ "$stacks" = hardware ]; then exec scripts/bench.sh; fi

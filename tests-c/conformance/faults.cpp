@@ -100,17 +100,17 @@ void sweep_run(Fault fault, int least_failures) {
 
 }  // namespace
 
-TEST(faults_out_of_memory, "both_fronts HL_ZE_BRIDGE_POSE=discrete HL_ZE_CACHE_MB=64 HL_ZE_SUBMIT=immediate|batched HL_ZE_REPLAY=1|0") {
+TEST(faults_out_of_memory, "both_fronts HL_ZE_BRIDGE_POSE=discrete+binaries HL_ZE_CACHE_MB=64 HL_ZE_SUBMIT=immediate|batched HL_ZE_REPLAY=1|0") {
     const Fault fault{fail_after, ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY};
     sweep_discovery(fault);
     sweep_run(fault, 30);
 }
 
-TEST(faults_lasting_out_of_memory, "both_fronts HL_ZE_BRIDGE_POSE=discrete HL_ZE_CACHE_MB=64 HL_ZE_SUBMIT=immediate|batched HL_ZE_REPLAY=1|0") {
+TEST(faults_lasting_out_of_memory, "both_fronts HL_ZE_BRIDGE_POSE=discrete+binaries HL_ZE_CACHE_MB=64 HL_ZE_SUBMIT=immediate|batched HL_ZE_REPLAY=1|0") {
     sweep_run({fail_from, ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY}, 20);
 }
 
-TEST(faults_lost_device, "both_fronts HL_ZE_BRIDGE_POSE=discrete HL_ZE_CACHE_MB=64 HL_ZE_SUBMIT=immediate|batched HL_ZE_REPLAY=1|0") {
+TEST(faults_lost_device, "both_fronts HL_ZE_BRIDGE_POSE=discrete+binaries HL_ZE_CACHE_MB=64 HL_ZE_SUBMIT=immediate|batched HL_ZE_REPLAY=1|0") {
     const Fault fault{fail_after, ZE_RESULT_ERROR_DEVICE_LOST};
     sweep_discovery(fault);
     sweep_run(fault, 30);

@@ -26,6 +26,8 @@ pub struct Traits {
     #[cfg_attr(not(feature = "testing"), expect(dead_code))]
     pub lossy: bool,
     pub takes_source: bool,
+    /// Whether a module's source may stand in for its binary, which is quicker to give and slower to load.
+    pub source_stands_in: bool,
     /// Its host memory is mapped as Intel's driver maps it, so a forked child shares that with its parent.
     pub shares_host_pages: bool,
     /// Exit may destroy the OpenCL driver before the application's globals. Only PoCL is known to last.
@@ -123,6 +125,7 @@ impl Device {
             copy_engine: false,
             lossy: false,
             takes_source: true,
+            source_stands_in: true,
             shares_host_pages: false,
             ends_early: !is_pocl,
             memory: info(id, CL_DEVICE_GLOBAL_MEM_SIZE),

@@ -98,7 +98,8 @@ pub fn build(
     };
     let program = Program::new(match format {
         ZE_MODULE_FORMAT_OCLC if device.traits.takes_source => {
-            stand_in = device.is_pocl.then(|| [SOURCE_MARK, input].concat());
+            let stands_in = device.is_pocl && device.traits.source_stands_in;
+            stand_in = stands_in.then(|| [SOURCE_MARK, input].concat());
             from_source(input)
         }
         ZE_MODULE_FORMAT_IL_SPIRV => {

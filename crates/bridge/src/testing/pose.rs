@@ -44,6 +44,7 @@ fn change(traits: &mut Traits, word: &str) {
             traits.driver_build = 24595;
         }
         ("nosource", _) => traits.takes_source = false,
+        ("binaries", _) => traits.source_stands_in = false,
         ("endsearly", _) => traits.ends_early = true,
         ("lossy", _) => traits.lossy = true,
         ("build", digits) => traits.driver_build = number(digits, 10),
