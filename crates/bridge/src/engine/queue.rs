@@ -130,7 +130,7 @@ impl Engine {
                 let src = src as *const c_void;
                 call!(clEnqueueSVMMemcpy(queue, CL_FALSE, dst, src, size, 0, null(), event))
             }
-            Work::Region { dst, src, extent } => self.copy_region(dst, src, extent.as_ptr(), event),
+            Work::Region { dst, src, extent } => self.copy_region(dst, src, extent, event),
             Work::Image { image, memory, origin, extent, to_image } => {
                 let image = handles::get::<Image>(image)?.mem.raw();
                 let (mem, at) = in_buffer(memory)?.ok_or(Status::ERROR_INVALID_ARGUMENT)?;
@@ -196,17 +196,40 @@ impl Engine {
         Ok(())
     }
 
+    fn copy_rows(
+        &self,
+        dst: Pitched,
+        src: Pitched,
+        [size, height, depth]: [usize; 3],
+        event: *mut cl_event,
+    ) -> Result {
+        for z in 0..depth {
+            for y in 0..height {
+                let row = |side: Pitched| side.address + z * side.slice + y * side.row;
+                self.enqueue(&Work::Copy { dst: row(dst), src: row(src), size }, null_mut())?;
+            }
+        }
+        if event.is_null() { Ok(()) } else { self.enqueue(&Work::Nothing, event) }
+    }
+
     fn copy_region(
         &self,
         dst: Pitched,
         src: Pitched,
-        extent: *const usize,
+        sizes: [usize; 3],
         event: *mut cl_event,
     ) -> Result {
         let queue = self.queue.raw();
+        let extent = sizes.as_ptr();
         let zero = [0usize; 3];
         let origin = |offset| [offset, 0, 0];
         match (in_buffer(dst.address)?, in_buffer(src.address)?) {
+            // OpenCL refuses a copy within one buffer whose sides differ in their pitches.
+            (Some((to, _)), Some((from, _)))
+                if to == from && (dst.row != src.row || dst.slice != src.slice) =>
+            {
+                self.copy_rows(dst, src, sizes, event)
+            }
             (Some((to, to_at)), Some((from, from_at))) => call!(clEnqueueCopyBufferRect(
                 queue,
                 from,
