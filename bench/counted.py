@@ -90,7 +90,8 @@ class Simulation:
 
     def start(self, runtime: Runtime, family: str, launcher: list[str]) -> Worker:
         command = [*launcher, *self.loader(runtime.preload), str(runtime.program)]
-        return Worker(runtime, command, self.environment(family))
+        # The tuner looks at launches by the clock, which callgrind stretches many times over.
+        return Worker(runtime, command, self.environment(family) | {"HL_ZE_TUNE": "off"})
 
     def count(self, runtime: Runtime, family: str, workloads: list[str]) -> Costs:
         # The compiler is slow under valgrind, so a plain run fills the caches first.
