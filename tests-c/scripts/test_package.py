@@ -239,10 +239,10 @@ def test_debug_build_from_git_then_from_a_folder(tmp_path):
 
 
 def test_plain_cargo_build(tmp_path):
-    # The same folder as CMake's, so that only the shared library is left to build.
-    target = shutil.copytree(BUILD / "cargo", tmp_path / "target")
-    result = run("cargo", "build", "--release", "--locked", "--target-dir", target, cwd=ROOT)
-    library = ["-Wl,--whole-archive", target / "release/libhalide_ze.a", "-Wl,--no-whole-archive"]
+    # The Rust tests have built the dependencies in this folder, with this profile.
+    target = ROOT / "target"
+    result = run("cargo", "build", "--locked", "--target-dir", target, cwd=ROOT)
+    library = ["-Wl,--whole-archive", target / "debug/libhalide_ze.a", "-Wl,--no-whole-archive"]
     run(
         "cc",
         MAIN,
@@ -256,4 +256,4 @@ def test_plain_cargo_build(tmp_path):
     )
     check_workload(run(tmp_path / "app"))
     program = "stock_visible" if "leaves the cl* front out" in result.stderr else "stock"
-    check_workload(run(target / "release/halide-ze", "run", PROGRAMS / program, **NO_DRIVER))
+    check_workload(run(target / "debug/halide-ze", "run", PROGRAMS / program, **NO_DRIVER))
