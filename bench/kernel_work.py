@@ -5,7 +5,6 @@ The program runs on Intel's simulated driver, which shows each launch and execut
 
 import argparse
 import functools
-import math
 import os
 import re
 import subprocess
@@ -48,14 +47,8 @@ def count_log(log: str, dump: Path, ocloc: list[str], family: str) -> list[Count
     def count(file: str, name: str, launch: execution.Launch) -> Counted:
         # A kernel that has a module to itself loses its name.
         kernel = module(file).get(name) or module(file)["halide_ze_kernel"]
+        work = execution.count(kernel, launch)
         stage = re.sub(r"^_kernel_|_s0_.*|(?<=_s[1-9])_.*", "", name)
-        try:
-            work = execution.count(kernel, launch)
-        except ValueError:
-            if not kernel.spill_bytes:
-                raise
-            # Every load gives zero, so a loop whose counter is spilled never ends.
-            return Counted(stage, math.inf, math.inf, kernel.spill_bytes)
         return Counted(stage, work.slots, work.sends, kernel.spill_bytes)
 
     counts = []
