@@ -67,7 +67,7 @@ foreach(definition IN LISTS definitions)
   cmake_path(GET definition STEM name)
   set(folder "${CMAKE_CURRENT_BINARY_DIR}/objects/${name}")
   set(objects "${folder}/gpu.o" "${folder}/cpu.o" "${folder}/scene.o")
-  add_custom_command(OUTPUT ${objects} DEPENDS "${definition}" definition.py compile_pipeline.py VERBATIM
+  add_custom_command(OUTPUT ${objects} DEPENDS "${definition}" catalogue.py definition.py compile_pipeline.py VERBATIM
     COMMAND Python3::Interpreter -B "${CMAKE_CURRENT_SOURCE_DIR}/compile_pipeline.py" ${name} "${folder}")
   add_library(pipeline_${name} MODULE EXCLUDE_FROM_ALL ${objects})
   set_target_properties(pipeline_${name} PROPERTIES LINKER_LANGUAGE C PREFIX "")

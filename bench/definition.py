@@ -1,49 +1,35 @@
-"""What each file in pipelines/ defines, and the words that their schedules share."""
+"""Builds the pipeline that a file in pipelines/ defines, and has the words that their schedules share."""
 
 import functools
 import operator
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from importlib import import_module
-from pathlib import Path
 
 import halide as hl
+from catalogue import PIPELINES
 
 x, y, c, xo, yo, xi, yi = hl.vars("x y c xo yo xi yi")
 GUARD = hl.TailStrategy.GuardWithIf
-Shape = tuple[int, ...]
-
-
-def planes(inputs: int, outputs: int) -> Callable[[int, int], tuple[Shape, Shape]]:
-    """The shapes of two images with so many planes. One plane takes no dimension."""
-
-    def shapes(width: int, height: int) -> tuple[Shape, Shape]:
-        first, second = (
-            (width, height, n) if n > 1 else (width, height) for n in (inputs, outputs)
-        )
-        return first, second
-
-    return shapes
+TYPES = {"uint8": hl.UInt(8), "uint16": hl.UInt(16), "float32": hl.Float(32)}
 
 
 @dataclass(frozen=True)
 class Definition:
-    title: str
     input_type: hl.Type
-    # The input's and the output's, for a frame's width and height.
-    shapes: Callable[[int, int], tuple[Shape, Shape]]
+    input_dimensions: int
     # Takes the input, a float parameter that is 1 in the benchmark, and the target to schedule for.
     define: Callable[[hl.ImageParam, hl.Param, hl.Target], hl.Func]
 
     def build(self, target: hl.Target) -> tuple[hl.Func, list[hl.ImageParam | hl.Param]]:
         """The output and its arguments."""
-        image = hl.ImageParam(self.input_type, len(self.shapes(0, 0)[0]), "input")
+        image = hl.ImageParam(self.input_type, self.input_dimensions, "input")
         strength = hl.Param(hl.Float(32), "strength", 1.0)
         return self.define(image, strength, target), [image, strength]
 
     def scene(self) -> hl.Func:
         """A picture to take as input: smooth shading, hard edges and noise, the same everywhere."""
-        at = [x, y, c][: len(self.shapes(0, 0)[0])]
+        at = [x, y, c][: self.input_dimensions]
         u, v = x + 3 * total(at[2:]), y + total(at[2:])
         shading = hl.absd((u + 2 * v) % 700, 350) / 3
         patches = hl.u32((u / 37 + v / 23 * 3) % 5) * 25
@@ -53,13 +39,9 @@ class Definition:
         return func("scene", at, hl.cast(self.input_type, level * steps))
 
 
-def names() -> list[str]:
-    return sorted(path.stem for path in Path(__file__).with_name("pipelines").glob("*.py"))
-
-
 def load(name: str) -> Definition:
-    definition: Definition = import_module(f"pipelines.{name}").DEFINITION
-    return definition
+    entry, define = PIPELINES[name], import_module(f"pipelines.{name}").define
+    return Definition(TYPES[entry.input_type], len(entry.shapes(0, 0)[0]), define)
 
 
 def func(name: str, at: Iterable[hl.Var], value: hl.Expr) -> hl.Func:

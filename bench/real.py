@@ -9,10 +9,10 @@ import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-import definition
 import kernel_work
 import real_times
 import timed
+from catalogue import PIPELINES
 from counted import Simulation
 from markdown import print_table
 from real_workers import Job, Size
@@ -35,7 +35,7 @@ def make_parser() -> argparse.ArgumentParser:
     parser.add_argument("build", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("--tools", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("--pipelines", action="store_true", help=argparse.SUPPRESS)
-    parser.add_argument("names", nargs="*", help=f"default: {', '.join(definition.names())}")
+    parser.add_argument("names", nargs="*", help=f"default: {', '.join(PIPELINES)}")
     stack = parser.add_mutually_exclusive_group()
     stack.add_argument("--intel", action="store_true", help="count in Intel's machine code")
     stack.add_argument("--intel-cpu", action="store_true", help="time on Intel's OpenCL for CPUs")
@@ -101,7 +101,7 @@ def time(jobs_by_size: list[list[Job]], arguments: argparse.Namespace) -> None:
 def main() -> None:
     parser = make_parser()
     arguments = parser.parse_intermixed_args()
-    known = definition.names()
+    known = list(PIPELINES)
     if unknown := set(arguments.names) - set(known):
         parser.error(f"no pipeline {', '.join(sorted(unknown))}; choose from {', '.join(known)}")
     if (arguments.intel or arguments.intel_cpu) and not arguments.tools:

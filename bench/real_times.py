@@ -8,9 +8,8 @@ import time
 from dataclasses import dataclass
 
 import chart
-import definition
-import halide as hl
 import numpy as np
+from catalogue import PIPELINES
 from markdown import print_table
 from real_workers import Job, ask, output
 
@@ -32,10 +31,9 @@ class Row:
 
 def is_same_picture(job: Job, first: bytes, second: bytes) -> bool:
     """Two compilers round floats differently, which may move a few pixels, or many by a little."""
-    result, _ = definition.load(job.name).build(hl.Target("host"))
-    kind = np.float32 if result.type().is_float() else np.uint8
+    kind = PIPELINES[job.name].output_type
     a, b = (np.frombuffer(each, kind).astype(float) for each in (first, second))
-    return bool(np.isclose(a, b, rtol=1e-4, atol=1e-4 if kind is np.float32 else 1).mean() > 0.999)
+    return bool(np.isclose(a, b, rtol=1e-4, atol=1e-4 if kind == "float32" else 1).mean() > 0.999)
 
 
 def check_outputs(job: Job, outputs: dict[str, bytes]) -> None:

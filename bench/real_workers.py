@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-import definition
 import timed
+from catalogue import PIPELINES
 from workers import Runtime, Worker
 
 Size = tuple[int, int]
@@ -24,14 +24,14 @@ class Job:
 
     @property
     def title(self) -> str:
-        return definition.load(self.name).title
+        return PIPELINES[self.name].title
 
     @property
     def pixels(self) -> int:
         return math.prod(self.size)
 
     def shapes(self) -> list[str]:
-        shapes = definition.load(self.name).shapes(*self.size)
+        shapes = PIPELINES[self.name].shapes(*self.size)
         return ["x".join(map(str, shape)) for shape in shapes]
 
     def command(self, link: str, schedule: str = "gpu") -> list[str | Path]:

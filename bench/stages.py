@@ -13,7 +13,7 @@ from pathlib import Path
 
 import halide as hl
 import numpy as np
-from definition import GUARD, Definition, func, planes, total, x, xi, xo, y, yi, yo
+from definition import GUARD, Definition, func, total, x, xi, xo, y, yi, yo
 from numpy.typing import NDArray
 
 SIDE = 96
@@ -37,7 +37,7 @@ def chain(stages: int, variant: str) -> Definition:
             last.compute_root().gpu_tile(x, y, xo, yo, xi, yi, *TILES[variant], GUARD)
         return last
 
-    return Definition(f"{stages} stages", hl.Int(32), planes(1, 1), define)
+    return Definition(hl.Int(32), 2, define)
 
 
 def counter(name: str) -> int:

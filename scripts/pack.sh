@@ -11,7 +11,7 @@ case $# in
 0)
     set_up_tests
     configure -DBUILD_TESTING=ON -DHALIDE_ZE_STACKS=hardware -DHALIDE_ZE_OLD_HALIDES=
-    cmake --build "$build" --parallel "$(nproc)" --target "${programs[@]}" bench
+    cmake --build "$build" --parallel "$(nproc)" --target "${programs[@]}" bench bench_pipelines
     archive=$build/halide-ze-tests.tar.gz
     ;;
 2) build=$1 archive=$2 ;;
@@ -25,6 +25,9 @@ install -Dt "$packed" "$root/scripts/run-tests.sh"
 install -Dt "$packed/bin" "$build/bin/halide-ze" "${programs[@]/#/$build/tests-c/programs/}"
 install -Dt "$packed/lib" "$build"/lib/libhalide_ze{.so.0,_bridge.so}
 ln -s libhalide_ze.so.0 "$packed/lib/libhalide_ze.so"
-install -Dt "$packed/bench" "$build"/bench/worker_{stock,linked} "$root"/bench/*.py
+# The workers that have been built, with the modules of the realistic pipelines.
+find "$build/bench" -maxdepth 1 -type f \( -name '*worker_*' -o -name 'pipeline_*.so' \) -exec install -Dt "$packed/bench" {} +
+install -Dt "$packed/bench" "$root"/bench/*.py
+install -Dt "$packed/bench/intel" "$root"/bench/intel/*.py
 tar --create --gzip --owner=0 --group=0 --file "$archive" --directory "$stage" halide-ze-tests
 echo "$archive"

@@ -45,6 +45,7 @@ run_everything() {
     step "suite, under Halide's generic layer" "$here/bin/conformance_under_halide" "$one_device,*our_generic_layer*"
     step "stress and soak" "$here/bin/conformance" stress soak
     step benchmark python3 -B "$here/bench/run.py" "$here"
+    step "realistic pipelines" python3 -B "$here/bench/real.py" "$here" --runtime linked --runtime preloaded
 }
 
 run_and_sum_up() {

@@ -1,7 +1,7 @@
 """A raw frame to RGB: hot pixels, a gradient-corrected demosaic, a colour matrix and a curve."""
 
 import halide as hl
-from definition import Definition, c, func, in_tiles, planes, total, x, xi, xo, y, yi, yo
+from definition import c, func, in_tiles, total, x, xi, xo, y, yi, yo
 
 MATRIX = [[410, -120, -34], [-70, 380, -54], [8, -150, 398]]
 CROSS = [(-1, 0), (1, 0), (0, -1), (0, 1)]
@@ -55,6 +55,3 @@ def define(sensor: hl.ImageParam, gamma: hl.Param, target: hl.Target) -> hl.Func
         for stage in (level, cleaned):
             stage.store_at(rgb, yo).compute_at(rgb, yi).vectorize(x, lanes)
     return rgb
-
-
-DEFINITION = Definition("Raw camera", hl.UInt(16), planes(1, 3), define)

@@ -1,7 +1,7 @@
 """A bilateral filter of five by five floats, which is bound by arithmetic."""
 
 import halide as hl
-from definition import Definition, func, in_strips, in_tiles, planes, sliding, x, xi, y
+from definition import func, in_strips, in_tiles, sliding, x, xi, y
 
 
 def define(image: hl.ImageParam, sigma: hl.Param, target: hl.Target) -> hl.Func:
@@ -21,6 +21,3 @@ def define(image: hl.ImageParam, sigma: hl.Param, target: hl.Target) -> hl.Func:
         sliding(edge, in_strips(smooth, lanes), lanes)
         sums.compute_at(smooth, x).vectorize(x).update().vectorize(x).unroll(r.x)
     return smooth
-
-
-DEFINITION = Definition("Bilateral filter", hl.Float(32), planes(1, 1), define)

@@ -1,7 +1,7 @@
 """Thin edges of an 8-bit image: a blur, Sobel's gradients and their ridges, three stencils deep."""
 
 import halide as hl
-from definition import Definition, func, in_strips, in_tiles, planes, sliding, x, xo, y
+from definition import func, in_strips, in_tiles, sliding, x, xo, y
 
 
 def define(image: hl.ImageParam, threshold: hl.Param, target: hl.Target) -> hl.Func:
@@ -32,6 +32,3 @@ def define(image: hl.ImageParam, threshold: hl.Param, target: hl.Target) -> hl.F
         for stage in (wide, soft, slope):
             sliding(stage, edges, lanes)
     return edges
-
-
-DEFINITION = Definition("Edge detection", hl.UInt(8), planes(1, 1), define)

@@ -1,7 +1,7 @@
 """Equalises an 8-bit image: a histogram of each strip, their running sum, and a look-up."""
 
 import halide as hl
-from definition import Definition, func, in_strips, in_tiles, planes, x, xi, y
+from definition import func, in_strips, in_tiles, x, xi, y
 
 ROWS = 8
 
@@ -37,6 +37,3 @@ def define(image: hl.ImageParam, amount: hl.Param, target: hl.Target) -> hl.Func
         counts.update().unroll(pixel.x, 4)
         in_strips(equalised, lanes)
     return equalised
-
-
-DEFINITION = Definition("Histogram equalisation", hl.UInt(8), planes(1, 1), define)

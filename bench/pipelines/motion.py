@@ -1,9 +1,10 @@
 """Motion search: the best of 81 shifts for each block of 8 by 8, by absolute differences."""
 
 import halide as hl
-from definition import GUARD, Definition, c, func, in_strips, total, x, xi, y, yi
+from catalogue import MOTION_BLOCK as BLOCK
+from definition import GUARD, c, func, in_strips, total, x, xi, y, yi
 
-BLOCK, SHIFTS = 8, 9
+SHIFTS = 9
 
 
 def define(frames: hl.ImageParam, penalty: hl.Param, target: hl.Target) -> hl.Func:
@@ -35,8 +36,3 @@ def define(frames: hl.ImageParam, penalty: hl.Param, target: hl.Target) -> hl.Fu
         cost.update().atomic().vectorize(column.x).vectorize(x)
         columns.compute_at(least, shift.x).vectorize(x, 64)
     return motion
-
-
-DEFINITION = Definition(
-    "Motion search", hl.UInt(8), lambda w, h: ((w, h, 2), (w // BLOCK, h // BLOCK)), define
-)

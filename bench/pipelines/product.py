@@ -1,18 +1,12 @@
 """The product of two square matrices of floats, whose side is about a frame's height."""
 
 import halide as hl
-from definition import Definition, Shape, func, in_tiles, x, xi, xo, y, yi, yo
-
-TILE = 64
-
-
-def shapes(_: int, height: int) -> tuple[Shape, Shape]:
-    side = height // TILE * TILE
-    return (side, side, 2), (side, side)
+from catalogue import PRODUCT_TILE
+from definition import func, in_tiles, x, xi, xo, y, yi, yo
 
 
 def define(factors: hl.ImageParam, scale: hl.Param, target: hl.Target) -> hl.Func:
-    side = factors.width() / TILE * TILE
+    side = factors.width() / PRODUCT_TILE * PRODUCT_TILE
     left = func("left", [x, y], factors[x, y, 0])
     right = func("right", [x, y], factors[x, y, 1])
     k = hl.RDom([(0, side)], "k")
@@ -43,6 +37,3 @@ def define(factors: hl.ImageParam, scale: hl.Param, target: hl.Target) -> hl.Fun
         for stage in (sums, sums.update()):
             stage.vectorize(x, lanes).unroll(x).unroll(y)
     return product
-
-
-DEFINITION = Definition("Matrix product", hl.Float(32), shapes, define)

@@ -1,7 +1,7 @@
 """Local contrast: each band of a Laplacian pyramid of floats is compressed, and they are summed."""
 
 import halide as hl
-from definition import GUARD, Definition, func, in_strips, planes, total, x, xi, y, yi
+from definition import GUARD, func, in_strips, total, x, xi, y, yi
 
 LEVELS = 4
 TAPS = {-1: 1 / 8, 0: 3 / 8, 1: 3 / 8, 2: 1 / 8}
@@ -39,6 +39,3 @@ def define(image: hl.ImageParam, gain: hl.Param, target: hl.Target) -> hl.Func:
         for half, level in zip(halves, levels[1:], strict=True):
             half.compute_at(level, yi).vectorize(x, lanes)
     return result
-
-
-DEFINITION = Definition("Laplacian pyramid", hl.Float(32), planes(1, 1), define)

@@ -1,7 +1,7 @@
 """A threshold at the local mean, from running sums down the columns and then along the rows."""
 
 import halide as hl
-from definition import GUARD, Definition, func, in_tiles, planes, x, xi, xo, y, yi, yo
+from definition import GUARD, func, in_tiles, x, xi, xo, y, yi, yo
 
 RADIUS = 12
 
@@ -35,6 +35,3 @@ def define(image: hl.ImageParam, bias: hl.Param, target: hl.Target) -> hl.Func:
         mask.split(y, yo, yi, 16).parallel(yo).vectorize(x, lanes)
         along.compute_at(mask, yi)
     return mask
-
-
-DEFINITION = Definition("Running sums", hl.UInt(8), planes(1, 1), define)

@@ -1,7 +1,7 @@
 """An unsharp mask of floats, with a separable Gaussian of nine taps."""
 
 import halide as hl
-from definition import Definition, c, func, in_strips, in_tiles, planes, sliding, total, x, xo, y
+from definition import c, func, in_strips, in_tiles, sliding, total, x, xo, y
 
 WEIGHTS = dict(enumerate(weight / 256 for weight in (1, 8, 28, 56, 70, 56, 28, 8, 1)))
 
@@ -19,6 +19,3 @@ def define(image: hl.ImageParam, amount: hl.Param, target: hl.Target) -> hl.Func
         lanes = target.natural_vector_size(hl.Float(32))
         sliding(down, in_strips(sharp, lanes), lanes)
     return sharp
-
-
-DEFINITION = Definition("Unsharp mask", hl.Float(32), planes(3, 3), define)

@@ -1,7 +1,7 @@
 """NV12 to RGBA, with interpolated chroma and a gain, in 8-bit fixed point."""
 
 import halide as hl
-from definition import Definition, c, func, in_strips, in_tiles, sliding, x, y
+from definition import c, func, in_strips, in_tiles, sliding, x, y
 
 
 def define(frame: hl.ImageParam, gain: hl.Param, target: hl.Target) -> hl.Func:
@@ -26,8 +26,3 @@ def define(frame: hl.ImageParam, gain: hl.Param, target: hl.Target) -> hl.Func:
         in_strips(rgba.unroll(c), 2 * lanes)
         sliding(chroma, rgba, lanes).reorder(c, x, y).unroll(c)
     return rgba
-
-
-DEFINITION = Definition(
-    "NV12 to RGBA", hl.UInt(8), lambda w, h: ((w, h * 3 // 2), (4, w, h)), define
-)

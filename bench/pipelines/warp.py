@@ -1,7 +1,7 @@
 """Undoes a lens's barrel distortion in 8-bit RGB, with bilinear samples at computed places."""
 
 import halide as hl
-from definition import Definition, c, func, in_strips, in_tiles, planes, x, y
+from definition import c, func, in_strips, in_tiles, x, y
 
 
 def define(image: hl.ImageParam, barrel: hl.Param, target: hl.Target) -> hl.Func:
@@ -26,6 +26,3 @@ def define(image: hl.ImageParam, barrel: hl.Param, target: hl.Target) -> hl.Func
     else:
         in_strips(straight, target.natural_vector_size(hl.Float(32)))
     return straight
-
-
-DEFINITION = Definition("Lens correction", hl.UInt(8), planes(3, 3), define)
