@@ -24,7 +24,7 @@ pub fn of(plan: &Plan, host: HostMemory) -> u64 {
 
 /// The same for memory that nobody has lent us, where the plan's offsets are addresses. The operating
 /// system does the reading, and gives nothing if the memory has gone.
-pub fn unless_gone(plan: &Plan) -> Option<u64> {
+pub fn of_mapped_memory(plan: &Plan) -> Option<u64> {
     let mut hasher = FxHasher::default();
     for piece in plan.through_dense().0.pieces(Plan::reach, PIECE) {
         let [span, _] = piece.spans();

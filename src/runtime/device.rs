@@ -7,7 +7,7 @@ use super::submit::{Scheduler, StreamId, Streams};
 use super::tuner::Tuner;
 use crate::error::Result;
 use crate::settings::SETTINGS;
-use crate::ze::{Context, Gpu, Memory, Owner, unless_gone};
+use crate::ze::{Context, Gpu, Memory, Owner, log_cleanup_error};
 use std::cell::Cell;
 use std::ops::{Deref, Range};
 use std::sync::Arc;
@@ -89,7 +89,7 @@ impl Device {
     pub fn release(&self, may_stop: impl Fn(StreamId) -> bool) {
         self.tuner.release();
         let finish = || self.scheduler.finish(Streams::All);
-        unless_gone(finish().or_else(|_| finish()));
+        log_cleanup_error(finish().or_else(|_| finish()));
         if self.is_lost() {
             self.scheduler.abandon();
         }
@@ -97,7 +97,7 @@ impl Device {
             log::error!("{error}");
         }
         self.modules.clear();
-        unless_gone(self.scheduler.release(may_stop));
+        log_cleanup_error(self.scheduler.release(may_stop));
         self.pool.empty();
         self.staging.clear();
     }

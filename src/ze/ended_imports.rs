@@ -14,13 +14,13 @@ use ze_sys::Handle;
 
 const ASKING_INTERVAL: Duration = Duration::from_secs(1);
 
-struct Held {
+struct EndedImport {
     driver: Handle,
     pages: Arc<Pages>,
     last_asked: Instant,
 }
 
-static HELD: Mutex<Vec<Held>> = Mutex::new(Vec::new());
+static HELD: Mutex<Vec<EndedImport>> = Mutex::new(Vec::new());
 /// Whether `HELD` holds any. Most programs never take its lock.
 static ANY: AtomicBool = AtomicBool::new(false);
 
@@ -32,7 +32,11 @@ pub(super) fn free_when_forgotten(context: &Context, pages: Arc<Pages>) {
     let needs_no_answer = context.is_lost() && !context.gpu.keeps_ended_imports();
     if !needs_no_answer && !is_forgotten(context, &pages) {
         let mut held = lock(&HELD);
-        held.push(Held { driver: context.gpu.driver.handle, pages, last_asked: Instant::now() });
+        held.push(EndedImport {
+            driver: context.gpu.driver.handle,
+            pages,
+            last_asked: Instant::now(),
+        });
         ANY.store(true, Relaxed);
     }
 }

@@ -32,17 +32,17 @@ thread_local! {
 }
 
 /// Held for the length of one call.
-pub struct Pass(());
+pub struct Permit(());
 
-impl Pass {
-    fn new() -> Pass {
+impl Permit {
+    fn new() -> Permit {
         CALLERS.fetch_add(1, SeqCst);
         IS_INSIDE.set(true);
-        Pass(())
+        Permit(())
     }
 }
 
-impl Drop for Pass {
+impl Drop for Permit {
     fn drop(&mut self) {
         IS_INSIDE.set(false);
         CALLERS.fetch_sub(1, SeqCst);
@@ -50,13 +50,13 @@ impl Drop for Pass {
 }
 
 #[inline]
-pub fn enter() -> Result<Pass> {
-    let pass = Pass::new();
+pub fn enter() -> Result<Permit> {
+    let pass = Permit::new();
     if MODE.load(SeqCst) == OPEN { Ok(pass) } else { enter_at_exit(pass) }
 }
 
 #[cold]
-fn enter_at_exit(mut pass: Pass) -> Result<Pass> {
+fn enter_at_exit(mut pass: Permit) -> Result<Permit> {
     loop {
         match MODE.load(SeqCst) {
             CLOSED => return Err(Cause::Exiting.into()),
@@ -68,7 +68,7 @@ fn enter_at_exit(mut pass: Pass) -> Result<Pass> {
         if until.is_some_and(|until| Instant::now() > until) {
             let _ = MODE.compare_exchange(RESERVED, OPEN, SeqCst, SeqCst);
         }
-        pass = Pass::new();
+        pass = Permit::new();
     }
 }
 

@@ -55,14 +55,14 @@ use call;
 /// A [`call`] in a destructor.
 macro_rules! destroy {
     ($($call:tt)+) => {
-        $crate::ze::unless_gone($crate::ze::call!($($call)+))
+        $crate::ze::log_cleanup_error($crate::ze::call!($($call)+))
     };
 }
 use destroy;
 
 /// Logs the failure of a clean-up that has no caller to tell. A lost device has been reported, or
 /// will be by the next call, and at exit there is nothing left to clean.
-pub fn unless_gone(outcome: Result) {
+pub fn log_cleanup_error(outcome: Result) {
     match outcome {
         Err(error) if !error.is_device_lost() && !matches!(error.cause(), Cause::Exiting) => {
             log::warn!("while cleaning up, {error}");

@@ -25,7 +25,7 @@ pub enum Kind {
 }
 
 /// A pipeline's OpenCL C, which Halide embeds as a string that starts with a comment.
-pub struct Pipeline<'a> {
+pub struct EmbeddedPipeline<'a> {
     pub source: &'a [u8],
     /// The function that runs it, where the file's symbols tell.
     pub name: Option<String>,
@@ -78,7 +78,7 @@ impl Binary {
     }
 
     /// Each distinct pipeline once.
-    pub fn pipelines(&self) -> Vec<Pipeline<'_>> {
+    pub fn pipelines(&self) -> Vec<EmbeddedPipeline<'_>> {
         let mut seen = BTreeSet::new();
         let mut pipelines = Vec::new();
         for file in &self.files {
@@ -86,7 +86,10 @@ impl Binary {
                 let Some(length) = memchr::memchr(0, &file[start..]) else { break };
                 let source = &file[start..start + length];
                 if memmem::find(source, b"__kernel void").is_some() && seen.insert(source) {
-                    pipelines.push(Pipeline { source, name: name_at_offset(file, start as u64) });
+                    pipelines.push(EmbeddedPipeline {
+                        source,
+                        name: name_at_offset(file, start as u64),
+                    });
                 }
             }
         }

@@ -75,7 +75,7 @@ impl Signature {
 
 /// What a body does with one name.
 #[derive(Clone, Copy, Default)]
-struct Usage {
+struct NameUsage {
     mentions: usize,
     /// The mentions that only say where a value is stored.
     stores: usize,
@@ -121,8 +121,8 @@ fn updated_place<'t, 'a>(expr: &'t Expr<'a>) -> Option<&'t Expr<'a>> {
     }
 }
 
-fn usages<'a>(body: &Block<'a>) -> HashMap<&'a str, Usage> {
-    let mut usages: HashMap<&str, Usage> = HashMap::new();
+fn usages<'a>(body: &Block<'a>) -> HashMap<&'a str, NameUsage> {
+    let mut usages: HashMap<&str, NameUsage> = HashMap::new();
     body.walk_expressions(&mut |expr| {
         if let ExprKind::Name(name) | ExprKind::Literal(name) = *expr.kind {
             usages.entry(name).or_default().mentions += 1;
@@ -141,7 +141,7 @@ fn usages<'a>(body: &Block<'a>) -> HashMap<&'a str, Usage> {
     usages
 }
 
-fn parameter(declared: &Declaration, usage: Usage, is_shared: bool) -> Parameter {
+fn parameter(declared: &Declaration, usage: NameUsage, is_shared: bool) -> Parameter {
     let ty = &declared.ty;
     let size = ty.numeric().map(Numeric::size);
     let kind = match ty.base {
@@ -174,7 +174,9 @@ fn signature(kernel: &Function, is_halides: bool) -> Option<Signature> {
     let usage_of = |name| match &usages {
         Some(usages) => usages.get(name).copied().unwrap_or_default(),
         // A body that is not understood may do anything with any buffer.
-        None => Usage { is_updated: true, widest: kernel.widest_pointee, ..Usage::default() },
+        None => {
+            NameUsage { is_updated: true, widest: kernel.widest_pointee, ..NameUsage::default() }
+        }
     };
     let mut parameters: Vec<_> = kernel
         .parameters

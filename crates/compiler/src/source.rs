@@ -177,7 +177,7 @@ impl Source {
     }
 
     /// Why a kernel cannot be lowered, if it cannot.
-    pub fn obstacle(&self, at: usize) -> Option<&Unsupported> {
+    pub fn why_unsupported(&self, at: usize) -> Option<&Unsupported> {
         self.summary.kernels[at].as_ref().err()
     }
 
@@ -192,7 +192,7 @@ impl Source {
 
     /// Why a kernel must not run even as it was written, if it must not.
     pub fn fault(&self, at: usize) -> Option<&Unsupported> {
-        self.obstacle(at).filter(|why| matches!(why, Unsupported::AmbiguousName(_)))
+        self.why_unsupported(at).filter(|why| matches!(why, Unsupported::AmbiguousName(_)))
     }
 
     /// A text that two kernels share if they differ only in their names, and in what follows from those.

@@ -6,7 +6,7 @@ use super::out::out;
 use crate::error::Result;
 use crate::ffi::common::sharing;
 use crate::runtime::handles::Handle;
-use crate::runtime::lifecycle::registry::{self, Binding, Key};
+use crate::runtime::lifecycle::registry::{self, Binding, ContextKey};
 use crate::runtime::lifecycle::streams;
 use crate::runtime::state;
 use std::ffi::{c_int, c_void};
@@ -15,7 +15,7 @@ use std::ffi::{c_int, c_void};
 pub type halide_ze_stream_t = u64;
 
 fn bind(user_context: *mut c_void, binding: Binding) -> Result {
-    registry::bind(Key(user_context as usize), Some(binding))?;
+    registry::bind(ContextKey(user_context as usize), Some(binding))?;
     sharing::note_binding();
     Ok(())
 }
@@ -43,7 +43,9 @@ pub extern "C-unwind" fn halide_ze_bind_stream(
 /// Ends a binding. If it is to a stream that is busy, this fails and the binding stays.
 #[unsafe(no_mangle)]
 pub extern "C-unwind" fn halide_ze_unbind(user_context: *mut c_void) -> c_int {
-    leave(user_context, "halide_ze_unbind", || registry::bind(Key(user_context as usize), None))
+    leave(user_context, "halide_ze_unbind", || {
+        registry::bind(ContextKey(user_context as usize), None)
+    })
 }
 
 /// Waits for the work so far on the stream that `user_context` is bound to, if it is bound to one, and
@@ -51,7 +53,7 @@ pub extern "C-unwind" fn halide_ze_unbind(user_context: *mut c_void) -> c_int {
 #[unsafe(no_mangle)]
 pub extern "C-unwind" fn halide_ze_end_binding(user_context: *mut c_void) -> c_int {
     leave(user_context, "halide_ze_end_binding", || {
-        registry::end_binding(Key(user_context as usize))
+        registry::end_binding(ContextKey(user_context as usize))
     })
 }
 

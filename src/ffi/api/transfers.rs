@@ -4,7 +4,7 @@ use super::entry::enter_on;
 use super::out::out;
 use crate::abi::{Buffer, Code, Side, User, halide_buffer_t};
 use crate::error::{Result, failure};
-use crate::ffi::common::background::Transfer;
+use crate::ffi::common::background::BackgroundTransfer;
 use crate::ffi::common::buffer_lock::BufferLock;
 use crate::ffi::common::interface::{OwnInterface, is_foreign};
 use crate::ffi::common::view;
@@ -22,7 +22,7 @@ pub type halide_ze_transfer_t = u64;
 /// A transfer that has yet to be waited for.
 #[derive(Clone)]
 struct Started {
-    transfer: Arc<Transfer>,
+    transfer: Arc<BackgroundTransfer>,
     /// Of the application's `halide_buffer_t`.
     address: usize,
 }
@@ -50,8 +50,9 @@ fn start(user: User, buf: Buffer, direction: Direction) -> Result<Option<Started
     // Once nothing is recorded any more, the transfer ends here.
     let pace = if state::is_running() { Pace::Background } else { Pace::Blocking };
     let pending = copy::between_sides(user, buf, direction, pace)?;
-    let transfer =
-        (pace == Pace::Background).then(|| Transfer::register(buf, direction, pending)).flatten();
+    let transfer = (pace == Pace::Background)
+        .then(|| BackgroundTransfer::register(buf, direction, pending))
+        .flatten();
     // A download leaves the flag set, so that `Buffer::copy_to_host` calls the library and waits.
     if direction == Direction::Upload || transfer.is_none() {
         buf.mark_clean(source);

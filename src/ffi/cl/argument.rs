@@ -4,7 +4,7 @@ use crate::plan::source::signature::{Kind, Signature};
 use crate::runtime::buffer::ViewId;
 
 #[derive(Clone, Copy)]
-pub enum Argument {
+pub enum ClArgument {
     /// Until it is set, its size is 0.
     Scalar {
         bytes: [u8; 8],
@@ -15,12 +15,12 @@ pub enum Argument {
     Memory(ViewId),
 }
 
-impl Argument {
+impl ClArgument {
     /// The arguments of a kernel that has just been created.
-    pub fn unset(signature: &Signature) -> Box<[Argument]> {
+    pub fn unset(signature: &Signature) -> Box<[ClArgument]> {
         let unset = |kind| match kind {
-            Kind::Scalar(_) => Argument::Scalar { bytes: [0; 8], size: 0 },
-            _ => Argument::UnsetMemory,
+            Kind::Scalar(_) => ClArgument::Scalar { bytes: [0; 8], size: 0 },
+            _ => ClArgument::UnsetMemory,
         };
         signature.parameters.iter().map(|parameter| unset(parameter.kind)).collect()
     }

@@ -4,8 +4,8 @@
 //! thread under its own lock. The runs are only collected, and that `clFinish` makes the real copy.
 
 use super::checks;
-use super::entry::{Events, enter, take_reported_loss, unsupported};
-use super::memory::{Image, dense, find};
+use super::entry::{ClEvents, enter, take_reported_loss, unsupported};
+use super::memory::{ClImage, dense, find};
 use super::platform::queue_of;
 use super::status::{INVALID_VALUE, OUT_OF_RESOURCES, SUCCESS};
 use crate::error::{Error, Result, fail};
@@ -29,17 +29,17 @@ use std::ops::Range;
 
 /// Where a copy reads or writes.
 #[derive(Clone, Copy, PartialEq)]
-enum Endpoint {
+enum CopySide {
     /// Offsets on the host are addresses.
     Host,
     Memory(u64),
 }
 
 #[derive(Clone, Copy, PartialEq)]
-struct Route {
+struct CopySides {
     queue: u64,
-    src: Endpoint,
-    dst: Endpoint,
+    src: CopySide,
+    dst: CopySide,
 }
 
 /// Contiguous bytes to copy.
@@ -52,7 +52,7 @@ struct Run {
 
 /// Runs that share a route, and have not been copied yet.
 struct Runs {
-    route: Route,
+    route: CopySides,
     joiner: Joiner,
 }
 
@@ -70,12 +70,12 @@ fn set_pending(runs: Box<Runs>) {
     PENDING.set(ManuallyDrop::new(Some(runs)));
 }
 
-impl Endpoint {
+impl CopySide {
     /// The bytes of a memory object, which must be live. The host has no such bound.
     fn size(self) -> Result<Option<u64>> {
         match self {
-            Endpoint::Host => Ok(None),
-            Endpoint::Memory(mem) => Ok(Some(find(mem)?.size)),
+            CopySide::Host => Ok(None),
+            CopySide::Memory(mem) => Ok(Some(find(mem)?.size)),
         }
     }
 
@@ -86,13 +86,13 @@ impl Endpoint {
 
     fn accepts(self, offset: u64) -> bool {
         const ADDRESS_BITS: u32 = 57;
-        offset >> ADDRESS_BITS == 0 && (self != Endpoint::Host || offset != 0)
+        offset >> ADDRESS_BITS == 0 && (self != CopySide::Host || offset != 0)
     }
 
     /// # Safety
     /// On the host, the runs inside `span` are lent to us for as long as the result is used.
     unsafe fn place<'a>(self, span: &Range<i64>) -> Result<Place<'a>> {
-        let Endpoint::Memory(mem) = self else {
+        let CopySide::Memory(mem) = self else {
             let size = (span.end - span.start) as u64;
             // SAFETY: the caller vouches for it.
             let memory = unsafe { HostMemory::new(span.start as usize, size) };
@@ -107,14 +107,14 @@ impl Endpoint {
 }
 
 impl Runs {
-    fn new(route: Route) -> Result<Box<Runs>> {
+    fn new(route: CopySides) -> Result<Box<Runs>> {
         route.src.size()?;
         route.dst.size()?;
         Ok(Box::new(Runs { route, joiner: Joiner::default() }))
     }
 
     fn carry_out(self) -> Result {
-        if self.route.dst == Endpoint::Host {
+        if self.route.dst == CopySide::Host {
             pipeline::note_wait();
             self.copy()
         } else {
@@ -178,7 +178,7 @@ pub(super) fn flush() -> Result<bool> {
 
 /// A failure drops what is pending, since Halide then returns without its `clFinish`.
 #[inline]
-fn collect(route: Route, run: Run, events: Events) -> Result {
+fn collect(route: CopySides, run: Run, events: ClEvents) -> Result {
     let mut runs = match take_pending() {
         Some(runs) if runs.route == route => runs,
         Some(others) => others.carry_out().and_then(|()| Runs::new(route))?,
@@ -203,8 +203,8 @@ unsafe extern "C" fn clEnqueueReadBuffer(
     waits: u32, _wait_list: usize, event: usize,
 ) -> c_int {
     enter("clEnqueueReadBuffer", INVALID_VALUE, || {
-        let route = Route { queue, src: Endpoint::Memory(mem), dst: Endpoint::Host };
-        collect(route, Run { from: offset, to: host, size }, Events { waits, event })?;
+        let route = CopySides { queue, src: CopySide::Memory(mem), dst: CopySide::Host };
+        collect(route, Run { from: offset, to: host, size }, ClEvents { waits, event })?;
         if blocking == 0 { Ok(()) } else { flush().map(drop) }
     })
 }
@@ -216,8 +216,8 @@ unsafe extern "C" fn clEnqueueWriteBuffer(
     waits: u32, _wait_list: usize, event: usize,
 ) -> c_int {
     enter("clEnqueueWriteBuffer", INVALID_VALUE, || {
-        let route = Route { queue, src: Endpoint::Host, dst: Endpoint::Memory(mem) };
-        collect(route, Run { from: host, to: offset, size }, Events { waits, event })?;
+        let route = CopySides { queue, src: CopySide::Host, dst: CopySide::Memory(mem) };
+        collect(route, Run { from: host, to: offset, size }, ClEvents { waits, event })?;
         if blocking == 0 { Ok(()) } else { flush().map(drop) }
     })
 }
@@ -229,8 +229,8 @@ extern "C" fn clEnqueueCopyBuffer(
     waits: u32, _wait_list: usize, event: usize,
 ) -> c_int {
     enter("clEnqueueCopyBuffer", INVALID_VALUE, || {
-        let route = Route { queue, src: Endpoint::Memory(src), dst: Endpoint::Memory(dst) };
-        collect(route, Run { from, to, size }, Events { waits, event })
+        let route = CopySides { queue, src: CopySide::Memory(src), dst: CopySide::Memory(dst) };
+        collect(route, Run { from, to, size }, ClEvents { waits, event })
     })
 }
 
@@ -248,7 +248,7 @@ unsafe fn copy_image(
 ) -> Result {
     flush()?;
     let mem = find(mem)?;
-    let (Some(Image { rank, extent, pixel_bytes }), Some(origin), Some(region), 1..) =
+    let (Some(ClImage { rank, extent, pixel_bytes }), Some(origin), Some(region), 1..) =
         (mem.image, origin, region, host)
     else {
         fail!("the memory object is no image, or a pointer is null");
@@ -277,7 +277,7 @@ unsafe fn copy_image(
 
 /// An image is copied at once. No run is left of it, but the next `clFinish` is still that copy's.
 fn expect_finish(queue: u64) -> Result {
-    Runs::new(Route { queue, src: Endpoint::Host, dst: Endpoint::Host }).map(set_pending)
+    Runs::new(CopySides { queue, src: CopySide::Host, dst: CopySide::Host }).map(set_pending)
 }
 
 macro_rules! image_copies {
@@ -324,7 +324,7 @@ fn finish(queue: u64) -> Result {
     if !outcome.as_ref().is_err_and(Error::is_device_lost) {
         return outcome;
     }
-    registry::release(registry::Key(0))?;
+    registry::release(registry::ContextKey(0))?;
     if was_lost && !was_reported {
         log::error!("clFinish: the device has been lost, and starts afresh");
     }

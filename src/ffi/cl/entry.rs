@@ -73,14 +73,14 @@ pub fn unsupported<T>() -> Result<T> {
 
 /// The events of an enqueued command. Halide uses none.
 #[derive(Clone, Copy)]
-pub struct Events {
+pub struct ClEvents {
     /// How many the command is to wait for.
     pub waits: u32,
     /// Where to store the command's own.
     pub event: usize,
 }
 
-impl Events {
+impl ClEvents {
     pub fn refuse(self) -> Result {
         if self.waits == 0 && self.event == 0 { Ok(()) } else { unsupported() }
     }

@@ -1,9 +1,9 @@
 //! Kernels. Halide creates one for every launch, so one is only a list of arguments.
 
-use super::argument::Argument;
-use super::entry::{Events, create, enter, invalid, leave, unsupported};
+use super::argument::ClArgument;
+use super::entry::{ClEvents, create, enter, invalid, leave, unsupported};
 use super::platform::queue_of;
-use super::programs::{Source, source};
+use super::programs::{ClProgram, source};
 use super::status::{
     INVALID_ARG_VALUE, INVALID_KERNEL_NAME, INVALID_VALUE, OUT_OF_RESOURCES, SUCCESS,
 };
@@ -23,31 +23,31 @@ use std::ffi::c_int;
 use std::ops::Range;
 use std::sync::Arc;
 
-struct Kernel {
-    source: Arc<Source>,
+struct ClKernel {
+    source: Arc<ClProgram>,
     index: usize,
-    arguments: Box<[Argument]>,
+    arguments: Box<[ClArgument]>,
     local_bytes: u32,
 }
 
 /// A launch is too long for the table's lock, so it takes its kernel out and leaves `None` meanwhile.
-static KERNELS: Table<Option<Kernel>, 0x5a66> = Table::new();
+static KERNELS: Table<Option<ClKernel>, 0x5a66> = Table::new();
 
-impl Kernel {
+impl ClKernel {
     fn signature(&self) -> &Signature {
         &self.source.program.kernels[self.index]
     }
 }
 
 /// `visit` runs under the table's spin lock.
-fn with_kernel<T>(kernel: u64, visit: impl FnOnce(&mut Kernel) -> T) -> Result<T> {
+fn with_kernel<T>(kernel: u64, visit: impl FnOnce(&mut ClKernel) -> T) -> Result<T> {
     let visited = KERNELS.with(Handle(kernel), |slot| slot.as_mut().map(visit));
     visited.flatten().ok_or_else(|| invalid("kernel", kernel))
 }
 
-impl Arguments for Kernel {
+impl Arguments for ClKernel {
     fn scalar(&self, at: usize) -> &[u8] {
-        if let Argument::Scalar { bytes, size } = &self.arguments[at] {
+        if let ClArgument::Scalar { bytes, size } = &self.arguments[at] {
             &bytes[..usize::from(*size)]
         } else {
             &[]
@@ -63,7 +63,7 @@ impl Arguments for Kernel {
     }
 
     fn buffer(&self, at: usize) -> Option<ViewId> {
-        if let Argument::Memory(view) = self.arguments[at] { Some(view) } else { None }
+        if let ClArgument::Memory(view) = self.arguments[at] { Some(view) } else { None }
     }
 
     fn span(&self, at: usize) -> Range<i64> {
@@ -91,7 +91,7 @@ extern "C" fn clCreateKernel(program: u64, name: Option<CText>, status: Option<&
             fail!("the program has no kernel {:?}", name.get());
         };
         let arguments = source.unset[index].clone();
-        let kernel = Kernel { source, index, arguments, local_bytes: 0 };
+        let kernel = ClKernel { source, index, arguments, local_bytes: 0 };
         Ok(KERNELS.insert(Some(kernel))?.0)
     })
 }
@@ -144,12 +144,12 @@ enum Offer {
 /// `value` is padded with zeros. This cannot fail or panic.
 #[inline]
 fn offer_scalar(kernel: u64, at: usize, value: u64, size: u8) -> Offer {
-    let store = |kernel: &mut Option<Kernel>| match kernel.as_mut()?.arguments.get_mut(at)? {
-        argument @ Argument::Scalar { .. } => {
-            *argument = Argument::Scalar { bytes: value.to_le_bytes(), size };
+    let store = |kernel: &mut Option<ClKernel>| match kernel.as_mut()?.arguments.get_mut(at)? {
+        argument @ ClArgument::Scalar { .. } => {
+            *argument = ClArgument::Scalar { bytes: value.to_le_bytes(), size };
             Some(Offer::Stored)
         }
-        Argument::UnsetMemory | Argument::Memory(_) => Some(Offer::IsMemory),
+        ClArgument::UnsetMemory | ClArgument::Memory(_) => Some(Offer::IsMemory),
     };
     KERNELS.with(Handle(kernel), store).flatten().unwrap_or(Offer::Unwanted)
 }
@@ -159,7 +159,7 @@ fn set_argument(kernel: u64, at: usize, value: u64, size: usize) -> Result {
         Offer::Stored => Ok(()),
         Offer::IsMemory => {
             let view = memory::find(value)?.view;
-            with_kernel(kernel, |kernel| kernel.arguments[at] = Argument::Memory(view))
+            with_kernel(kernel, |kernel| kernel.arguments[at] = ClArgument::Memory(view))
         }
         Offer::Unwanted => Err(no_such_argument(kernel, at, size)),
     }
@@ -167,7 +167,7 @@ fn set_argument(kernel: u64, at: usize, value: u64, size: usize) -> Result {
 
 /// Local memory is the argument after all others, with a size and no value.
 fn set_local_memory(kernel: u64, at: usize, size: usize) -> Result {
-    let set = |kernel: &mut Kernel| {
+    let set = |kernel: &mut ClKernel| {
         let is_local = kernel.signature().has_local && at == kernel.arguments.len();
         if is_local {
             kernel.local_bytes = (size as isize).max(0).try_into().unwrap_or(u32::MAX);
@@ -231,10 +231,10 @@ fn grid(global: [isize; 3], local: [isize; 3], local_bytes: u32) -> Result<Grid>
     Ok(grid)
 }
 
-fn launch(queue: u64, kernel: &Kernel, global: [isize; 3], local: [isize; 3]) -> Result {
+fn launch(queue: u64, kernel: &ClKernel, global: [isize; 3], local: [isize; 3]) -> Result {
     let grid = grid(global, local, kernel.local_bytes)?;
     copies::flush()?;
-    let Source { program, predictor, .. } = &*kernel.source;
+    let ClProgram { program, predictor, .. } = &*kernel.source;
     let request = Request { program, index: kernel.index, grid, arguments: kernel };
     let queue = queue_of(queue)?;
     if SETTINGS.check {
@@ -252,7 +252,7 @@ extern "C" fn clEnqueueNDRangeKernel(
     local: *const [isize; 3], waits: u32, _wait_list: usize, event: usize,
 ) -> c_int {
     enter("clEnqueueNDRangeKernel", OUT_OF_RESOURCES, || {
-        Events { waits, event }.refuse()?;
+        ClEvents { waits, event }.refuse()?;
         if rank != 3 || offset != 0 || global.is_null() || local.is_null() {
             return unsupported();
         }

@@ -22,20 +22,20 @@ use std::num::NonZeroU64;
 pub(super) struct Mem {
     pub view: ViewId,
     pub size: u64,
-    pub image: Option<Image>,
+    pub image: Option<ClImage>,
     references: u32,
     /// The context, until the first use of memory that may be meant for a tracked buffer.
     undecided_in: Option<NonZeroU64>,
 }
 
 impl Mem {
-    fn new(view: ViewId, size: u64, image: Option<Image>) -> Mem {
+    fn new(view: ViewId, size: u64, image: Option<ClImage>) -> Mem {
         Mem { view, size, image, references: 1, undecided_in: None }
     }
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Image {
+pub(super) struct ClImage {
     pub rank: usize,
     pub extent: [usize; 3],
     pub pixel_bytes: u64,
@@ -189,7 +189,7 @@ extern "C" fn clCreateImage(
         let layout = dense(pixel, &[0; 3], &desc.extent[..rank])?;
         let view =
             buffer::allocate_image(&queue_of_context(context)?, &layout, code, Lifespan::Call)?;
-        let image = Image { rank, extent: desc.extent, pixel_bytes: pixel };
+        let image = ClImage { rank, extent: desc.extent, pixel_bytes: pixel };
         insert(Mem::new(view, layout.size(), Some(image)))
     })
 }

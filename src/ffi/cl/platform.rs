@@ -181,7 +181,7 @@ extern "C" fn clReleaseContext(context: u64) -> c_int {
     gate::renew_reservation();
     // A failure goes to the log alone: after one, Halide never gives up its own lock.
     leave("clReleaseContext", INVALID_CONTEXT, || {
-        gpu_of(CONTEXT, context).and_then(|_| registry::release(registry::Key(0)))
+        gpu_of(CONTEXT, context).and_then(|_| registry::release(registry::ContextKey(0)))
     });
     SUCCESS
 }

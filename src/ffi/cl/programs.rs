@@ -1,6 +1,6 @@
 //! Programs.
 
-use super::argument::Argument;
+use super::argument::ClArgument;
 use super::entry::{create, enter, invalid, unsupported};
 use super::platform::queue_of_context;
 use super::reply::Reply;
@@ -15,31 +15,31 @@ use crate::runtime::state;
 use std::ffi::{CStr, c_int};
 use std::sync::{Arc, Mutex};
 
-pub struct Source {
+pub struct ClProgram {
     pub program: Arc<Program>,
     pub predictor: Arc<CallEndPredictor>,
     /// For each kernel, the arguments that it starts with.
-    pub unset: Vec<Box<[Argument]>>,
+    pub unset: Vec<Box<[ClArgument]>>,
     context: u64,
     text: Box<CStr>,
     pub options: Mutex<String>,
     log: Mutex<String>,
 }
 
-static PROGRAMS: Table<Arc<Source>, 0x5a65> = Table::new();
+static PROGRAMS: Table<Arc<ClProgram>, 0x5a65> = Table::new();
 
 /// Halide's destructor releases its programs when there is no compiler left, and a thread that is still
 /// running then asks for them again.
-static RELEASED_AT_EXIT: Mutex<Vec<Arc<Source>>> = Mutex::new(Vec::new());
+static RELEASED_AT_EXIT: Mutex<Vec<Arc<ClProgram>>> = Mutex::new(Vec::new());
 
-fn take_kept(context: u64, text: &CStr) -> Option<Arc<Source>> {
+fn take_kept(context: u64, text: &CStr) -> Option<Arc<ClProgram>> {
     let mut kept = state::exit_has_begun().then(|| lock(&RELEASED_AT_EXIT))?;
     let at = kept.iter().position(|it| it.context == context && *it.text == *text)?;
     Some(kept.swap_remove(at))
 }
 
 #[inline]
-pub fn source(program: u64) -> Result<Arc<Source>> {
+pub fn source(program: u64) -> Result<Arc<ClProgram>> {
     PROGRAMS.get(Handle(program)).ok_or_else(|| invalid("program", program))
 }
 
@@ -57,9 +57,9 @@ extern "C" fn clCreateProgramWithSource(
             return Ok(PROGRAMS.insert(kept)?.0);
         }
         let program = Program::new(text.get().to_bytes(), Author::Application);
-        let source = Source {
+        let source = ClProgram {
             predictor: Arc::new(CallEndPredictor::new(program.kernels.len())),
-            unset: program.kernels.iter().map(Argument::unset).collect(),
+            unset: program.kernels.iter().map(ClArgument::unset).collect(),
             program,
             context,
             text: text.get().into(),

@@ -15,31 +15,31 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::*};
 use std::sync::{Arc, Mutex};
 
-pub struct Transfer {
+pub struct BackgroundTransfer {
     pub direction: Direction,
     pub view: ViewId,
     /// The addresses of the buffer's host memory.
     pub host: Range<usize>,
     pub pending: Pending,
-    elements: Elements,
+    elements: VersionedElements,
 }
 
 /// A buffer's elements on both sides, at one moment.
-struct Elements {
+struct VersionedElements {
     version: Version,
     /// The address of the minimum element on the host.
     host: usize,
     layout: Layout,
 }
 
-impl Elements {
-    fn of(buf: Buffer) -> Option<Elements> {
+impl VersionedElements {
+    fn of(buf: Buffer) -> Option<VersionedElements> {
         let version = Version::of(Handle(buf.device()))?;
-        Some(Elements { version, host: buf.host(), layout: layout(buf).ok()? })
+        Some(VersionedElements { version, host: buf.host(), layout: layout(buf).ok()? })
     }
 
     /// Whether a download of these elements brings the current values of all of `part`.
-    fn include(&self, part: &Elements) -> bool {
+    fn include(&self, part: &VersionedElements) -> bool {
         let strides =
             |layout: &Layout| layout.axes().iter().map(|axis| axis.stride).collect::<Vec<_>>();
         let distance = part.version.offset - self.version.offset;
@@ -53,19 +53,28 @@ impl Elements {
     }
 }
 
-static RUNNING: Mutex<Vec<Arc<Transfer>>> = Mutex::new(Vec::new());
+static RUNNING: Mutex<Vec<Arc<BackgroundTransfer>>> = Mutex::new(Vec::new());
 /// Whether `RUNNING` holds any. Most programs start none, and never take its lock.
 static ANY: AtomicBool = AtomicBool::new(false);
 
-impl Transfer {
+impl BackgroundTransfer {
     /// Records a transfer that has just begun. It takes the place of an earlier transfer of the same
     /// bytes, which it follows on the device.
-    pub fn register(buf: Buffer, direction: Direction, pending: Pending) -> Option<Arc<Transfer>> {
+    pub fn register(
+        buf: Buffer,
+        direction: Direction,
+        pending: Pending,
+    ) -> Option<Arc<BackgroundTransfer>> {
         let view = Handle(buf.device());
-        let elements = Elements::of(buf)?;
-        let transfer =
-            Arc::new(Transfer { direction, view, host: host_addresses(buf), pending, elements });
-        let repeats = |old: &mut Arc<Transfer>| {
+        let elements = VersionedElements::of(buf)?;
+        let transfer = Arc::new(BackgroundTransfer {
+            direction,
+            view,
+            host: host_addresses(buf),
+            pending,
+            elements,
+        });
+        let repeats = |old: &mut Arc<BackgroundTransfer>| {
             old.view == transfer.view
                 && old.direction == transfer.direction
                 && old.host == transfer.host
@@ -91,7 +100,7 @@ impl Transfer {
         buf.device() == self.view.0 && host_addresses(buf) == self.host
     }
 
-    pub fn wait(self: &Arc<Transfer>) -> Result {
+    pub fn wait(self: &Arc<BackgroundTransfer>) -> Result {
         let outcome = self.pending.wait();
         if state::is_running() {
             let mut running = lock(&RUNNING);
@@ -116,7 +125,7 @@ pub fn any() -> bool {
 }
 
 /// Waits for each transfer that `is_in_the_way`, and returns the first failure.
-pub fn wait_for(is_in_the_way: impl Fn(&Transfer) -> bool) -> Result {
+pub fn wait_for(is_in_the_way: impl Fn(&BackgroundTransfer) -> bool) -> Result {
     if !any() {
         return Ok(());
     }
@@ -130,8 +139,10 @@ pub fn wait_for(is_in_the_way: impl Fn(&Transfer) -> bool) -> Result {
 
 /// Waits for a download that brings the buffer's current pixels, and says whether there was one.
 pub fn finish_download_of(buf: Buffer) -> Result<bool> {
-    let Some(wanted) = any().then(|| Elements::of(buf)).flatten() else { return Ok(false) };
-    let brings_them = |transfer: &&Arc<Transfer>| {
+    let Some(wanted) = any().then(|| VersionedElements::of(buf)).flatten() else {
+        return Ok(false);
+    };
+    let brings_them = |transfer: &&Arc<BackgroundTransfer>| {
         transfer.direction == Direction::Download && transfer.elements.include(&wanted)
     };
     let found = lock(&RUNNING).iter().find(brings_them).cloned();

@@ -18,7 +18,7 @@ pub const CL_CONTEXT_TAG: u64 = 0x5a62;
 
 #[inline(always)]
 pub fn queue(user: User) -> Result<Queue> {
-    registry::queue(registry::Key(user as usize), || {
+    registry::queue(registry::ContextKey(user as usize), || {
         refuse_own_context(user)?;
         pools::register_own();
         select::choose(&preferences(user)?)

@@ -49,7 +49,11 @@ pub fn sync(user: User, buf: Buf) -> Result {
 }
 
 pub fn release(user: User) -> Result {
-    if state::is_running() { registry::release(registry::Key(user as usize)) } else { Ok(()) }
+    if state::is_running() {
+        registry::release(registry::ContextKey(user as usize))
+    } else {
+        Ok(())
+    }
 }
 
 pub fn copy(user: User, buf: Buffer, direction: Direction) -> Result {

@@ -83,7 +83,7 @@ pub fn finalize(user: User, state: u64) {
     if !state::is_running() {
         return;
     }
-    let queues = || registry::queues_in_use(registry::Key(user as usize));
+    let queues = || registry::queues_in_use(registry::ContextKey(user as usize));
     match guard::catch(|| pipeline::end_call(caller(user, state), queues())) {
         // The next call reports that.
         Err(error) if error.is_device_lost() => log::warn!("{NAME}: {error}"),

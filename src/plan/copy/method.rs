@@ -14,7 +14,7 @@ use halide_ze_abi::thresholds::{
 const FEW_ROWS: u64 = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Engine {
+pub enum EngineKind {
     Compute,
     Copy,
 }
@@ -22,9 +22,9 @@ pub enum Engine {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Method {
     /// The bytes are contiguous: one plain copy.
-    Plain(Engine),
+    Plain(EngineKind),
     /// A plain copy for each run.
-    Rows(Engine),
+    Rows(EngineKind),
     /// A region copy, on the compute engine.
     Region,
     /// This library's own kernel, which takes any shape.
@@ -52,7 +52,7 @@ impl Method {
     /// `engine` is where plain copies should go.
     pub(super) fn choose(
         plan: &Plan,
-        engine: Engine,
+        engine: EngineKind,
         rows: Rows,
         addressing: Addressing,
     ) -> Method {
@@ -74,24 +74,24 @@ impl Method {
             Method::Kernel
         };
         match (addressing, method.engine()) {
-            (Addressing::Beyond4Gib, Engine::Compute) => Method::Kernel,
+            (Addressing::Beyond4Gib, EngineKind::Compute) => Method::Kernel,
             _ => method,
         }
     }
 
-    pub fn engine(self) -> Engine {
+    pub fn engine(self) -> EngineKind {
         match self {
             Method::Plain(engine) | Method::Rows(engine) => engine,
-            Method::Region | Method::Kernel => Engine::Compute,
+            Method::Region | Method::Kernel => EngineKind::Compute,
         }
     }
 
     pub fn name(self) -> &'static str {
         match self {
-            Method::Plain(Engine::Compute) => "direct",
-            Method::Plain(Engine::Copy) => "direct-engine",
-            Method::Rows(Engine::Compute) => "rows",
-            Method::Rows(Engine::Copy) => "rows-engine",
+            Method::Plain(EngineKind::Compute) => "direct",
+            Method::Plain(EngineKind::Copy) => "direct-engine",
+            Method::Rows(EngineKind::Compute) => "rows",
+            Method::Rows(EngineKind::Copy) => "rows-engine",
             Method::Region => "region",
             Method::Kernel => "kernel",
         }

@@ -6,7 +6,7 @@ mod method;
 mod plan;
 pub mod route;
 
-pub use method::{Engine, Method};
+pub use method::{EngineKind, Method};
 pub use plan::{Dim, Plan};
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! The choice of a copy's route, from its plan, the memory on each side and the device's traits.
 
 pub use super::method::Addressing;
-use super::method::{Engine, Method, Rows};
+use super::method::{EngineKind, Method, Rows};
 use super::plan::Plan;
 use halide_ze_abi::thresholds::{
     COPY_ENGINE_FROM, NARROWEST_DIRECT_ROW, PARALLEL_ABOVE, STAGED_UP_TO,
@@ -85,10 +85,10 @@ impl Route {
     pub fn name(self) -> &'static str {
         match self {
             Route::Direct(method) => method.name(),
-            Route::Staged(Method::Plain(Engine::Compute)) => "staged",
-            Route::Staged(Method::Plain(Engine::Copy)) => "staged-engine",
-            Route::Staged(Method::Rows(Engine::Compute)) => "staged-rows",
-            Route::Staged(Method::Rows(Engine::Copy)) => "staged-rows-engine",
+            Route::Staged(Method::Plain(EngineKind::Compute)) => "staged",
+            Route::Staged(Method::Plain(EngineKind::Copy)) => "staged-engine",
+            Route::Staged(Method::Rows(EngineKind::Compute)) => "staged-rows",
+            Route::Staged(Method::Rows(EngineKind::Copy)) => "staged-rows-engine",
             Route::Staged(Method::Region) => "staged-region",
             Route::Staged(Method::Kernel) => "staged-kernel",
         }
@@ -98,7 +98,7 @@ impl Route {
 /// The method for a copy between two allocations of one device.
 pub fn within_device(plan: &Plan, addressing: Addressing, plain_only: bool) -> Method {
     let rows = if plain_only { Rows::All } else { Rows::FewOrLong };
-    Method::choose(plan, Engine::Compute, rows, addressing)
+    Method::choose(plan, EngineKind::Compute, rows, addressing)
 }
 
 /// The plan from the host's side to the device's, whichever way the bytes go. Its loops follow the
@@ -125,7 +125,7 @@ fn direct_method(plan: &Plan, transfer: Transfer, traits: &Traits) -> Option<Met
             !ordinary || traits.maps_gaps || is_dense_on_host(plan, transfer.direction)
         }
         Method::Plain(engine) | Method::Rows(engine) => {
-            let on_the_stream = ordinary && engine == Engine::Compute;
+            let on_the_stream = ordinary && engine == EngineKind::Compute;
             let upload = transfer.direction == Direction::Upload;
             !(on_the_stream && upload && plan.run <= traits.longest_waiting_upload)
         }
@@ -155,11 +155,15 @@ fn staged_method(plan: &Plan, transfer: Transfer, traits: &Traits) -> Method {
 
 /// An integrated GPU's compute engine copies faster than its copy engine, from the same memory. But
 /// only a copy engine works beside the kernels, and only its plain copies reach beyond 4 GiB.
-fn engine(plan: &Plan, transfer: Transfer, traits: &Traits) -> Engine {
+fn engine(plan: &Plan, transfer: Transfer, traits: &Traits) -> EngineKind {
     let wanted = transfer.pace == Pace::Background
         || transfer.addressing == Addressing::Beyond4Gib
         || (traits.discrete && plan.bytes() >= COPY_ENGINE_FROM);
-    if wanted && traits.copy_engine && !traits.plain_only { Engine::Copy } else { Engine::Compute }
+    if wanted && traits.copy_engine && !traits.plain_only {
+        EngineKind::Copy
+    } else {
+        EngineKind::Compute
+    }
 }
 
 fn is_dense_on_host(plan: &Plan, direction: Direction) -> bool {

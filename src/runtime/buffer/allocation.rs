@@ -5,7 +5,7 @@
 //! when nobody does.
 
 use super::contents;
-use super::host_side::{HostSide, Source};
+use super::host_side::{HostOrigin, HostSide};
 use crate::error::{Cause, Result, fail};
 use crate::host_memory::HostMemory;
 use crate::plan::copy::Plan;
@@ -237,9 +237,9 @@ impl Allocation {
         self.host_side().filter(|_| self.is_in_place())
     }
 
-    /// Whether it uses the allocator's memory in place. See [`Source::Allocator`].
+    /// Whether it uses the allocator's memory in place. See [`HostOrigin::Allocator`].
     pub fn is_host_memory(&self) -> bool {
-        self.host_side_in_use().is_some_and(|host| matches!(host.source, Source::Allocator(_)))
+        self.host_side_in_use().is_some_and(|host| matches!(host.source, HostOrigin::Allocator(_)))
     }
 
     pub(super) fn is_unbound(&self) -> bool {

@@ -31,7 +31,7 @@ pub fn record(id: ViewId, elements: Option<OwnElements>) {
 /// The same for a front that sees no buffers, after a copy. The plan's source is the host's side, by its
 /// addresses.
 pub fn record_copy(id: ViewId, elements: Plan) {
-    keep(id, digest::unless_gone(&elements).map(|digest| Agreement { elements, digest }));
+    keep(id, digest::of_mapped_memory(&elements).map(|digest| Agreement { elements, digest }));
 }
 
 /// For a buffer that `reader` is about to read, and that has no dirty flag. Without its `own` elements,
@@ -44,7 +44,7 @@ pub fn before_read(id: ViewId, own: Option<OwnElements>, reader: std::fmt::Argum
             Some(own) => {
                 agreement_on(own).filter(|now| now.elements == then.elements).map(|it| it.digest)
             }
-            None => digest::unless_gone(&then.elements),
+            None => digest::of_mapped_memory(&then.elements),
         };
         // Memory that has gone may be mapped again, for something else.
         if now.is_none() && own.is_none() {

@@ -20,7 +20,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 /// Below this, a copy costs less than a driver's pages and a wait at the end of the call.
 const MIN_BYTES: usize = 16 << 10;
 
-enum Storage {
+enum HostBacking {
     Driver(Allocated),
     /// Allocated before there was a device. It is imported at its first use, if the driver can.
     Early {
@@ -32,7 +32,7 @@ enum Storage {
 /// What one call has allocated.
 pub(super) struct Area {
     pub addresses: Range<usize>,
-    storage: Storage,
+    storage: HostBacking,
     pub buffers: Neighbours,
 }
 
@@ -73,11 +73,11 @@ pub fn allocate(size: usize, queue: impl FnOnce() -> Option<Queue>) -> Option<us
     let (address, storage) = match queue().filter(|_| !SETTINGS.safe) {
         Some(queue) => {
             let memory = Allocated::new(&queue, size as u64).ok()?;
-            (memory.address(), Storage::Driver(memory))
+            (memory.address(), HostBacking::Driver(memory))
         }
         None => {
             let pages = Arc::new(Pages::allocate(size)?);
-            (pages.memory().address(), Storage::Early { imported: OnceLock::new(), pages })
+            (pages.memory().address(), HostBacking::Early { imported: OnceLock::new(), pages })
         }
     };
     let area = Area { addresses: address..address + size, storage, buffers: Neighbours::new() };
@@ -115,12 +115,16 @@ impl Area {
             imported.inspect_err(|error| log::info!("a buffer is copied as usual: {error}")).ok()
         };
         match &self.storage {
-            Storage::Driver(memory) => Some(memory.block().clone()),
+            HostBacking::Driver(memory) => Some(memory.block().clone()),
             // An import would tie the memory to a context that the application may destroy.
-            Storage::Early { .. } if device.is_adopted() || !device.gpu().imports_host_memory => {
+            HostBacking::Early { .. }
+                if device.is_adopted() || !device.gpu().imports_host_memory =>
+            {
                 None
             }
-            Storage::Early { imported, pages } => imported.get_or_init(|| import(pages)).clone(),
+            HostBacking::Early { imported, pages } => {
+                imported.get_or_init(|| import(pages)).clone()
+            }
         }
     }
 }

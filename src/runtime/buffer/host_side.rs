@@ -39,7 +39,7 @@ impl Footprint {
     }
 }
 
-pub enum Source {
+pub enum HostOrigin {
     /// These addresses came from the allocator. The application takes the buffer's two sides for
     /// separate memories, so no command on it may outlast the call that queued it.
     Allocator(Range<usize>),
@@ -49,22 +49,22 @@ pub enum Source {
 
 pub struct HostSide {
     pub footprint: Footprint,
-    pub source: Source,
+    pub source: HostOrigin,
     /// The views through which the device has overwritten the host's bytes, and which have not been
     /// transferred since. Separate memories would still hold the old bytes there.
     overwriters: SpinLock<Vec<u64>>,
 }
 
 impl HostSide {
-    pub fn new(footprint: Footprint, source: Source) -> HostSide {
+    pub fn new(footprint: Footprint, source: HostOrigin) -> HostSide {
         HostSide { footprint, source, overwriters: SpinLock::default() }
     }
 
     /// The bytes of the span. The allocator's are there only through the `block` that holds them.
     pub fn memory<'a>(&self, block: Option<&'a OwnedBlock>) -> Option<HostMemory<'a>> {
         match self.source {
-            Source::Allocator(_) => Some(block?.host()?.within(self.footprint.span.clone())),
-            Source::Registered(memory) => Some(memory),
+            HostOrigin::Allocator(_) => Some(block?.host()?.within(self.footprint.span.clone())),
+            HostOrigin::Registered(memory) => Some(memory),
         }
     }
 
@@ -72,7 +72,7 @@ impl HostSide {
     /// It may if they share no cache line with bytes that the host could be writing meanwhile.
     pub fn may_write(&self, offset: i64, layout: &Layout) -> bool {
         let Footprint { address, layout: whole, span } = &self.footprint;
-        let Source::Allocator(area) = &self.source else {
+        let HostOrigin::Allocator(area) = &self.source else {
             // The host leaves all of a registered buffer alone while the device has any part of it.
             return Plan::between(whole, whole)
                 .is_none_or(|plan| writes_whole_lines(&plan, *address));

@@ -12,7 +12,7 @@ use crate::lock;
 use crate::runtime::device::{Device, OwnedBlock, Queue};
 use crate::runtime::memory::Slab;
 use crate::runtime::pinned;
-use crate::ze::unless_gone;
+use crate::ze::log_cleanup_error;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -27,7 +27,7 @@ pub enum Subject {
     Buffer(Option<Arc<Allocation>>),
 }
 
-struct Entry {
+struct RegisteredRange {
     memory: HostMemory<'static>,
     subject: Subject,
     import: Option<Arc<Slab>>,
@@ -36,7 +36,7 @@ struct Entry {
     is_refused: bool,
 }
 
-impl Entry {
+impl RegisteredRange {
     fn pages(&self) -> Range<usize> {
         pages_of(self.memory.addresses())
     }
@@ -62,7 +62,7 @@ impl Entry {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct EntryId(u64);
 
-struct Entries(BTreeMap<EntryId, Entry>);
+struct Entries(BTreeMap<EntryId, RegisteredRange>);
 
 static ENTRIES: Mutex<Entries> = Mutex::new(Entries(BTreeMap::new()));
 
@@ -94,19 +94,19 @@ fn drop_here<T>(mut values: Vec<Arc<T>>) {
 
 impl Entries {
     /// Ends the blocks of the entries that are `chosen`, and waits for the work on them.
-    fn end_blocks(&mut self, chosen: impl Fn(&Entry) -> bool) -> Result {
+    fn end_blocks(&mut self, chosen: impl Fn(&RegisteredRange) -> bool) -> Result {
         if self.0.values().any(|entry| chosen(entry) && entry.must_keep_its_block()) {
             fail!(
                 "it shares pages with a buffer that the application's own commands or events hold"
             );
         }
         let entries = self.0.values_mut().filter(|entry| chosen(entry));
-        drop_here(entries.filter_map(Entry::take_block).collect());
+        drop_here(entries.filter_map(RegisteredRange::take_block).collect());
         Ok(())
     }
 
     fn end_imports(&mut self, chosen: impl Fn(&Slab) -> bool) -> Result {
-        let has_chosen = |entry: &Entry| entry.import.as_deref().is_some_and(&chosen);
+        let has_chosen = |entry: &RegisteredRange| entry.import.as_deref().is_some_and(&chosen);
         self.end_blocks(has_chosen)?;
         self.0.values_mut().filter(|entry| has_chosen(entry)).for_each(|entry| entry.import = None);
         Ok(())
@@ -120,7 +120,7 @@ impl Entries {
         if let Some(import) = pinned::imports_in(bytes.clone()).into_iter().find(fits) {
             return Ok(import);
         }
-        let pages = connected(pages_of(bytes), self.0.values().map(Entry::pages));
+        let pages = connected(pages_of(bytes), self.0.values().map(RegisteredRange::pages));
         let is_in_the_way = |block: &Arc<OwnedBlock>| {
             !block.is_on(device)
                 && !block.device.is_lost()
@@ -150,7 +150,7 @@ impl Entries {
     }
 
     fn block(&mut self, queue: &Queue, id: EntryId) -> Option<Arc<OwnedBlock>> {
-        let &Entry { memory, is_refused, .. } = self.0.get(&id)?;
+        let &RegisteredRange { memory, is_refused, .. } = self.0.get(&id)?;
         let block = match pinned::holding(memory).filter(|block| block.is_on(&queue.device)) {
             // That is a frame's or the allocator's, and needs no entry to keep it.
             Some(block) if block.slab().is_none() => return Some(block),
@@ -176,7 +176,8 @@ impl Entries {
     /// Whether each of the pages holds memory that is registered.
     fn cover(&self, pages: Range<usize>) -> bool {
         // One byte more joins the ranges that only touch.
-        let touching = self.0.values().map(Entry::pages).map(|range| range.start..range.end + 1);
+        let touching =
+            self.0.values().map(RegisteredRange::pages).map(|range| range.start..range.end + 1);
         connected(pages.start..pages.start + 1, touching).end > pages.end
     }
 }
@@ -185,7 +186,7 @@ impl Entries {
 pub fn add(memory: HostMemory<'static>, subject: Subject) -> EntryId {
     static ISSUED: AtomicU64 = AtomicU64::new(0);
     let id = EntryId(ISSUED.fetch_add(1, Relaxed));
-    let entry = Entry { memory, subject, import: None, block: None, is_refused: false };
+    let entry = RegisteredRange { memory, subject, import: None, block: None, is_refused: false };
     lock(&ENTRIES).0.insert(id, entry);
     id
 }
@@ -217,7 +218,7 @@ pub fn remove(id: EntryId) {
     drop_here(block.into_iter().filter(|block| !is_shared(block)).collect());
     for import in pinned::imports_in(entry.pages()) {
         if !entries.cover(import.addresses()) {
-            unless_gone(entries.end_imports(|other| std::ptr::eq(other, &*import)));
+            log_cleanup_error(entries.end_imports(|other| std::ptr::eq(other, &*import)));
         }
     }
     // The last reference to an import goes under the lock, before the next import can be made.

@@ -1,7 +1,7 @@
 //! Makes, frees and describes the device sides that may be their buffers' host memory.
 
 use super::allocation::{Allocation, Need};
-use super::host_side::{Footprint, HostSide, Source};
+use super::host_side::{Footprint, HostOrigin, HostSide};
 use super::registration::{self, Registration};
 use super::view::{self, ViewId};
 use super::withdraw::wait_or_withdraw;
@@ -14,7 +14,7 @@ use crate::runtime::memory::Lifespan;
 use crate::runtime::submit::Access;
 use crate::runtime::{pinned, state};
 use crate::settings::SETTINGS;
-use crate::ze::unless_gone;
+use crate::ze::log_cleanup_error;
 use std::sync::Arc;
 
 /// How a buffer's elements get to the device.
@@ -39,7 +39,8 @@ pub fn device_side(queue: &Queue, host: HostMemory, layout: &Layout) -> Result<V
     let device = &queue.device;
     let block = area.block(queue).filter(|block| block.is_on(device) && device.gpu().integrated);
     if let Some(block) = block.filter(|_| footprint.suits_kernels()) {
-        let host_side = HostSide::new(footprint.clone(), Source::Allocator(area.addresses.clone()));
+        let host_side =
+            HostSide::new(footprint.clone(), HostOrigin::Allocator(area.addresses.clone()));
         let allocation = Allocation::in_place(host_side, Some(block));
         if area.buffers.join(queue, &allocation, &footprint)? {
             return view::open_checked(allocation, footprint.origin(), layout);
@@ -81,7 +82,7 @@ pub fn free(id: ViewId) -> Result {
     // The application may free its memory next. This waits under no lock, unlike the drop.
     if let Some(block) = registration.as_ref().and_then(Registration::current_block) {
         for last_use in block.uses.before(Access::Write) {
-            unless_gone(wait_or_withdraw(&block.device, last_use));
+            log_cleanup_error(wait_or_withdraw(&block.device, last_use));
         }
     }
     Ok(())

@@ -2,7 +2,7 @@
 
 use super::allocation::Allocation;
 use super::host_allocator;
-use super::host_side::{Footprint, HostSide, Source};
+use super::host_side::{Footprint, HostOrigin, HostSide};
 use super::imports::{self, EntryId, Subject};
 use super::neighbours::Neighbours;
 use crate::error::{Result, fail};
@@ -39,7 +39,7 @@ impl Registration {
         footprint: Footprint,
     ) -> (Registration, Arc<Allocation>) {
         let allocation =
-            Allocation::in_place(HostSide::new(footprint, Source::Registered(memory)), None);
+            Allocation::in_place(HostSide::new(footprint, HostOrigin::Registered(memory)), None);
         let id = imports::add(memory, Subject::Buffer(Some(allocation.clone())));
         (Registration { id, memory }, allocation)
     }

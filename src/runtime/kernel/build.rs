@@ -3,7 +3,7 @@
 //! The kernels are built together. A kernel gets a module of its own when its form needs that, when it
 //! is emulated, or when they do not compile together, so that no kernel's fault stops another.
 
-use super::compiler::{Compiler, Contents, Loaded};
+use super::compiler::{Compiler, Contents, LoadedKernel};
 use super::gather::{Gathered, Gathering};
 use super::once::{BuildOnce, BuildOnceEach, is_refusal};
 use super::program::{Author, Program};
@@ -88,7 +88,7 @@ impl Build {
             let name = kernel.name.to_string_lossy();
             let Some(lack) = support.lack(gpu) else {
                 if let Some(why) =
-                    program.source.obstacle(at).filter(|_| program.source.is_halides())
+                    program.source.why_unsupported(at).filter(|_| program.source.is_halides())
                 {
                     log::info!("kernel {name}: compiled as it was written, with no repair: {why}");
                 }
@@ -202,7 +202,11 @@ impl Build {
     }
 }
 
-pub(super) fn instantiate(loaded: &Loaded, program: &Program, form: &Form) -> Result<Instance> {
+pub(super) fn instantiate(
+    loaded: &LoadedKernel,
+    program: &Program,
+    form: &Form,
+) -> Result<Instance> {
     let mut native = loaded.module.kernel(&CString::new(&*loaded.symbol).unwrap_or_default())?;
     native.positions.clone_from(&loaded.positions);
     let properties = native.properties()?;

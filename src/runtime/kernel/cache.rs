@@ -29,28 +29,36 @@ const SEPARATOR: &[u8] = b"\0halide-ze toolchain\0";
 const UNFINISHED: &str = ".unfinished-";
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Key(String);
+pub struct CacheKey(String);
 
-impl Key {
+impl CacheKey {
     /// The driver's UUID is left out: Intel's changes on every run.
-    pub fn new(gpu: &Gpu, source: &[u8], flags: &[u8]) -> Key {
+    pub fn new(gpu: &Gpu, source: &[u8], flags: &[u8]) -> CacheKey {
         let numbers =
             [gpu.vendor, gpu.pci_id, gpu.driver_version, gpu.api_version].map(u32::to_le_bytes);
-        Key::of(&[numbers.as_flattened(), &gpu.native_format, gpu.name.as_bytes(), flags, source])
+        CacheKey::of(&[
+            numbers.as_flattened(),
+            &gpu.native_format,
+            gpu.name.as_bytes(),
+            flags,
+            source,
+        ])
     }
 
     /// For what is the same on every device.
-    pub fn of(parts: &[&[u8]]) -> Key {
+    pub fn of(parts: &[&[u8]]) -> CacheKey {
         let mut hasher = Sha256::new();
         for part in [FORMAT].iter().chain(parts) {
             hasher.update((part.len() as u64).to_le_bytes());
             hasher.update(part);
         }
-        Key(hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect::<String>() + SUFFIX)
+        CacheKey(
+            hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect::<String>() + SUFFIX,
+        )
     }
 
-    fn of_a_note(&self) -> Key {
-        Key(self.0.replace(SUFFIX, NOTE_SUFFIX))
+    fn of_a_note(&self) -> CacheKey {
+        CacheKey(self.0.replace(SUFFIX, NOTE_SUFFIX))
     }
 
     fn checksum(&self, contents: &[u8]) -> [u8; 32] {
@@ -71,30 +79,30 @@ fn is_trusted(file: &Metadata) -> bool {
     file.is_file() && [0, os::user_id()].contains(&file.uid()) && file.mode() & 0o022 == 0
 }
 
-pub struct Entry {
+pub struct CachedBinary {
     pub binary: Vec<u8>,
     /// The driver or the compiler has been replaced since.
     pub is_outdated: bool,
 }
 
-impl Entry {
-    fn of(mut contents: Vec<u8>) -> Entry {
+impl CachedBinary {
+    fn of(mut contents: Vec<u8>) -> CachedBinary {
         let last_nul = contents.iter().rposition(|&byte| byte == 0);
         let (head, record) = contents.split_at(last_nul.map_or(0, |at| at + 1));
         let Some(binary) = head.strip_suffix(SEPARATOR) else {
-            return Entry { binary: contents, is_outdated: false };
+            return CachedBinary { binary: contents, is_outdated: false };
         };
         let is_outdated = toolchain::has_changed(record);
         contents.truncate(binary.len());
-        Entry { binary: contents, is_outdated }
+        CachedBinary { binary: contents, is_outdated }
     }
 }
 
-pub fn load(key: &Key) -> Option<Entry> {
-    read(key).map(Entry::of)
+pub fn load(key: &CacheKey) -> Option<CachedBinary> {
+    read(key).map(CachedBinary::of)
 }
 
-pub fn load_note<T: DeserializeOwned>(key: &Key) -> Option<T> {
+pub fn load_note<T: DeserializeOwned>(key: &CacheKey) -> Option<T> {
     serde_json::from_slice(&read(&key.of_a_note())?).ok()
 }
 
@@ -103,11 +111,11 @@ pub fn is_on() -> bool {
 }
 
 /// Whether there is such a file, whatever its state.
-pub fn has(key: &Key) -> bool {
+pub fn has(key: &CacheKey) -> bool {
     directory().is_ok_and(|directory| directory.join(&key.0).exists())
 }
 
-fn read(key: &Key) -> Option<Vec<u8>> {
+fn read(key: &CacheKey) -> Option<Vec<u8>> {
     let path = directory().ok()?.join(&key.0);
     // Opening a pipe that somebody has put there would otherwise block.
     let mut file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path).ok()?;
@@ -121,16 +129,16 @@ fn read(key: &Key) -> Option<Vec<u8>> {
 }
 
 /// Asks for the binary only once there is somewhere to put it, since that can be slow.
-pub fn store(key: &Key, binary: impl FnOnce() -> io::Result<Vec<u8>>) -> io::Result<()> {
+pub fn store(key: &CacheKey, binary: impl FnOnce() -> io::Result<Vec<u8>>) -> io::Result<()> {
     write(key, || Ok([&binary()?, SEPARATOR, &toolchain::record()].concat()))
 }
 
 /// If that fails, so does storing the module that the note is about, which is logged.
-pub fn store_note(key: &Key, note: &impl Serialize) {
+pub fn store_note(key: &CacheKey, note: &impl Serialize) {
     let _ = write(&key.of_a_note(), || Ok(serde_json::to_vec(note)?));
 }
 
-fn write(key: &Key, contents: impl FnOnce() -> io::Result<Vec<u8>>) -> io::Result<()> {
+fn write(key: &CacheKey, contents: impl FnOnce() -> io::Result<Vec<u8>>) -> io::Result<()> {
     static ALLOWANCE: Mutex<Allowance> = Mutex::new(Allowance(0));
     let directory = directory()?;
     let write = || {
@@ -195,12 +203,12 @@ fn evict(directory: &Path, limit: u64) -> io::Result<u64> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::ze::fake::{Fake, Pace, Pose};
+    use crate::ze::fake::{Fake, Pose, RunPolicy};
 
     /// Users' caches hold entries with such names and checksums, so neither may change.
     #[test]
     fn format_1_keeps_its_names_and_checksums() {
-        let fake = Fake::new(Pose::Discrete, Pace::Lazy, 0);
+        let fake = Fake::new(Pose::Discrete, RunPolicy::Lazy, 0);
         let gpu = Gpu {
             vendor: 0x8086,
             pci_id: 0x56a0,
@@ -210,7 +218,7 @@ mod tests {
             name: "Arc".into(),
             ..*fake.gpu
         };
-        let key = Key::new(&gpu, b"kernel void k() {}", b"-D A");
+        let key = CacheKey::new(&gpu, b"kernel void k() {}", b"-D A");
         assert_eq!(key.0, "b1df3307796297d5976f87e03fda27b79b3bd9825dd9af1d960bdc17e0866240.zebin");
         let checksum = key.checksum(b"binary").map(|byte| format!("{byte:02x}")).concat();
         assert_eq!(checksum, "083587ce4dea2b2d7b36e799c1115093bc588d43816429d4e671486046b2cd66");
@@ -220,7 +228,7 @@ mod tests {
     fn an_entry_gives_its_binary_with_a_record_or_without() {
         for binary in [&b""[..], b"text", b"\x7fELF\0\0{}", b"\x7fELF\0"] {
             for contents in [binary.to_vec(), [binary, SEPARATOR, b"{}"].concat()] {
-                let entry = Entry::of(contents);
+                let entry = CachedBinary::of(contents);
                 assert!(entry.binary == binary && !entry.is_outdated);
             }
         }

@@ -1,6 +1,6 @@
 //! From OpenCL C to a module: the cache, else the driver, else libocloc.
 
-use super::cache::{self, Entry, Key};
+use super::cache::{self, CacheKey, CachedBinary};
 use super::program::Author;
 use crate::error::{Error, KernelFault, Result, failure};
 use crate::runtime::diagnostics::stats::STATS;
@@ -33,14 +33,14 @@ pub struct Job {
 /// What finds a module in the cache, and loads it.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct CachedModule {
-    pub key: Key,
+    pub key: CacheKey,
     flags: String,
 }
 
 impl Job {
     pub fn entry(&self, gpu: &Gpu) -> CachedModule {
         let flags = self.flags();
-        let key = Key::new(gpu, self.source.to_bytes(), flags.to_bytes());
+        let key = CacheKey::new(gpu, self.source.to_bytes(), flags.to_bytes());
         CachedModule { key, flags: flags.to_string_lossy().into() }
     }
 
@@ -66,7 +66,7 @@ pub fn module(context: &Arc<Context>, job: &Job) -> Result<Compiled> {
     static SLOW_DOUBLES: Once = Once::new();
     let wanted = job.entry(context.gpu);
     let entry = cache::load(&wanted.key);
-    let load = |entry: Option<&Entry>| {
+    let load = |entry: Option<&CachedBinary>| {
         let module = entry.map_or(Ok(None), |it| from_cache(context, it, &wanted, job.author))?;
         Ok::<_, Error>(module.map(|module| Compiled {
             module,
@@ -110,7 +110,7 @@ pub fn cached(
 
 fn from_cache(
     context: &Arc<Context>,
-    entry: &Entry,
+    entry: &CachedBinary,
     wanted: &CachedModule,
     author: Author,
 ) -> Result<Option<Arc<Module>>> {

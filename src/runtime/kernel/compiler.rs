@@ -35,7 +35,7 @@ pub(super) enum Packing {
 }
 
 /// A kernel in a module that the driver has taken.
-pub(super) struct Loaded {
+pub(super) struct LoadedKernel {
     pub module: Arc<Module>,
     /// Its name there, which may be that of its like in another pipeline.
     pub symbol: String,
@@ -83,12 +83,12 @@ impl Compiler {
     }
 
     /// One kernel in a module of its own.
-    pub fn alone(&self, program: &Program, kernel: usize, form: &Form) -> Result<Loaded> {
+    pub fn alone(&self, program: &Program, kernel: usize, form: &Form) -> Result<LoadedKernel> {
         self.announce(program, Contents::Alone(kernel), form)?;
         let (Compiled { module, .. }, extras) = self.compile(program, &[kernel], form)?;
         let name = Contents::Alone(kernel).dump_name(program, form);
         let symbol = program.symbol(&[kernel], kernel, form);
-        Ok(Loaded { module, symbol, positions: Vec::new(), extras, name })
+        Ok(LoadedKernel { module, symbol, positions: Vec::new(), extras, name })
     }
 
     /// Logs the repairs and writes the dump, wherever the kernels are then found.

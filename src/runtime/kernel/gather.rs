@@ -4,10 +4,10 @@
 //! lists all its kernels. A kernel's *record* is keyed by its identity, so it also serves a pipeline
 //! that has been defined again or edited.
 
-use super::cache::{self, Key};
+use super::cache::{self, CacheKey};
 use super::compile::{self, CachedModule};
-use super::compiler::{Compiler, Contents, Loaded, Packing};
-use super::parts::{Room, divide, side_by_side};
+use super::compiler::{Compiler, Contents, LoadedKernel, Packing};
+use super::parts::{Parallelism, divide, side_by_side};
 use super::program::{Identity, Program};
 use crate::error::Result;
 use crate::ze::Module;
@@ -17,7 +17,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Location {
+struct CachedKernel {
     module: CachedModule,
     /// How many different kernels that module holds.
     kernels: usize,
@@ -28,11 +28,11 @@ struct Location {
 }
 
 /// By each kernel's position in its program.
-type Locations = BTreeMap<usize, Location>;
-pub(super) type Gathered = BTreeMap<usize, Loaded>;
+type Locations = BTreeMap<usize, CachedKernel>;
+pub(super) type Gathered = BTreeMap<usize, LoadedKernel>;
 
 #[derive(Default)]
-struct Found {
+struct FoundKernels {
     locations: Locations,
     modules: BTreeMap<CachedModule, Arc<Module>>,
 }
@@ -76,20 +76,20 @@ impl Gathering<'_> {
         self.program.source.is_halides() && self.compiler.packing == Packing::Quickest
     }
 
-    fn key(&self, kind: &str, of: &Identity) -> Key {
+    fn key(&self, kind: &str, of: &Identity) -> CacheKey {
         let settings = format!("{kind} {VERSION} {:?} {}", self.form, self.compiler.options);
-        Key::new(self.compiler.gpu(), of, settings.as_bytes())
+        CacheKey::new(self.compiler.gpu(), of, settings.as_bytes())
     }
 
-    fn index_key(&self) -> Key {
+    fn index_key(&self) -> CacheKey {
         self.key("index", &self.program.digest)
     }
 
-    fn record_key(&self, kernel: usize) -> Option<Key> {
+    fn record_key(&self, kernel: usize) -> Option<CacheKey> {
         Some(self.key("record", self.program.identity(kernel)?))
     }
 
-    fn find_or_compile(&self, kernels: &[usize]) -> Result<Found> {
+    fn find_or_compile(&self, kernels: &[usize]) -> Result<FoundKernels> {
         let Gathering { compiler, program, form } = *self;
         let working = Vec::from_iter(kernels.iter().copied().filter(|&at| program.is_working(at)));
         let records = if self.may_reuse() { self.records(&working) } else { Locations::new() };
@@ -99,7 +99,7 @@ impl Gathering<'_> {
         }
         // Release 0.1.0 stored only whole modules, and `precompile` still does.
         if !self.may_reuse() || compiler.is_cached(program, kernels, form)? {
-            return self.compile(&[kernels.into()], Found::default());
+            return self.compile(&[kernels.into()], FoundKernels::default());
         }
 
         let mut first_of_its_kind = BTreeMap::new();
@@ -110,7 +110,7 @@ impl Gathering<'_> {
                 _ => missing.push(at),
             }
         }
-        let room = Room::for_compiling(compiler.gpu());
+        let room = Parallelism::for_compiling(compiler.gpu());
         let mut parts = divide(&missing, |at| program.source.length_of(at), room);
         if parts.len() <= 1 && twins.len() <= missing.len() && found.locations.is_empty() {
             (parts, twins) = (vec![kernels.into()], Vec::new());
@@ -133,17 +133,17 @@ impl Gathering<'_> {
     }
 
     /// Keeps the kernels whose modules are in the cache.
-    fn load(&self, mut locations: Locations) -> Result<Found> {
+    fn load(&self, mut locations: Locations) -> Result<FoundKernels> {
         let mut modules = BTreeMap::new();
         for wanted in BTreeSet::from_iter(locations.values().map(|it| it.module.clone())) {
             let module = compile::cached(&self.compiler.context, &wanted, self.program.author)?;
             modules.extend(module.map(|module| (wanted, module)));
         }
         locations.retain(|_, it| modules.contains_key(&it.module));
-        Ok(Found { locations, modules })
+        Ok(FoundKernels { locations, modules })
     }
 
-    fn compile(&self, parts: &[Vec<usize>], mut found: Found) -> Result<Found> {
+    fn compile(&self, parts: &[Vec<usize>], mut found: FoundKernels) -> Result<FoundKernels> {
         let Gathering { compiler, program, form } = *self;
         let results =
             side_by_side(parts, parts.len(), |part| compiler.compile(program, part, form));
@@ -154,7 +154,8 @@ impl Gathering<'_> {
             for &at in part {
                 let (module, symbol) = (compiled.entry.clone(), program.symbol(part, at, form));
                 let order = self.order(at).into();
-                let location = Location { module, kernels, symbol, order, extras: extras.clone() };
+                let location =
+                    CachedKernel { module, kernels, symbol, order, extras: extras.clone() };
                 if let Some(key) = self.record_key(at).filter(|_| compiled.cached.is_ok()) {
                     cache::store_note(&key, &location);
                 }
@@ -165,8 +166,8 @@ impl Gathering<'_> {
         Ok(found)
     }
 
-    fn hand_over(&self, Found { locations, modules }: Found) -> Gathered {
-        let loaded = |(at, Location { module, symbol, order, extras, .. })| {
+    fn hand_over(&self, FoundKernels { locations, modules }: FoundKernels) -> Gathered {
+        let loaded = |(at, CachedKernel { module, symbol, order, extras, .. })| {
             let mut positions = vec![0; order.len()];
             self.order(at).iter().zip(order).for_each(|(&here, there)| positions[here] = there);
             if positions.is_sorted() {
@@ -175,7 +176,16 @@ impl Gathering<'_> {
             let whole = self.form.suits_a_whole_pipeline();
             let contents = if whole { Contents::Shared } else { Contents::Alone(at) };
             let name = contents.dump_name(self.program, self.form);
-            (at, Loaded { module: Arc::clone(&modules[&module]), symbol, positions, extras, name })
+            (
+                at,
+                LoadedKernel {
+                    module: Arc::clone(&modules[&module]),
+                    symbol,
+                    positions,
+                    extras,
+                    name,
+                },
+            )
         };
         locations.into_iter().map(loaded).collect()
     }

@@ -7,9 +7,9 @@ use std::sync::{Arc, Mutex};
 #[derive(Default)]
 pub(super) struct Inspection {
     /// By kernel, oldest first.
-    pub verdicts: Mutex<FxHashMap<usize, Rehearsed>>,
+    pub verdicts: Mutex<FxHashMap<usize, RehearsalCache>>,
     pub misreads_bfloat16: Mutex<FxHashMap<usize, bool>>,
     pub warnings: Mutex<FxHashSet<String>>,
 }
 
-pub(super) type Rehearsed = Vec<(Script, Arc<Verdict>)>;
+pub(super) type RehearsalCache = Vec<(Script, Arc<Verdict>)>;

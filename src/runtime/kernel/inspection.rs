@@ -1,6 +1,6 @@
 //! What has been found out about a program's launches, so that a repeated one costs a look-up.
 
-use super::inspected::Rehearsed;
+use super::inspected::RehearsalCache;
 use super::program::Program;
 use crate::lock;
 use crate::runtime::diagnostics::stats::STATS;
@@ -14,7 +14,7 @@ const MOST_REHEARSALS_OF_A_SIZE: usize = 4;
 const MOST_REHEARSALS: usize = 32;
 
 /// Nothing if the launch is to be rehearsed.
-fn known_verdict(rehearsed: &Rehearsed, script: &Script) -> Option<Arc<Verdict>> {
+fn known_verdict(rehearsed: &RehearsalCache, script: &Script) -> Option<Arc<Verdict>> {
     if let Some((_, verdict)) = rehearsed.iter().find(|(known, _)| known == script) {
         return Some(verdict.clone());
     }

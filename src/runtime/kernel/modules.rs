@@ -16,12 +16,12 @@ use std::sync::{Arc, Mutex, Weak};
 /// Programs are numbered in turn, so a look-up seldom meets another program, or its threads.
 const SHELVES: usize = 64;
 
-struct Entry {
+struct ProgramBuild {
     program: Weak<Program>,
     build: Arc<Build>,
 }
 
-impl Entry {
+impl ProgramBuild {
     /// The weak pointer keeps the address from being used again.
     fn is_of(&self, program: &Program) -> bool {
         std::ptr::eq(self.program.as_ptr(), program)
@@ -31,7 +31,7 @@ impl Entry {
 pub struct Modules {
     context: Arc<Context>,
     /// Nothing is compiled or dropped under these locks.
-    shelves: [Mutex<Vec<Entry>>; SHELVES],
+    shelves: [Mutex<Vec<ProgramBuild>>; SHELVES],
 }
 
 impl Modules {
@@ -39,7 +39,7 @@ impl Modules {
         Modules { context: context.clone(), shelves: [const { Mutex::new(Vec::new()) }; SHELVES] }
     }
 
-    fn shelf(&self, program: &Program) -> &Mutex<Vec<Entry>> {
+    fn shelf(&self, program: &Program) -> &Mutex<Vec<ProgramBuild>> {
         &self.shelves[program.id % SHELVES]
     }
 
@@ -63,7 +63,7 @@ impl Modules {
         if let Some(entry) = shelf.iter().find(|entry| entry.is_of(program)) {
             return entry.build.clone();
         }
-        shelf.push(Entry { program: Arc::downgrade(program), build: build.clone() });
+        shelf.push(ProgramBuild { program: Arc::downgrade(program), build: build.clone() });
         build
     }
 
@@ -142,7 +142,7 @@ impl Modules {
         self.remove_all(|_| true);
     }
 
-    fn remove_all(&self, chosen: impl Fn(&Entry) -> bool) {
+    fn remove_all(&self, chosen: impl Fn(&ProgramBuild) -> bool) {
         for shelf in &self.shelves {
             let removed: Vec<_> = lock(shelf).extract_if(.., |entry| chosen(entry)).collect();
             drop(removed);

@@ -17,20 +17,20 @@ pub const COMPILER_STACK: usize = 16 << 20;
 
 /// How many modules can compile at once, and whether all of each compile overlaps the others.
 #[derive(Clone, Copy)]
-pub(super) struct Room {
+pub(super) struct Parallelism {
     pub parts: usize,
     /// libocloc takes one module at a time, and only the driver's half runs side by side.
     pub takes_turns: bool,
 }
 
-impl Room {
-    pub fn for_compiling(gpu: &Gpu) -> Room {
+impl Parallelism {
+    pub fn for_compiling(gpu: &Gpu) -> Parallelism {
         let cores = thread::available_parallelism().map_or(1, usize::from);
         let by_memory = memory_limit::of_process().map_or(u64::MAX, |it| it / BYTES_FOR_A_PART);
         // Only Intel's GPU compiler is known to gain. PoCL, for one, compiles under a lock.
         let most = if gpu.generation().is_some() { MOST_PARTS } else { 1 };
         let parts = cores.min(most).min(by_memory.try_into().unwrap_or(most)).max(1);
-        Room { parts, takes_turns: gpu.needs_offline_compiler() }
+        Parallelism { parts, takes_turns: gpu.needs_offline_compiler() }
     }
 }
 
@@ -38,7 +38,7 @@ impl Room {
 pub(super) fn divide(
     kernels: &[usize],
     length: impl Fn(usize) -> usize,
-    room: Room,
+    room: Parallelism,
 ) -> Vec<Vec<usize>> {
     let cost = |kernel: usize| length(kernel) + KERNEL_COST;
     let worthwhile = kernels.iter().map(|&kernel| cost(kernel)).sum::<usize>() / MODULE_COST;
@@ -87,7 +87,11 @@ mod tests {
     use super::*;
 
     fn divided(lengths: &[usize], parts: usize, takes_turns: bool) -> Vec<Vec<usize>> {
-        divide(&Vec::from_iter(0..lengths.len()), |at| lengths[at], Room { parts, takes_turns })
+        divide(
+            &Vec::from_iter(0..lengths.len()),
+            |at| lengths[at],
+            Parallelism { parts, takes_turns },
+        )
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! A pipeline's source and what it says of each kernel. It belongs to no device, and never changes.
 
-use super::cache::{self, Key};
+use super::cache::{self, CacheKey};
 use super::inspected::Inspection;
 use crate::runtime::diagnostics::trace::ProgramLabel;
 use crate::settings::SETTINGS;
@@ -44,13 +44,13 @@ pub(super) struct Canonical {
 
 /// The note in the cache that spares a later process from reading the text.
 #[derive(Serialize, Deserialize)]
-struct Reading {
+struct SourceNote {
     summary: Summary,
     identities: Vec<Option<Canonical>>,
 }
 
-fn key_of_reading(digest: &Identity) -> Key {
-    Key::of(&[b"reading", VERSION.as_bytes(), &[SETTINGS.repair.into()], digest])
+fn key_of_reading(digest: &Identity) -> CacheKey {
+    CacheKey::of(&[b"reading", VERSION.as_bytes(), &[SETTINGS.repair.into()], digest])
 }
 
 pub struct Program {
@@ -78,7 +78,7 @@ impl Program {
         let label = ProgramLabel::of(text);
         let lossy = String::from_utf8_lossy(text);
         let (source, identities) = match cache::load_note(&key_of_reading(&digest)) {
-            Some(Reading { summary, identities }) => {
+            Some(SourceNote { summary, identities }) => {
                 (Source::with_summary(&lossy, summary), identities.into())
             }
             None => {
@@ -120,7 +120,7 @@ impl Program {
                 Some(Canonical { identity, order: self.source.canonical_order(at).ok()? })
             };
             let identities = (0..self.kernels.len()).map(identify).collect();
-            let reading = Reading { summary: self.source.summary().clone(), identities };
+            let reading = SourceNote { summary: self.source.summary().clone(), identities };
             cache::store_note(&key_of_reading(&self.digest), &reading);
             reading.identities
         };

@@ -1,7 +1,7 @@
 //! What the tuner can ask of one kernel on one device.
 
 use super::build::{Build, Instance, instantiate};
-use super::compiler::Loaded;
+use super::compiler::LoadedKernel;
 use super::program::{Canonical, Identity, Program};
 use crate::error::Result;
 use crate::runtime::diagnostics::stats::STATS;
@@ -65,7 +65,7 @@ impl Tunable {
             Module::create(context, ZE_MODULE_FORMAT_NATIVE, binary, c"", &mut String::new())?;
         STATS.modules_from_cache.add(1);
         let symbol = self.program.symbol(&[self.index], self.index, form);
-        let loaded = Loaded {
+        let loaded = LoadedKernel {
             module,
             symbol,
             positions: Vec::new(),

@@ -10,7 +10,7 @@ use crate::os;
 use crate::runtime::diagnostics::{stats, trace};
 use crate::runtime::state;
 use crate::settings::SETTINGS;
-use crate::ze::{compiler, copy_kernels, gate, unless_gone};
+use crate::ze::{compiler, copy_kernels, gate, log_cleanup_error};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 static HAS_LOADED_A_DRIVER: AtomicBool = AtomicBool::new(false);
@@ -40,7 +40,7 @@ extern "C" fn before_the_compilers_statics() {
     stop_tuning();
     for gpu in registry::gpus_used() {
         if gpu.is_intel_gpu() && !gpu.ends_early {
-            unless_gone(copy_kernels::load(gpu));
+            log_cleanup_error(copy_kernels::load(gpu));
         }
     }
     compiler::close();

@@ -14,7 +14,7 @@ use std::sync::{Arc, Mutex, Weak};
 use ze_sys::Handle;
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Identity {
+enum ExternalId {
     Memory {
         address: usize,
         size: u64,
@@ -23,16 +23,16 @@ enum Identity {
     File((u64, u64)),
 }
 
-impl Identity {
-    fn of(block: &OwnedBlock) -> Identity {
-        Identity::Memory { address: block.address.value(), size: block.shape.bytes() }
+impl ExternalId {
+    fn of(block: &OwnedBlock) -> ExternalId {
+        ExternalId::Memory { address: block.address.value(), size: block.shape.bytes() }
     }
 }
 
 /// Allocations that the application can name, by device. Two buffers over one memory must share
 /// one allocation, or the commands on one would not be ordered with those on the other.
 struct Named {
-    by_identity: BTreeMap<(usize, Identity), Weak<Allocation>>,
+    by_identity: BTreeMap<(usize, ExternalId), Weak<Allocation>>,
     /// Dead entries are cleared out once there are twice as many entries as were live last time.
     last_live: usize,
 }
@@ -41,7 +41,7 @@ static NAMED: Mutex<Named> = Mutex::new(Named { by_identity: BTreeMap::new(), la
 
 fn named(
     device: &Device,
-    identity: Identity,
+    identity: ExternalId,
     make: impl FnOnce() -> Result<Arc<Allocation>>,
 ) -> Result<Arc<Allocation>> {
     let key = (std::ptr::from_ref(device) as usize, identity);
@@ -61,7 +61,7 @@ fn named(
 /// The block of a named allocation that holds `pointer`. It may be a small part of what the driver knows.
 fn named_block_at(device: &Device, pointer: usize) -> Option<Arc<OwnedBlock>> {
     let device = std::ptr::from_ref(device) as usize;
-    let at = |address, size| (device, Identity::Memory { address, size });
+    let at = |address, size| (device, ExternalId::Memory { address, size });
     let named = lock(&NAMED);
     let mut before = named.by_identity.range(at(0, 0)..=at(pointer, u64::MAX));
     let (_, nearest) = before.rfind(|(_, allocation)| allocation.strong_count() > 0)?;
@@ -76,7 +76,7 @@ fn named_block_at(device: &Device, pointer: usize) -> Option<Arc<OwnedBlock>> {
 /// The allocation for a block whose address the application knows.
 fn exposing(block: Arc<OwnedBlock>, origin: i64) -> Result<Arc<Allocation>> {
     let make = || Ok(Allocation::new(block.shape, origin, block.clone(), Visibility::Exposed));
-    named(&block.device, Identity::of(&block), make)
+    named(&block.device, ExternalId::of(&block), make)
 }
 
 /// A view of the application's memory, unless `pointer` is none that the queue's device may use.
@@ -106,7 +106,7 @@ pub fn pointer(queue: &Queue, view: ViewId) -> Result<usize> {
     pin.allocation.expose();
     pin.block.sharing.lock().stream = Some(queue.stream);
     if !pin.block.is_host_memory() {
-        named(&queue.device, Identity::of(&pin.block), || Ok(pin.allocation.clone()))?;
+        named(&queue.device, ExternalId::of(&pin.block), || Ok(pin.allocation.clone()))?;
     }
     submit(queue, Some(&pin), Command::Barrier)?;
     Ok(pin.address().value())
@@ -196,7 +196,7 @@ pub fn import_dma_buf(queue: &Queue, fd: i32, offset: u64, layout: &Layout) -> R
     if !device.gpu().imports_dma_buf {
         fail!("{} cannot import a dma-buf", device.gpu().name);
     }
-    let allocation = named(device, Identity::File(file), || {
+    let allocation = named(device, ExternalId::File(file), || {
         let memory = Memory::import_dma_buf(device.context(), fd, size).map_err(|error| {
             error.during(format_args!("the driver does not take descriptor {fd} as a dma-buf"))
         })?;

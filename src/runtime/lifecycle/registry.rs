@@ -19,7 +19,7 @@ use std::time::Duration;
 
 /// A `user_context`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Key(pub usize);
+pub struct ContextKey(pub usize);
 
 const STREAM_TAG: u16 = 0x5a53;
 /// What the application calls a stream that it has created.
@@ -60,7 +60,7 @@ struct Registry {
     /// Every GPU on which a device has been started.
     used: Vec<&'static Gpu>,
     default: Option<&'static Gpu>,
-    bindings: BTreeMap<Key, Binding>,
+    bindings: BTreeMap<ContextKey, Binding>,
     streams: BTreeMap<CreatedId, CreatedStream>,
     streams_created: u64,
 }
@@ -155,7 +155,7 @@ impl Locked {
     }
 
     /// The queue for `key`, unless it needs the default device and none has been chosen.
-    fn queue_for(&mut self, key: Key) -> Result<Option<Queue>> {
+    fn queue_for(&mut self, key: ContextKey) -> Result<Option<Queue>> {
         let (gpu, chosen_by) = match (self.registry.bindings.get(&key), self.registry.default) {
             (Some(&Binding::Stream(id)), _) => return self.queue_of(id).map(Some),
             (Some(&Binding::Device(gpu)), _) => (gpu, ChosenBy::Application),
@@ -178,7 +178,7 @@ impl Locked {
 struct Remembered {
     epoch: u64,
     /// Absent while nothing is bound, when every `user_context` gets the same answer.
-    key: Option<Key>,
+    key: Option<ContextKey>,
     device: Weak<Device>,
     stream: StreamId,
     chosen_by: ChosenBy,
@@ -189,7 +189,7 @@ thread_local! {
 }
 
 #[inline(always)]
-fn remembered(key: Key) -> Option<Queue> {
+fn remembered(key: ContextKey) -> Option<Queue> {
     let recall = |last: &RefCell<Option<Remembered>>| {
         let last = last.borrow();
         let last = last.as_ref()?;
@@ -203,13 +203,13 @@ fn remembered(key: Key) -> Option<Queue> {
 }
 
 /// The queue for `key`. `choose` picks the default device when there is none yet.
-pub fn queue(key: Key, choose: impl FnOnce() -> Result<&'static Gpu>) -> Result<Queue> {
+pub fn queue(key: ContextKey, choose: impl FnOnce() -> Result<&'static Gpu>) -> Result<Queue> {
     state::check_running()?;
     remembered(key).map_or_else(|| look_up(key, choose), Ok)
 }
 
 #[cold]
-fn look_up(key: Key, choose: impl FnOnce() -> Result<&'static Gpu>) -> Result<Queue> {
+fn look_up(key: ContextKey, choose: impl FnOnce() -> Result<&'static Gpu>) -> Result<Queue> {
     state::watch_this_thread();
     if let Some(queue) = resolve(locked(), key)? {
         return Ok(queue);
@@ -223,7 +223,7 @@ fn look_up(key: Key, choose: impl FnOnce() -> Result<&'static Gpu>) -> Result<Qu
     resolve(locked, key).map(|queue| queue.expect("there is a default now"))
 }
 
-fn resolve(mut locked: Locked, key: Key) -> Result<Option<Queue>> {
+fn resolve(mut locked: Locked, key: ContextKey) -> Result<Option<Queue>> {
     let Some(queue) = locked.queue_for(key)? else { return Ok(None) };
     let answer = Remembered {
         epoch: EPOCH.load(Acquire),
@@ -253,7 +253,7 @@ pub fn default_queue() -> Option<Queue> {
 }
 
 /// The queues on which a call with `key` may have run. It starts no device.
-pub fn queues_in_use(key: Key) -> impl Iterator<Item = Queue> {
+pub fn queues_in_use(key: ContextKey) -> impl Iterator<Item = Queue> {
     let usual = remembered(key);
     let mut possible = Vec::new();
     if usual.is_none() {
@@ -268,7 +268,7 @@ pub fn queues_in_use(key: Key) -> impl Iterator<Item = Queue> {
 }
 
 impl Registry {
-    fn stream_bound_to(&self, key: Key) -> Option<&CreatedStream> {
+    fn stream_bound_to(&self, key: ContextKey) -> Option<&CreatedStream> {
         match self.bindings.get(&key)? {
             Binding::Stream(id) => self.streams.get(id),
             Binding::Device(_) => None,
@@ -279,7 +279,7 @@ impl Registry {
 /// The calling thread's queue on a device that the caller has chosen.
 pub fn queue_on(gpu: &'static Gpu) -> Result<Queue> {
     // No `user_context` can be bound at the address of one of our own statics.
-    let key = Key(std::ptr::from_ref(gpu) as usize);
+    let key = ContextKey(std::ptr::from_ref(gpu) as usize);
     let found = queue(key, || Ok(gpu))?;
     if found.device.gpu() == gpu {
         return Ok(found);
@@ -308,7 +308,7 @@ pub fn finish_all() -> Result {
 }
 
 /// Releases the device that `key` is bound to, or else all of them. Created streams stay valid.
-pub fn release(key: Key) -> Result {
+pub fn release(key: ContextKey) -> Result {
     // Modules that were released now could not be built again, and other threads may need them.
     if compiler::is_closed() && !devices().iter().any(|device| device.is_lost()) {
         return finish_all();
@@ -341,7 +341,7 @@ pub(super) fn let_go_of_all() -> Vec<Arc<Device>> {
 }
 
 /// Binds `key`, or unbinds it. A stream that it leaves must be idle.
-pub fn bind(key: Key, binding: Option<Binding>) -> Result {
+pub fn bind(key: ContextKey, binding: Option<Binding>) -> Result {
     let leaving = {
         let registry = change()?.registry;
         let changes = registry.bindings.get(&key).copied() != binding;
@@ -366,7 +366,7 @@ pub fn bind(key: Key, binding: Option<Binding>) -> Result {
 }
 
 /// Unbinds `key`, and waits for the work so far on the stream that it leaves.
-pub fn end_binding(key: Key) -> Result {
+pub fn end_binding(key: ContextKey) -> Result {
     let mut locked = change()?;
     let Some(Binding::Stream(id)) = locked.registry.bindings.remove(&key) else { return Ok(()) };
     let queue = locked.queue_of(id);
@@ -414,7 +414,9 @@ impl Departure {
     pub fn begin(id: CreatedId) -> Result<Departure> {
         let mut locked = change()?;
         let mut bindings = locked.registry.bindings.iter();
-        if let Some((Key(key), _)) = bindings.find(|(_, bound)| **bound == Binding::Stream(id)) {
+        if let Some((ContextKey(key), _)) =
+            bindings.find(|(_, bound)| **bound == Binding::Stream(id))
+        {
             fail!(
                 "the stream is still bound to user_context {key:#x}; call halide_ze_unbind first"
             );

@@ -66,16 +66,16 @@ impl Preferences {
 }
 
 /// A source's devices, or why it will never have any.
-type Found = Result<&'static [Gpu]>;
+type Discovery = Result<&'static [Gpu]>;
 
-struct Source(&'static LazyLock<Drivers>, Mutex<Option<Found>>);
+struct DriverSource(&'static LazyLock<Drivers>, Mutex<Option<Discovery>>);
 
-static LEVEL_ZERO: Source = Source(&loader::LOADER, Mutex::new(None));
-static BRIDGE: Source = Source(&loader::DIRECT_BRIDGE, Mutex::new(None));
+static LEVEL_ZERO: DriverSource = DriverSource(&loader::LOADER, Mutex::new(None));
+static BRIDGE: DriverSource = DriverSource(&loader::DIRECT_BRIDGE, Mutex::new(None));
 
-impl Source {
+impl DriverSource {
     /// An error is one that may pass, so it is not remembered.
-    fn gpus(&self) -> Result<Found> {
+    fn gpus(&self) -> Result<Discovery> {
         let mut known = lock(&self.1);
         if let Some(found) = &*known {
             return Ok(found.clone());

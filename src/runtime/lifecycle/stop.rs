@@ -9,7 +9,7 @@ use crate::runtime::buffer::{self, Allocation};
 use crate::runtime::device::{ChosenBy, Device, OwnedBlock, Queue};
 use crate::runtime::state;
 use crate::runtime::submit::StreamId;
-use crate::ze::{compiler, gate, unless_gone};
+use crate::ze::{compiler, gate, log_cleanup_error};
 use std::sync::Arc;
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
@@ -98,7 +98,7 @@ fn save_buffers(device: &Arc<Device>, on_progress: impl Fn()) {
             // The application holds the address, so the memory stays.
             std::mem::forget(allocation.blocks());
         }
-        unless_gone(if allocation.is_newer_than_host() {
+        log_cleanup_error(if allocation.is_newer_than_host() {
             allocation.evacuate(&queue)
         } else if let Some(left) = allowance.checked_sub(allocation.shape.bytes()) {
             allowance = left;

@@ -4,7 +4,7 @@
 //! be wrong about what is alive, so an offset is used only if its bytes are free.
 
 use super::block::Block;
-use super::planner::{Place, Planner};
+use super::planner::{ArenaRange, Planner};
 use crate::runtime::submit::StreamId;
 use std::ops::Range;
 use std::sync::Arc;
@@ -37,7 +37,7 @@ impl Arena {
     }
 
     /// The size of the block that the arena has to be given first, if it has none.
-    pub fn bytes_needed_for(&mut self, place: Place) -> Option<u64> {
+    pub fn bytes_needed_for(&mut self, place: ArenaRange) -> Option<u64> {
         self.extents[0] = self.extents[0].max(place.extent);
         self.extents.into_iter().max().filter(|_| self.block.is_none())
     }
@@ -51,7 +51,7 @@ impl Arena {
         None
     }
 
-    pub fn carve(&mut self, place: Place) -> Option<Box<Block>> {
+    pub fn carve(&mut self, place: ArenaRange) -> Option<Box<Block>> {
         let wanted = place.offset..place.offset + place.bytes;
         let block = self.block.as_ref().filter(|block| wanted.end <= block.shape.bytes())?;
         if self.occupied.iter().any(|other| other.start < wanted.end && wanted.start < other.end) {

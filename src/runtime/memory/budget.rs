@@ -1,7 +1,7 @@
 //! Keeps the memory that is held for intermediates close to the most that has been in use at once.
 
 use super::block::{Block, Lifespan, Shape};
-use super::shelves::{Key, Shelves};
+use super::shelves::{ShelfKey, Shelves};
 use std::collections::BTreeMap;
 
 /// Blocks of a size that has gone back to the driver this often stay. They are needed again and again
@@ -14,7 +14,7 @@ pub struct Budget {
     /// Of the blocks that it counts, in use or in the pool.
     held: u64,
     ceiling: u64,
-    releases: BTreeMap<Key, u32>,
+    releases: BTreeMap<ShelfKey, u32>,
 }
 
 pub fn counts(shape: Shape, lifespan: Lifespan) -> bool {

@@ -17,16 +17,16 @@ const NOT_FREED: usize = usize::MAX;
 
 /// A hash of an episode's allocations and frees so far.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-struct History(u64);
+struct EpisodeHash(u64);
 
-impl History {
-    fn then(self, event: u64) -> History {
-        History((self.0.rotate_left(26) ^ event).wrapping_mul(0x9e37_79b9_7f4a_7c15))
+impl EpisodeHash {
+    fn then(self, event: u64) -> EpisodeHash {
+        EpisodeHash((self.0.rotate_left(26) ^ event).wrapping_mul(0x9e37_79b9_7f4a_7c15))
     }
 }
 
 #[derive(Clone, Copy)]
-pub struct Place {
+pub struct ArenaRange {
     pub offset: u64,
     pub bytes: u64,
     /// The bytes that the episode, or the largest that starts as it does, needs in all.
@@ -42,8 +42,8 @@ pub struct Receipt {
 
 #[derive(Default)]
 struct Episode {
-    history: History,
-    allocations: Vec<(History, Item)>,
+    history: EpisodeHash,
+    allocations: Vec<(EpisodeHash, Item)>,
     alive: usize,
     clock: usize,
     /// The next allocation belongs to another call.
@@ -54,7 +54,7 @@ struct Episode {
 
 #[derive(Default)]
 pub struct Planner {
-    places: BTreeMap<History, Place>,
+    places: BTreeMap<EpisodeHash, ArenaRange>,
     episode: Episode,
     episodes_ended: u64,
     /// The last episode left buffers alive.
@@ -71,7 +71,7 @@ impl Planner {
         is_between_episodes && !self.is_needed
     }
 
-    pub fn allocate(&mut self, bytes: u64) -> (Receipt, Option<Place>) {
+    pub fn allocate(&mut self, bytes: u64) -> (Receipt, Option<ArenaRange>) {
         if self.episode.is_call_over || self.episode.allocations.len() == MAX_ALLOCATIONS {
             self.end_episode();
         }
@@ -91,7 +91,7 @@ impl Planner {
     pub fn free(&mut self, receipt: Receipt) {
         let episode = &mut self.episode;
         let found = episode.allocations.get_mut(receipt.index);
-        let is_alive = |(_, item): &&mut (History, Item)| item.life.end == NOT_FREED;
+        let is_alive = |(_, item): &&mut (EpisodeHash, Item)| item.life.end == NOT_FREED;
         let Some((_, item)) =
             found.filter(is_alive).filter(|_| receipt.episode == self.episodes_ended)
         else {
@@ -138,7 +138,7 @@ impl Planner {
         }
         for ((history, Item { bytes, .. }), offset) in histories.into_iter().zip(items).zip(offsets)
         {
-            let place = self.places.entry(history).or_insert(Place { offset, bytes, extent });
+            let place = self.places.entry(history).or_insert(ArenaRange { offset, bytes, extent });
             place.extent = place.extent.max(extent);
         }
     }

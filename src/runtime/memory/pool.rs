@@ -9,14 +9,14 @@
 use super::arena::Arena;
 use super::block::{Backing, Block, Lifespan, Shape, Sharing};
 use super::budget::{self, Budget};
-use super::planner::{Place, Receipt};
-use super::shelves::{Arrival, Key, Shelves};
+use super::planner::{ArenaRange, Receipt};
+use super::shelves::{Arrival, ShelfKey, Shelves};
 use crate::error::{Result, fail};
 use crate::plan::size_class::{self, Grain};
 use crate::runtime::diagnostics::stats::STATS;
 use crate::runtime::submit::{Access, Command, Point, Scheduler, StreamId, Work};
 use crate::settings::SETTINGS;
-use crate::ze::{Gpu, Image, Memory, ended_imports, unless_gone};
+use crate::ze::{Gpu, Image, Memory, ended_imports, log_cleanup_error};
 use crate::{lock, memory_limit};
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -33,7 +33,7 @@ const TEND_INTERVAL: Arrival = 64;
 /// Intermediates may always hold this much more than they need. Saving it is not worth a wait.
 const SMALL_EXCESS: u64 = 512 << 10;
 
-struct State {
+struct PoolState {
     shelves: Shelves,
     budget: Budget,
     /// A stream has one from its first miss, and for as long as its intermediates need packing.
@@ -43,7 +43,7 @@ struct State {
     periods: VecDeque<Arrival>,
 }
 
-impl State {
+impl PoolState {
     fn arena(&mut self, stream: StreamId) -> Option<&mut Arena> {
         self.arenas.iter_mut().find(|arena| arena.stream == stream)
     }
@@ -52,7 +52,7 @@ impl State {
 pub struct Pool {
     scheduler: Arc<Scheduler>,
     cap: u64,
-    state: Mutex<State>,
+    state: Mutex<PoolState>,
 }
 
 fn default_cap(gpu: &Gpu) -> u64 {
@@ -78,7 +78,7 @@ fn note_reuse(
 impl Pool {
     pub fn new(scheduler: &Arc<Scheduler>) -> Pool {
         let cap = SETTINGS.pool_bytes.unwrap_or_else(|| default_cap(scheduler.context().gpu));
-        let state = State {
+        let state = PoolState {
             shelves: Shelves::default(),
             budget: Budget::new(SMALL_EXCESS.min(cap / 256)),
             arenas: Vec::new(),
@@ -130,7 +130,7 @@ impl Pool {
 
     /// Gives nothing if a whole block has to serve.
     #[inline(never)]
-    fn allocate_in_arena(&self, place: Place, stream: StreamId) -> Option<Box<Block>> {
+    fn allocate_in_arena(&self, place: ArenaRange, stream: StreamId) -> Option<Box<Block>> {
         let gpu = self.scheduler.context().gpu;
         if place.extent > self.cap.min(gpu.max_allocation).min(u32::MAX.into()) {
             return None;
@@ -232,7 +232,7 @@ impl Pool {
         lifespan: Lifespan,
         stream: StreamId,
     ) -> Option<Box<Block>> {
-        let key = Key::new(shape, lifespan);
+        let key = ShelfKey::new(shape, lifespan);
         // The host accesses pinned memory directly, so that is reused only when it is idle.
         let next_user = (!matches!(shape, Shape::Pinned(_))).then_some(stream);
         let is_behind =
@@ -251,7 +251,7 @@ impl Pool {
     fn reuse_any(
         &self,
         shelves: &mut Shelves,
-        key: Key,
+        key: ShelfKey,
         next_user: Option<StreamId>,
     ) -> Option<Box<Block>> {
         let is_behind =
@@ -367,7 +367,7 @@ impl Pool {
         let was_told = announced.is_some_and(|point| last_uses.contains(&point));
         let can_tell = |point: Point| was_told || self.scheduler.is_shared(point.stream);
         for point in last_uses.iter().filter(|&&point| !(block.is_borrowed() && can_tell(point))) {
-            unless_gone(self.scheduler.wait_or_lose(*point));
+            log_cleanup_error(self.scheduler.wait_or_lose(*point));
         }
         if block.slab().is_none() {
             self.scheduler.forget(block.serial);
@@ -379,7 +379,7 @@ impl Pool {
         self.tend_locked(lock(&self.state));
     }
 
-    fn tend_locked(&self, mut state: MutexGuard<State>) {
+    fn tend_locked(&self, mut state: MutexGuard<PoolState>) {
         ended_imports::free_forgotten(self.scheduler.context());
         if state.shelves.bytes() == 0 || state.period_start.elapsed() < PERIOD {
             return;

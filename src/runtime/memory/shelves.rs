@@ -12,10 +12,10 @@ pub type Arrival = u64;
 
 /// A shape and a lifespan, as one number that is quick to compare.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Key(u128);
+pub struct ShelfKey(u128);
 
-impl Key {
-    pub fn new(shape: Shape, lifespan: Lifespan) -> Key {
+impl ShelfKey {
+    pub fn new(shape: Shape, lifespan: Lifespan) -> ShelfKey {
         let (kind, size) = match shape {
             Shape::Device(bytes) => (0, u128::from(bytes)),
             Shape::Pinned(bytes) => (1, u128::from(bytes)),
@@ -25,13 +25,13 @@ impl Key {
                 (1 + image.rank, image.extent.iter().fold(pixel, append))
             }
         };
-        Key(size << 16 | u128::from(kind) << 8 | lifespan as u128)
+        ShelfKey(size << 16 | u128::from(kind) << 8 | lifespan as u128)
     }
 }
 
 impl Block {
-    pub(super) fn key(&self) -> Key {
-        Key::new(self.shape, self.lifespan)
+    pub(super) fn key(&self) -> ShelfKey {
+        ShelfKey::new(self.shape, self.lifespan)
     }
 }
 
@@ -45,7 +45,7 @@ pub struct Shelves {
     /// Each shelf is sorted by serial, and taken from its end. The order in which blocks were freed
     /// then has no bearing on which one is taken, so a pipeline gets the same addresses in every call
     /// and can be replayed.
-    by_shape: BTreeMap<Key, Vec<Shelved>>,
+    by_shape: BTreeMap<ShelfKey, Vec<Shelved>>,
     bytes: u64,
     arrivals: Arrival,
 }
@@ -82,14 +82,18 @@ impl Shelves {
     }
 
     /// The block that [`Shelves::take`] would look at first, if it `suits`.
-    pub fn take_first(&mut self, key: Key, suits: impl Fn(&Block) -> bool) -> Option<Box<Block>> {
+    pub fn take_first(
+        &mut self,
+        key: ShelfKey,
+        suits: impl Fn(&Block) -> bool,
+    ) -> Option<Box<Block>> {
         let taken = self.by_shape.get_mut(&key)?.pop_if(|last| suits(&last.block))?;
         Some(self.count_out(taken))
     }
 
     /// The first block that `suits`.
     #[inline(never)]
-    pub fn take(&mut self, key: Key, suits: impl Fn(&Block) -> bool) -> Option<Box<Block>> {
+    pub fn take(&mut self, key: ShelfKey, suits: impl Fn(&Block) -> bool) -> Option<Box<Block>> {
         let shelf = self.by_shape.get_mut(&key)?;
         let at = Self::candidates(shelf).find(|&at| suits(&shelf[at].block))?;
         let taken = shelf.remove(at);
@@ -99,7 +103,7 @@ impl Shelves {
     /// The block that `suits` and has lain longest, if at least `among` do.
     pub fn take_oldest(
         &mut self,
-        key: Key,
+        key: ShelfKey,
         among: usize,
         suits: impl Fn(&Block) -> bool,
     ) -> Option<Box<Block>> {

@@ -9,7 +9,7 @@ use crate::host_memory::{HostMemory, try_vec};
 use crate::lock;
 use crate::runtime::submit::{Address, Point, Scheduler, StreamId};
 use crate::settings::SETTINGS;
-use crate::ze::{Memory, unless_gone};
+use crate::ze::{Memory, log_cleanup_error};
 use halide_ze_abi::thresholds::STAGED_PIECE;
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
@@ -26,7 +26,7 @@ const SIZES: [SlotSize; 3] = [
     SlotSize { bytes: STAGED_PIECE, share: 112 },
 ];
 
-struct Slot {
+struct StagingSlot {
     offset: u64,
     last_use: Option<Point>,
     /// How many slots had been returned before it.
@@ -37,7 +37,7 @@ struct Stock {
     /// The memory of all slots of one size.
     slab: Arc<Slab>,
     /// The slots that are not leased, by offset.
-    free: VecDeque<Slot>,
+    free: VecDeque<StagingSlot>,
     returns: u64,
 }
 
@@ -73,21 +73,28 @@ impl SlotClass {
     fn stock_up(&self, scheduler: &Arc<Scheduler>) -> Option<Stock> {
         let memory = Memory::pinned(scheduler.context(), self.slots * self.slot_bytes).ok()?;
         let slab = Slab::allocated(memory, scheduler);
-        let slot = |index| Slot { offset: index * self.slot_bytes, last_use: None, returned: 0 };
+        let slot =
+            |index| StagingSlot { offset: index * self.slot_bytes, last_use: None, returned: 0 };
         Some(Stock { slab, free: (0..self.slots).map(slot).collect(), returns: 0 })
     }
 
     /// An idle slot, else the oldest that only the caller's own stream is busy with. The caller's own
     /// come first and in a fixed order, so that each frame gets the same ones and can be replayed.
-    fn lease(&self, scheduler: &Arc<Scheduler>, main: StreamId) -> Option<(Arc<Slab>, Slot)> {
+    fn lease(
+        &self,
+        scheduler: &Arc<Scheduler>,
+        main: StreamId,
+    ) -> Option<(Arc<Slab>, StagingSlot)> {
         let mut stock = lock(&self.stock);
         if stock.is_none() && self.slots > 0 {
             *stock = self.stock_up(scheduler);
         }
         let Stock { slab, free, .. } = stock.as_mut()?;
-        let is_own = |slot: &Slot| slot.last_use.is_some_and(|last| last.stream.main() == main);
-        let is_idle = |slot: &Slot| slot.last_use.is_none_or(|last| scheduler.has_completed(last));
-        let has_ended = |slot: &Slot| slot.last_use.is_some_and(|last| scheduler.poll(last));
+        let is_own =
+            |slot: &StagingSlot| slot.last_use.is_some_and(|last| last.stream.main() == main);
+        let is_idle =
+            |slot: &StagingSlot| slot.last_use.is_none_or(|last| scheduler.has_completed(last));
+        let has_ended = |slot: &StagingSlot| slot.last_use.is_some_and(|last| scheduler.poll(last));
         let at = (free.iter().position(|slot| is_own(slot) && is_idle(slot)))
             .or_else(|| free.iter().position(is_idle))
             .or_else(|| {
@@ -124,7 +131,7 @@ impl Staging {
     /// Frees the slabs that are not in use.
     pub fn clear(&self) {
         let scheduler = &self.scheduler;
-        let is_idle = |slot: &Slot| {
+        let is_idle = |slot: &StagingSlot| {
             scheduler.context().is_lost()
                 || slot.last_use.is_none_or(|last| scheduler.has_completed(last))
         };
@@ -169,13 +176,14 @@ impl Drop for Stage<'_> {
             (Space::Slot { class, offset, .. }, last_use) => {
                 if let Some(stock) = &mut *lock(&class.stock) {
                     let at = stock.free.partition_point(|slot| slot.offset < *offset);
-                    stock
-                        .free
-                        .insert(at, Slot { offset: *offset, last_use, returned: stock.returns });
+                    stock.free.insert(
+                        at,
+                        StagingSlot { offset: *offset, last_use, returned: stock.returns },
+                    );
                     stock.returns += 1;
                 }
             }
-            (Space::Heap(_), Some(last)) => unless_gone(self.scheduler.wait_or_lose(last)),
+            (Space::Heap(_), Some(last)) => log_cleanup_error(self.scheduler.wait_or_lose(last)),
             (Space::Heap(_), None) => {}
         }
     }

@@ -12,10 +12,10 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, Weak};
 
 /// Values by their addresses, which no two live ones share.
-struct ByAddress<T>(Mutex<BTreeMap<usize, Entry<T>>>);
+struct ByAddress<T>(Mutex<BTreeMap<usize, KnownRange<T>>>);
 
 /// It may outlive its value.
-struct Entry<T> {
+struct KnownRange<T> {
     end: usize,
     value: Weak<T>,
 }
@@ -24,7 +24,7 @@ impl<T> ByAddress<T> {
     fn insert(&self, addresses: Range<usize>, value: &Arc<T>) {
         // This clears out the dead entries there.
         drop(self.overlapping(addresses.clone()));
-        let entry = Entry { end: addresses.end, value: Arc::downgrade(value) };
+        let entry = KnownRange { end: addresses.end, value: Arc::downgrade(value) };
         lock(&self.0).insert(addresses.start, entry);
     }
 

@@ -51,7 +51,7 @@ impl Lessons {
 
 /// Only wrong guesses leave a lesson.
 #[derive(Default)]
-struct Memory {
+struct Corrections {
     by_values: Lessons,
     /// For launches whose values have not been seen before.
     by_kernels: Lessons,
@@ -60,7 +60,7 @@ struct Memory {
 /// One program's memory, for all threads.
 pub struct CallEndPredictor {
     kernel_count: usize,
-    memory: Mutex<Memory>,
+    memory: Mutex<Corrections>,
 }
 
 /// One thread's launches since its pass began.
@@ -160,7 +160,7 @@ impl CallEndPredictor {
     }
 }
 
-impl Memory {
+impl Corrections {
     fn learn(&mut self, pass: &Pass, sequel: Sequel) {
         if sequel != pass.guess {
             self.by_values.insert(pass.values, sequel);

@@ -22,7 +22,7 @@ pub struct Caller {
 
 /// The last such kernel that a thread has queued on a stream for a caller.
 #[derive(Clone)]
-struct Unfinished {
+struct UnfinishedKernel {
     caller: Caller,
     thread: usize,
     device: Arc<Device>,
@@ -30,19 +30,19 @@ struct Unfinished {
 }
 
 /// An entry leaves only when its kernel has ended or has been withdrawn.
-static UNFINISHED: Mutex<Vec<Unfinished>> = Mutex::new(Vec::new());
+static UNFINISHED: Mutex<Vec<UnfinishedKernel>> = Mutex::new(Vec::new());
 /// Whether `UNFINISHED` holds any. Most programs never take its lock.
 static ANY: AtomicBool = AtomicBool::new(false);
 
-impl Unfinished {
-    fn has_same_source(&self, other: &Unfinished) -> bool {
+impl UnfinishedKernel {
+    fn has_same_source(&self, other: &UnfinishedKernel) -> bool {
         self.caller == other.caller
             && self.thread == other.thread
             && self.point.stream == other.point.stream
             && Arc::ptr_eq(&self.device, &other.device)
     }
 
-    fn is(&self, other: &Unfinished) -> bool {
+    fn is(&self, other: &UnfinishedKernel) -> bool {
         self.has_same_source(other) && self.point == other.point
     }
 
@@ -76,7 +76,8 @@ impl Unfinished {
 
 /// Records a kernel that this thread has queued inside a call.
 pub(super) fn record(caller: Caller, device: &Arc<Device>, point: Point) {
-    let latest = Unfinished { caller, thread: os::thread_id(), device: device.clone(), point };
+    let latest =
+        UnfinishedKernel { caller, thread: os::thread_id(), device: device.clone(), point };
     let mut all = lock(&UNFINISHED);
     match all.iter_mut().find(|earlier| earlier.has_same_source(&latest)) {
         Some(earlier) => earlier.point = point,
@@ -91,9 +92,9 @@ pub(super) fn wait(caller: Caller) -> Result {
         return Ok(());
     }
     let thread = os::thread_id();
-    let concerns = |entry: &&Unfinished| entry.caller == caller || entry.thread == thread;
+    let concerns = |entry: &&UnfinishedKernel| entry.caller == caller || entry.thread == thread;
     let mut found: Vec<_> = lock(&UNFINISHED).iter().filter(concerns).cloned().collect();
     // This thread's come first, since another thread may be waiting for their withdrawal.
     found.sort_by_key(|entry| entry.thread != thread);
-    found.iter().map(Unfinished::wait).fold(Ok(()), Result::and)
+    found.iter().map(UnfinishedKernel::wait).fold(Ok(()), Result::and)
 }

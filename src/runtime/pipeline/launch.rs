@@ -27,14 +27,14 @@ pub(super) struct Queued {
 
 /// Kept from one launch to the next, which then allocates nothing.
 #[derive(Default)]
-struct Scratch {
+struct LaunchWorkspace {
     /// One for each buffer, in order.
     pins: Vec<Pin>,
     values: Vec<Argument>,
 }
 
 thread_local! {
-    static SCRATCH: Cell<Option<Box<Scratch>>> = const { Cell::new(None) };
+    static SCRATCH: Cell<Option<Box<LaunchWorkspace>>> = const { Cell::new(None) };
 }
 
 /// Gives nothing for an empty grid.
@@ -51,7 +51,7 @@ pub(super) fn launch(queue: &Queue, request: &Request<impl Arguments>) -> Result
 fn launch_with(
     queue: &Queue,
     request: &Request<impl Arguments>,
-    Scratch { pins, values }: &mut Scratch,
+    LaunchWorkspace { pins, values }: &mut LaunchWorkspace,
 ) -> Result<Option<Queued>> {
     let signature = &request.program.kernels[request.index];
     let count = request.arguments.count();

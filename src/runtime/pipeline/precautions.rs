@@ -13,13 +13,13 @@ use ze_sys::{ZE_IMAGE_FORMAT_TYPE_SINT, ZE_IMAGE_FORMAT_TYPE_UINT};
 
 /// The memory that a launch needs, with the repairs.
 #[derive(Clone, Copy)]
-pub(super) struct Room {
+pub(super) struct MemoryNeeds {
     pub shared_bytes: u32,
     /// How many times as long as Halide's each slice of the heap is.
     pub heap_factor: u32,
 }
 
-impl Room {
+impl MemoryNeeds {
     /// What the device has to give each group.
     pub fn local_bytes(self, form: &Form) -> u32 {
         if form.storage.in_slices { 0 } else { self.shared_bytes }
@@ -33,10 +33,10 @@ pub(super) fn take(
     request: &Request<impl Arguments>,
     pins: &[Pin],
     form: &mut Form,
-) -> Result<Room> {
+) -> Result<MemoryNeeds> {
     let signature = &request.program.kernels[request.index];
     let concerns = &signature.concerns;
-    let mut room = Room { shared_bytes: request.grid.local_bytes, heap_factor: 1 };
+    let mut room = MemoryNeeds { shared_bytes: request.grid.local_bytes, heap_factor: 1 };
     let is_usual = !(concerns.needs_rehearsal || signature.uses_half || SETTINGS.check)
         && concerns.rounded_double.is_none()
         && form.storage.dense_textures.is_empty()
@@ -53,7 +53,7 @@ fn take_unusual(
     request: &Request<impl Arguments>,
     pins: &[Pin],
     form: &mut Form,
-    room: &mut Room,
+    room: &mut MemoryNeeds,
 ) -> Result {
     let &Request { program, index, .. } = request;
     let signature = &program.kernels[index];

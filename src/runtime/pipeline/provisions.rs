@@ -1,7 +1,7 @@
 //! The memory and the arguments that a form needs beyond Halide's: for its checks, and for what it
 //! stores elsewhere than Halide chose.
 
-use super::precautions::Room;
+use super::precautions::MemoryNeeds;
 use super::request::{Arguments, Request};
 use crate::error::{KernelFault, Result, fail};
 use crate::host_memory::{self, HostMemory};
@@ -35,7 +35,7 @@ pub(super) struct Fitted<'a, A> {
     pub request: &'a Request<'a, A>,
     pub pins: &'a [Pin],
     pub form: &'a Form,
-    pub room: Room,
+    pub room: MemoryNeeds,
 }
 
 impl Provisions {

@@ -10,7 +10,7 @@ use crate::runtime::buffer::wait_or_withdraw;
 use crate::runtime::device::{self, Device, Queue};
 use crate::runtime::state;
 use crate::runtime::submit::StreamId;
-use crate::ze::unless_gone;
+use crate::ze::log_cleanup_error;
 use rustc_hash::FxHasher;
 use std::cell::RefCell;
 use std::hash::{Hash, Hasher};
@@ -42,7 +42,7 @@ impl Drop for Current {
         let Some(pass) = self.pass.as_ref().filter(|_| state::is_running()) else { return };
         self.predictor.end(pass);
         if let Some(device) = self.device.upgrade().filter(|_| pass.expects_more()) {
-            unless_gone(device.scheduler.flush(self.stream));
+            log_cleanup_error(device.scheduler.flush(self.stream));
         }
     }
 }

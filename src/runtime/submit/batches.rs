@@ -13,7 +13,7 @@ use super::uses::Access;
 use crate::error::Result;
 use crate::runtime::diagnostics::stats::STATS;
 use crate::settings::SETTINGS;
-use crate::ze::{CommandQueue, Context, Engine, List, compiler, unless_gone};
+use crate::ze::{CommandQueue, Context, Engine, List, compiler, log_cleanup_error};
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
@@ -296,7 +296,7 @@ impl Drop for Batches {
         self.retire(all);
         for Spent { batch, .. } in &self.spent {
             let wait = || batch.end.wait(Duration::MAX).map(drop);
-            unless_gone(wait().or_else(|_| wait()));
+            log_cleanup_error(wait().or_else(|_| wait()));
         }
     }
 }

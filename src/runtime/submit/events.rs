@@ -13,7 +13,7 @@ struct Filling {
     next_index: u32,
 }
 
-pub struct Events {
+pub struct EventSupply {
     context: Arc<Context>,
     kind: EventKind,
     free: Mutex<Vec<Event>>,
@@ -23,13 +23,13 @@ pub struct Events {
 /// An event in use. It is dropped only when no command can still signal it or wait for it.
 pub struct Lease {
     event: Option<Event>,
-    home: Arc<Events>,
+    home: Arc<EventSupply>,
 }
 
-impl Events {
-    pub fn new(context: &Arc<Context>, kind: EventKind) -> Arc<Events> {
+impl EventSupply {
+    pub fn new(context: &Arc<Context>, kind: EventKind) -> Arc<EventSupply> {
         let context = context.clone();
-        Arc::new(Events { context, kind, free: Mutex::default(), filling: Mutex::default() })
+        Arc::new(EventSupply { context, kind, free: Mutex::default(), filling: Mutex::default() })
     }
 
     pub fn take(self: &Arc<Self>) -> Result<Lease> {

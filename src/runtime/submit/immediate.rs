@@ -4,7 +4,7 @@ use super::command::Step;
 use super::encode;
 use crate::error::Result;
 use crate::runtime::diagnostics::stats::STATS;
-use crate::ze::{Context, Engine, List, ListOrder, unless_gone};
+use crate::ze::{Context, Engine, List, ListOrder, log_cleanup_error};
 use std::sync::Arc;
 use ze_sys::Handle;
 
@@ -77,6 +77,6 @@ impl Immediate {
 impl Drop for Immediate {
     /// The commands have ended, but the device may still be reading the end of their list.
     fn drop(&mut self) {
-        unless_gone(self.list.settle());
+        log_cleanup_error(self.list.settle());
     }
 }

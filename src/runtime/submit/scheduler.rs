@@ -4,7 +4,7 @@
 //! what it writes.
 
 use super::command::{Command, Launch};
-use super::events::Events;
+use super::events::EventSupply;
 use super::ids::{Lane, Point, Serial, StreamId};
 use super::immediate::SharedList;
 use super::stream::{Completion, Resources, Stream, StreamGuard, Way};
@@ -67,8 +67,8 @@ pub struct Scheduler {
 impl Scheduler {
     pub fn new(context: Arc<Context>) -> Scheduler {
         let resources = Resources {
-            plain_events: Events::new(&context, EventKind::Plain),
-            timed_events: Events::new(&context, EventKind::Timed),
+            plain_events: EventSupply::new(&context, EventKind::Plain),
+            timed_events: EventSupply::new(&context, EventKind::Timed),
             context,
         };
         Scheduler {

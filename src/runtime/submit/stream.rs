@@ -5,7 +5,7 @@
 
 use super::batches::Batches;
 use super::command::{Command, Launch, Step};
-use super::events::{Events, Lease};
+use super::events::{EventSupply, Lease};
 use super::ids::{Point, Serial, StreamId, Ticket};
 use super::immediate::{Immediate, SharedList};
 use super::in_flight::{Held, InFlight, TimedCommand};
@@ -57,11 +57,11 @@ pub enum Completion {
 /// What all streams of a device share.
 pub struct Resources {
     pub context: Arc<Context>,
-    pub plain_events: Arc<Events>,
-    pub timed_events: Arc<Events>,
+    pub plain_events: Arc<EventSupply>,
+    pub timed_events: Arc<EventSupply>,
 }
 
-struct State {
+struct StreamState {
     lists: Lists,
     /// It changes only while the stream is idle, since nothing orders the two ways.
     way: Way,
@@ -69,7 +69,7 @@ struct State {
     in_flight: InFlight,
     /// For each other stream, the ticket that this one already waits for.
     follows: Vec<Ticket>,
-    clock: trace::Clock,
+    clock: trace::DeviceClock,
     /// Completed commands whose times have yet to be read.
     timed: Vec<TimedCommand>,
 }
@@ -77,7 +77,7 @@ struct State {
 pub struct Stream {
     id: StreamId,
     engine: Engine,
-    state: Mutex<State>,
+    state: Mutex<StreamState>,
     completed: AtomicU64,
     /// The application appends to the list too, whenever no call of its own is in progress.
     shared: AtomicBool,
@@ -86,13 +86,13 @@ pub struct Stream {
 
 impl Stream {
     pub fn new(id: StreamId, engine: Engine) -> Stream {
-        let state = State {
+        let state = StreamState {
             lists: Lists::default(),
             way: Way::initial(id),
             last: 0,
             in_flight: InFlight::default(),
             follows: Vec::new(),
-            clock: trace::Clock::default(),
+            clock: trace::DeviceClock::default(),
             timed: Vec::new(),
         };
         Stream {
@@ -135,7 +135,7 @@ impl Stream {
 pub struct StreamGuard<'a> {
     resources: &'a Resources,
     stream: &'a Stream,
-    state: MutexGuard<'a, State>,
+    state: MutexGuard<'a, StreamState>,
 }
 
 impl StreamGuard<'_> {
@@ -269,7 +269,7 @@ impl StreamGuard<'_> {
         &self.state.in_flight.marks
     }
 
-    fn take_event(&mut self, events: &Arc<Events>) -> Result<Lease> {
+    fn take_event(&mut self, events: &Arc<EventSupply>) -> Result<Lease> {
         if self.marks().len() > MAX_UNPOLLED_MARKS {
             self.poll(self.marks()[MAX_UNPOLLED_MARKS / 2].ticket);
         }

@@ -18,13 +18,13 @@ pub struct Touch<'a> {
     pub is_host_memory: bool,
 }
 
-struct Use {
+struct StreamUse {
     stream: StreamId,
     last: Ticket,
     last_write: Ticket,
 }
 
-impl Use {
+impl StreamUse {
     fn record(&mut self, ticket: Ticket, access: Access) {
         self.last = ticket;
         if access == Access::Write {
@@ -43,7 +43,7 @@ impl Use {
 }
 
 #[derive(Default)]
-pub struct Uses(SpinLock<Vec<Use>>);
+pub struct Uses(SpinLock<Vec<StreamUse>>);
 
 impl Uses {
     /// What must be complete before such an access may start.
@@ -81,7 +81,7 @@ impl Uses {
             }
         }
         let own = own.unwrap_or_else(|| {
-            uses.push(Use { stream: at.stream, last: 0, last_write: 0 });
+            uses.push(StreamUse { stream: at.stream, last: 0, last_write: 0 });
             uses.len() - 1
         });
         uses[own].record(at.ticket, access);

@@ -4,7 +4,7 @@ use super::application::{Application, LINE, SALT};
 use super::rig::*;
 use crate::runtime::buffer::{self, ViewId, host_allocator};
 use crate::runtime::submit::Access;
-use crate::ze::fake::{Pace, Pose, mix};
+use crate::ze::fake::{Pose, RunPolicy, mix};
 use fastrand::Rng;
 use std::ops::Range;
 
@@ -138,7 +138,7 @@ fn overlapping_buffers_and_pool_tasks_get_the_answers_of_separate_memories() {
     for seed in 0..8 {
         let rig = Rig::new(
             Pose::Integrated,
-            if seed % 2 == 0 { Pace::Lazy } else { Pace::Chance(0.3) },
+            if seed % 2 == 0 { RunPolicy::Lazy } else { RunPolicy::Chance(0.3) },
             seed,
         );
         let owner = Application::new(&rig).with_whole_lines();

@@ -3,13 +3,13 @@
 use super::rig::*;
 use crate::runtime::submit::{Address, Command, Serial, Work};
 use crate::ze::Memory;
-use crate::ze::fake::{Fake, Kind, Pace, Pose};
+use crate::ze::fake::{Fake, Kind, Pose, RunPolicy};
 use std::collections::HashSet;
 
 #[test]
 fn the_seed_orders_commands_that_nothing_else_does() {
     let outcome = |seed| {
-        let rig = Rig::new(Pose::Discrete, Pace::Lazy, seed);
+        let rig = Rig::new(Pose::Discrete, RunPolicy::Lazy, seed);
         let [one, other, dst] = [1, 2, 0].map(|first| rig.block(ramp(first)));
         for (stream, src) in [(stream(0), &one), (stream(1), &other)] {
             let copy = Command::Copy { src: src.address, dst: dst.address, bytes: BYTES as u64 };
@@ -39,7 +39,7 @@ fn freeing_memory_in_flight_is_misuse() {
 #[test]
 #[should_panic(expected = "is left with [Context]")]
 fn an_object_that_is_left_fails_the_test() {
-    let fake = Fake::new(Pose::Old, Pace::Lazy, 0);
+    let fake = Fake::new(Pose::Old, RunPolicy::Lazy, 0);
     std::mem::forget(crate::ze::Context::create(fake.gpu));
     assert_eq!(fake.live(Kind::Context), 1);
 }

@@ -2,7 +2,7 @@
 
 use super::model::Model;
 use super::rig::*;
-use crate::ze::fake::{Pace, Pose};
+use crate::ze::fake::{Pose, RunPolicy};
 use fastrand::Rng;
 
 const STREAMS: usize = 3;
@@ -10,7 +10,7 @@ const SEEDS: u64 = 9;
 const STEPS: usize = 250;
 
 fn run_seeds(pose: Pose, prepare: impl Fn(&Rig)) {
-    let paces = [Pace::Lazy, Pace::Chance(0.2), Pace::Chance(0.9)];
+    let paces = [RunPolicy::Lazy, RunPolicy::Chance(0.2), RunPolicy::Chance(0.9)];
     for (seed, pace) in (0..SEEDS).zip(paces.into_iter().cycle()) {
         let rig = Rig::new(pose, pace, seed);
         let model = Model::new(&rig);

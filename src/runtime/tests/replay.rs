@@ -2,7 +2,7 @@
 
 use super::rig::*;
 use crate::runtime::memory::Block;
-use crate::ze::fake::{Kind, Pace, Pose};
+use crate::ze::fake::{Kind, Pose, RunPolicy};
 
 const STAGES: usize = 5;
 
@@ -75,7 +75,7 @@ fn a_call_that_stops_short_of_a_kept_one_runs_only_its_own_commands() {
 /// The fake reports a list that is executed in flight.
 #[test]
 fn calls_that_queue_up_each_get_a_list_until_enough_are_kept() {
-    for pace in [Pace::Lazy, Pace::Chance(0.5)] {
+    for pace in [RunPolicy::Lazy, RunPolicy::Chance(0.5)] {
         let rig = Rig::new(Pose::Discrete, pace, 1);
         let [src, dst] = [1, 20].map(|first| rig.block(ramp(first)));
         let expected = (0..400).fold(ramp(20), |pixels, _| call(&rig, &src, &dst, pixels, 9));

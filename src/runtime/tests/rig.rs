@@ -7,7 +7,7 @@ use crate::runtime::device::{ChosenBy, Device, OwnedBlock, Queue};
 use crate::runtime::memory::{Block, Lifespan, Shape};
 use crate::runtime::submit::*;
 use crate::runtime::transfer::{self, Endpoint};
-use crate::ze::fake::{Fake, Pace, Pose};
+use crate::ze::fake::{Fake, Pose, RunPolicy};
 use crate::ze::{Context, Event, EventKind, EventPool, Module};
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -40,7 +40,7 @@ pub struct Rig {
 }
 
 impl Rig {
-    pub fn new(pose: Pose, pace: Pace, seed: u64) -> Rig {
+    pub fn new(pose: Pose, pace: RunPolicy, seed: u64) -> Rig {
         let fake = Fake::new(pose, pace, seed);
         let device = Device::new(Context::create(fake.gpu).unwrap());
         Rig { kernel: new_kernel(device.context()), device, fake }
@@ -48,7 +48,7 @@ impl Rig {
 
     /// Nothing runs until it is waited for.
     pub fn lazy(pose: Pose) -> Rig {
-        Rig::new(pose, Pace::Lazy, 0)
+        Rig::new(pose, RunPolicy::Lazy, 0)
     }
 
     pub fn scheduler(&self) -> &Scheduler {

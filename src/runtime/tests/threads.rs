@@ -3,7 +3,7 @@
 use super::model::Model;
 use super::rig::*;
 use crate::runtime::submit::Scheduler;
-use crate::ze::fake::{Pace, Pose};
+use crate::ze::fake::{Pose, RunPolicy};
 use fastrand::Rng;
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::thread;
@@ -31,7 +31,7 @@ fn until_a_wait_stalls(rig: &Rig) {
 fn threads_that_share_buffers_and_streams_get_the_answers_of_one_queue() {
     without_deadlock(|| {
         for (seed, pose) in [Pose::Discrete, Pose::Old, Pose::Integrated].into_iter().enumerate() {
-            let rig = Rig::new(pose, Pace::Chance(0.3), seed as u64);
+            let rig = Rig::new(pose, RunPolicy::Chance(0.3), seed as u64);
             let model = Model::new(&rig);
             let work = |number: usize| {
                 let mut dice = Rng::with_seed((seed * 100 + number) as u64);
@@ -48,7 +48,7 @@ fn threads_that_share_buffers_and_streams_get_the_answers_of_one_queue() {
 #[test]
 fn a_thread_that_waits_holds_up_no_other() {
     without_deadlock(|| {
-        let rig = Rig::new(Pose::Discrete, Pace::Paused, 0);
+        let rig = Rig::new(Pose::Discrete, RunPolicy::Paused, 0);
         let [a, b, c, freed] = [1, 20, 40, 60].map(|first| rig.block(ramp(first)));
         rig.copy(stream(0), &a, &freed).unwrap();
         drop(freed);
@@ -58,7 +58,7 @@ fn a_thread_that_waits_holds_up_no_other() {
             rig.upload(stream(0), ramp(5), &b).unwrap();
             rig.copy(stream(1), &b, &c).unwrap();
             drop(rig.allocate(stream(0), 64));
-            rig.fake.set_pace(Pace::Lazy);
+            rig.fake.set_pace(RunPolicy::Lazy);
         });
         assert_eq!(rig.download(stream(1), &c).unwrap(), ramp(5));
     });
@@ -73,7 +73,7 @@ fn a_block_is_not_freed_while_another_thread_waits_for_an_abandoned_device() {
 }
 
 fn free_beside(give_up: fn(&Scheduler)) {
-    let rig = Rig::new(Pose::Old, Pace::Paused, 0);
+    let rig = Rig::new(Pose::Old, RunPolicy::Paused, 0);
     let [src, dst] = [1, 20].map(|first| rig.block(ramp(first)));
     rig.copy(stream(0), &src, &dst).unwrap();
     rig.flush(stream(0));
@@ -85,7 +85,7 @@ fn free_beside(give_up: fn(&Scheduler)) {
         scope.spawn(move || drop((src, freeing)));
         // A free that wrongly goes ahead gets this long to show itself to the fake.
         let _ = freed.recv_timeout(Duration::from_millis(200));
-        rig.fake.set_pace(Pace::Lazy);
+        rig.fake.set_pace(RunPolicy::Lazy);
     });
     assert_eq!(rig.peek(&dst), ramp(1));
 }

@@ -3,7 +3,7 @@
 use super::strided_kernel;
 use crate::error::{Result, fail};
 use crate::plan::copy::route::{self, Addressing, Direction, Route};
-use crate::plan::copy::{Dim, Engine, Method, Plan};
+use crate::plan::copy::{Dim, EngineKind, Method, Plan};
 use crate::runtime::device::{Device, OwnedBlock, Queue};
 use crate::runtime::diagnostics::stats::STATS;
 use crate::runtime::diagnostics::trace::{CopyLabel, Label};
@@ -94,8 +94,8 @@ impl<'a> Copier<'a> {
             Direction::Download => ("download", Lane::Download),
         };
         let stream = match route.method().engine() {
-            Engine::Compute => queue.stream_on(device),
-            Engine::Copy => device.scheduler.lane(queue.stream_on(device), lane),
+            EngineKind::Compute => queue.stream_on(device),
+            EngineKind::Copy => device.scheduler.lane(queue.stream_on(device), lane),
         };
         Copier { device, stream, name, direction: Some(direction), route: route.name() }
     }

@@ -6,7 +6,7 @@ use crate::runtime::submit::Point;
 use std::sync::Arc;
 
 #[derive(Clone, Default)]
-pub struct Pending(Option<Unfinished>);
+pub struct Pending(Option<UnfinishedCopy>);
 
 /// What becomes of the commands if they cannot be waited for.
 #[derive(Clone, Copy)]
@@ -18,7 +18,7 @@ pub(super) enum OnFailure {
 }
 
 #[derive(Clone)]
-struct Unfinished {
+struct UnfinishedCopy {
     device: Arc<Device>,
     points: Vec<Point>,
     on_failure: OnFailure,
@@ -30,11 +30,11 @@ impl Pending {
         points: Vec<Point>,
         on_failure: OnFailure,
     ) -> Pending {
-        Pending(Some(Unfinished { device: device.clone(), points, on_failure }))
+        Pending(Some(UnfinishedCopy { device: device.clone(), points, on_failure }))
     }
 
     pub fn wait(&self) -> Result {
-        let Some(Unfinished { device, points, on_failure }) = &self.0 else { return Ok(()) };
+        let Some(UnfinishedCopy { device, points, on_failure }) = &self.0 else { return Ok(()) };
         points.iter().try_for_each(|&point| match on_failure {
             OnFailure::KeepWork => device.scheduler.wait(point),
             OnFailure::LoseDevice => device.scheduler.wait_or_lose(point),

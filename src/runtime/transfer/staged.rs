@@ -6,7 +6,7 @@ use super::copier::{Copier, DriverCopy, Operand};
 use crate::error::Result;
 use crate::host_memory::{self, HostMemory};
 use crate::plan::copy::route::Direction;
-use crate::plan::copy::{Engine, Method, Plan};
+use crate::plan::copy::{EngineKind, Method, Plan};
 use crate::runtime::device::Queue;
 use crate::runtime::memory::{Block, Stage};
 use crate::runtime::submit::Completion;
@@ -77,7 +77,7 @@ impl<'a> StagedTransfer<'a> {
         }
         drop(stage);
         // A small upload shares the batch of the kernels that follow it. A larger one starts now.
-        if bytes <= STAGED_UP_TO && self.method.engine() == Engine::Compute {
+        if bytes <= STAGED_UP_TO && self.method.engine() == EngineKind::Compute {
             self.queue.flush_unless_in_call(device)?;
         } else {
             device.scheduler.flush(self.copier.stream.main())?;
@@ -109,7 +109,7 @@ impl<'a> StagedTransfer<'a> {
 
     /// How the driver moves a stage: beside the kernel, as it is.
     fn driver_method(&self) -> Method {
-        if self.method == Method::Kernel { Method::Plain(Engine::Compute) } else { self.method }
+        if self.method == Method::Kernel { Method::Plain(EngineKind::Compute) } else { self.method }
     }
 
     fn empty(&self, stage: &mut Stage, into: &Block, plan: &Plan) -> Result {

@@ -27,7 +27,7 @@ pub struct Planned<'a> {
 }
 
 /// One of a launch's buffers.
-pub struct Buffer<'a> {
+pub struct PlannedBuffer<'a> {
     pub parameter: &'a Parameter,
     /// Among [`Planned::arguments`].
     pub position: usize,
@@ -35,8 +35,8 @@ pub struct Buffer<'a> {
     pub address: Address,
 }
 
-impl Buffer<'_> {
-    fn overlaps(&self, other: &Buffer) -> bool {
+impl PlannedBuffer<'_> {
+    fn overlaps(&self, other: &PlannedBuffer) -> bool {
         let end = |block: &Block| block.address.value() + block.shape.bytes() as usize;
         self.block.address.value() < end(other.block)
             && other.block.address.value() < end(self.block)
@@ -66,18 +66,18 @@ impl<'a> Planned<'a> {
     }
 
     /// For a kernel that takes no image.
-    pub fn buffers(&self) -> impl Iterator<Item = Buffer<'a>> + use<'a> {
+    pub fn buffers(&self) -> impl Iterator<Item = PlannedBuffer<'a>> + use<'a> {
         let memory = self.memory;
         let buffers = self.parameters().filter(|(parameter, _)| parameter.kind == Kind::Buffer);
         buffers.enumerate().map(move |(at, (parameter, position))| {
             let (block, address) = memory(at);
-            Buffer { parameter, position, block, address }
+            PlannedBuffer { parameter, position, block, address }
         })
     }
 
     /// Nothing, if the launch breaks a condition that all tuned forms share.
     pub fn site(&self) -> Option<Site> {
-        let is_aliased = |written: &Buffer| {
+        let is_aliased = |written: &PlannedBuffer| {
             self.buffers()
                 .any(|other| other.position != written.position && other.overlaps(written))
         };

@@ -47,7 +47,7 @@ pub struct Order {
 }
 
 #[derive(Default)]
-pub struct State {
+pub struct RecordState {
     /// Oldest first.
     choices: Vec<Arc<Choice>>,
     /// It is replaced whenever the choices change, so that no launch repeats an earlier form.
@@ -65,7 +65,7 @@ pub struct State {
     too_short: f64,
 }
 
-impl State {
+impl RecordState {
     pub fn has_choices(&self) -> bool {
         !self.choices.is_empty()
     }
@@ -156,7 +156,7 @@ impl State {
 pub struct Record {
     pub store: Store,
     pub forced: ForcedForms,
-    state: Mutex<State>,
+    state: Mutex<RecordState>,
 }
 
 impl Record {
@@ -164,12 +164,12 @@ impl Record {
     pub fn new(store: Store) -> Record {
         let stored = |verdict| Arc::new(Choice { verdict, instance: OnceLock::new() });
         let choices = store.verdicts().into_iter().map(stored).collect();
-        let state = Mutex::new(State { choices, ..State::default() });
+        let state = Mutex::new(RecordState { choices, ..RecordState::default() });
         Record { store, forced: ForcedForms::default(), state }
     }
 
     /// Nothing is compiled, loaded or waited for under this lock.
-    pub fn state(&self) -> MutexGuard<'_, State> {
+    pub fn state(&self) -> MutexGuard<'_, RecordState> {
         lock(&self.state)
     }
 

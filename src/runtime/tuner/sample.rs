@@ -1,13 +1,13 @@
 //! One launch of the program's, with copies of all that it reads.
 
-use super::planned::{Buffer, Planned};
+use super::planned::{Planned, PlannedBuffer};
 use super::scratch::{Scratch, check_room};
 use super::site::Site;
 use crate::error::Result;
 use crate::runtime::diagnostics::trace::Label;
 use crate::runtime::kernel::{Launchable, Tunable};
 use crate::runtime::submit::{Access, Argument, Command, Completion, Grid, Point, Scheduler, Work};
-use crate::ze::unless_gone;
+use crate::ze::log_cleanup_error;
 use std::sync::Arc;
 
 pub struct SampledBuffer {
@@ -37,12 +37,12 @@ pub struct Sample {
 }
 
 /// The bytes before a block's own in its copy, which keep each address as aligned as it was.
-fn margin(buffer: &Buffer) -> u64 {
+fn margin(buffer: &PlannedBuffer) -> u64 {
     const WIDEST_VECTOR: u64 = 128;
     buffer.block.address.value() as u64 % WIDEST_VECTOR
 }
 
-fn size_of_copy(buffer: &Buffer) -> u64 {
+fn size_of_copy(buffer: &PlannedBuffer) -> u64 {
     margin(buffer) + buffer.block.shape.bytes()
 }
 
@@ -115,7 +115,7 @@ impl Sample {
 
 impl Drop for Sample {
     fn drop(&mut self) {
-        unless_gone(self.copied.map_or(Ok(()), |point| self.scheduler.wait_or_lose(point)));
+        log_cleanup_error(self.copied.map_or(Ok(()), |point| self.scheduler.wait_or_lose(point)));
         for copy in self.buffers.iter().filter_map(|buffer| buffer.contents.as_ref()) {
             self.scheduler.forget(copy.serial);
         }

@@ -45,7 +45,7 @@ pub fn fit(
 }
 
 /// Another driver or compiler may give other bytes and times, so its forms need new trials.
-fn load(key: &cache::Key) -> Option<Vec<u8>> {
+fn load(key: &cache::CacheKey) -> Option<Vec<u8>> {
     cache::load(key).filter(|entry| !entry.is_outdated).map(|entry| entry.binary)
 }
 
@@ -62,19 +62,19 @@ impl Store {
         Store { gpu, identity, failure: OnceLock::new() }
     }
 
-    fn keep(&self, key: &cache::Key, contents: impl FnOnce() -> io::Result<Vec<u8>>) {
+    fn keep(&self, key: &cache::CacheKey, contents: impl FnOnce() -> io::Result<Vec<u8>>) {
         if let Err(why) = cache::store(key, contents) {
             log::info!("a result of tuning is not stored: {why}");
             self.failure.get_or_init(|| why.to_string());
         }
     }
 
-    fn key(&self, what: &str) -> cache::Key {
+    fn key(&self, what: &str) -> cache::CacheKey {
         let what = format!("halide-ze {} tuned {what}", env!("CARGO_PKG_VERSION"));
-        cache::Key::new(self.gpu, &self.identity, what.as_bytes())
+        cache::CacheKey::new(self.gpu, &self.identity, what.as_bytes())
     }
 
-    fn module_key(&self, site: &Site, tuning: &Tuning) -> cache::Key {
+    fn module_key(&self, site: &Site, tuning: &Tuning) -> cache::CacheKey {
         self.key(&serde_json::json!([tuning, site.unaligned]).to_string())
     }
 

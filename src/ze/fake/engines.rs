@@ -38,7 +38,7 @@ pub enum Action {
 }
 
 #[derive(Clone)]
-pub struct Command {
+pub struct QueuedAction {
     pub action: Action,
     pub list: Handle,
     /// An event or a fence, or null.
@@ -47,7 +47,7 @@ pub struct Command {
     pub needs: Vec<Handle>,
 }
 
-impl Command {
+impl QueuedAction {
     /// # Safety
     /// The memory that it names is valid.
     pub unsafe fn run(&self) {
@@ -69,26 +69,26 @@ impl Command {
 }
 
 /// A command queue or an immediate list.
-pub struct Engine {
+pub struct FakeQueue {
     pub order: ListOrder,
-    pub pending: Vec<Command>,
+    pub pending: Vec<QueuedAction>,
 }
 
 #[derive(Default)]
 pub struct Engines {
     /// By handle, and sorted so that a seed always gives the same run.
-    pub all: BTreeMap<usize, Engine>,
+    pub all: BTreeMap<usize, FakeQueue>,
     /// Events and fences.
     pub signalled: HashSet<Handle>,
 }
 
 impl Engines {
-    pub fn pending(&self) -> impl Iterator<Item = &Command> {
+    pub fn pending(&self) -> impl Iterator<Item = &QueuedAction> {
         self.all.values().flat_map(|engine| &engine.pending)
     }
 
     /// Takes out any one command that nothing holds back.
-    pub fn take_ready(&mut self, dice: &mut fastrand::Rng) -> Option<Command> {
+    pub fn take_ready(&mut self, dice: &mut fastrand::Rng) -> Option<QueuedAction> {
         let mut ready = Vec::new();
         for (&handle, engine) in &self.all {
             for (at, command) in engine.pending.iter().enumerate() {

@@ -6,7 +6,7 @@
 
 use super::engines::Action;
 use super::heap::Location;
-use super::machine::{self, Kind, Machine, Outcome, Pace, Refusal};
+use super::machine::{self, FakeResult, Kind, Machine, Refusal, RunPolicy};
 use crate::ze::ListOrder;
 use std::ffi::c_void;
 use std::sync::LazyLock;
@@ -72,11 +72,11 @@ extern "C" fn one_compute_group(_: Handle, count: *mut u32, out: *mut Group) -> 
 }
 
 /// Counts a call and carries it out. Afterwards the device may get a step further.
-fn serve(name: &'static str, on: Handle, call: impl FnOnce(&mut Machine) -> Outcome) -> Status {
+fn serve(name: &'static str, on: Handle, call: impl FnOnce(&mut Machine) -> FakeResult) -> Status {
     let mut machine = machine::of(on);
     *machine.calls.entry(name).or_default() += 1;
     let outcome = call(&mut machine);
-    if let Pace::Chance(chance) = machine.pace
+    if let RunPolicy::Chance(chance) = machine.pace
         && machine.dice.f64() < chance
     {
         machine.step();
@@ -115,7 +115,7 @@ macro_rules! functions {
 }
 
 type Out = *mut Handle;
-type Events = *const Handle;
+type WaitList = *const Handle;
 type QueueDesc = *const ze_command_queue_desc_t;
 
 functions! { machine;
@@ -176,19 +176,19 @@ functions! { machine;
         Ok(())
     };
     zeCommandListAppendLaunchKernel(list, kernel: Handle, groups: *const ze_group_count_t,
-        signal: Handle, _: u32, _: Events) =>
+        signal: Handle, _: u32, _: WaitList) =>
         machine.launch(list, kernel, get(groups).groupCountX as usize, signal);
     zeCommandListAppendMemoryCopy(list, dst: usize, src: usize, bytes: usize, signal: Handle,
-        _: u32, _: Events) => {
+        _: u32, _: WaitList) => {
         let needs = [src, dst].map(|side| machine.heap.holding(side, bytes).unwrap_or(Handle::NULL));
         match needs.contains(&Handle::NULL) && !machine.pins_ordinary_memory {
             true => Err(Refusal::Status(Status::ERROR_OUT_OF_DEVICE_MEMORY)),
             false => machine.append(list, Action::Copy { src, dst, bytes }, signal, needs.into()),
         }
     };
-    zeCommandListAppendBarrier(list, signal: Handle, _: u32, _: Events) =>
+    zeCommandListAppendBarrier(list, signal: Handle, _: u32, _: WaitList) =>
         machine.append(list, Action::Barrier, signal, Vec::new());
-    zeCommandListAppendWaitOnEvents(list, _: u32, event: Events) =>
+    zeCommandListAppendWaitOnEvents(list, _: u32, event: WaitList) =>
         machine.append(list, Action::Wait(get(event)), Handle::NULL, vec![get(event)]);
     zeCommandListClose(list) => machine.close(list);
     zeCommandQueueExecuteCommandLists(queue, _: u32, list: *const Handle, fence: Handle) =>

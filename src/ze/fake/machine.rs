@@ -1,6 +1,6 @@
 //! One fake device's objects, and the rules for their use.
 
-use super::engines::{Action, Command, Engine, Engines};
+use super::engines::{Action, Engines, FakeQueue, QueuedAction};
 use super::heap::{Heap, Location};
 use crate::lock;
 use crate::ze::ListOrder;
@@ -31,7 +31,7 @@ pub enum Kind {
 
 /// When commands run.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Pace {
+pub enum RunPolicy {
     /// Only for a wait.
     Lazy,
     /// Also one after a call, with this chance.
@@ -45,9 +45,9 @@ pub enum Refusal {
     Misuse(String),
 }
 
-pub type Outcome<T = ()> = Result<T, Refusal>;
+pub type FakeResult<T = ()> = Result<T, Refusal>;
 
-fn require(holds: bool, otherwise: impl FnOnce() -> String) -> Outcome {
+fn require(holds: bool, otherwise: impl FnOnce() -> String) -> FakeResult {
     if holds { Ok(()) } else { Err(Refusal::Misuse(otherwise())) }
 }
 
@@ -58,20 +58,20 @@ struct Object {
 
 #[derive(Default)]
 struct RegularList {
-    commands: Vec<Command>,
+    commands: Vec<QueuedAction>,
     is_closed: bool,
 }
 
 /// What the kernel has been given.
 #[derive(Clone, Copy, Default)]
-pub struct Arguments {
+pub struct KernelInputs {
     pub src: usize,
     pub dst: usize,
     pub salt: u32,
 }
 
 pub struct Machine {
-    pub pace: Pace,
+    pub pace: RunPolicy,
     pub share_failing: f64,
     pub pins_ordinary_memory: bool,
     pub dice: fastrand::Rng,
@@ -80,14 +80,14 @@ pub struct Machine {
     pub misuse: Vec<String>,
     pub heap: Heap,
     pub engines: Engines,
-    pub arguments: HashMap<Handle, Arguments>,
+    pub arguments: HashMap<Handle, KernelInputs>,
     objects: HashMap<Handle, Object>,
     regular_lists: HashMap<Handle, RegularList>,
     newest: Handle,
 }
 
 /// Returns the handle of the new machine's driver and device.
-pub fn start(pace: Pace, seed: u64) -> Handle {
+pub fn start(pace: RunPolicy, seed: u64) -> Handle {
     let mut machines = lock(&MACHINES);
     let handle = Handle(machines.len() << OBJECT_BITS | 1);
     machines.push(Box::leak(Box::new(Mutex::new(Machine {
@@ -127,26 +127,27 @@ impl Machine {
         self.objects.contains_key(&handle)
     }
 
-    fn check_needs(&self, command: &Command) -> Outcome {
+    fn check_needs(&self, command: &QueuedAction) -> FakeResult {
         let is_there = |&one: &Handle| one == Handle::NULL || self.is_live(one);
         require(command.needs.iter().all(is_there), || "a command names a dead object".into())
     }
 
-    fn check_idle(&self, handle: Handle) -> Outcome {
+    fn check_idle(&self, handle: Handle) -> FakeResult {
         require(self.is_live(handle), || "the object is dead".into())?;
-        let uses = |command: &Command| command.list == handle || command.needs.contains(&handle);
+        let uses =
+            |command: &QueuedAction| command.list == handle || command.needs.contains(&handle);
         let is_used = self.engines.pending().any(uses);
         require(!is_used, || format!("the {:?} is in flight", self.objects[&handle].kind))
     }
 
-    fn take_memory(&mut self) -> Outcome {
+    fn take_memory(&mut self) -> FakeResult {
         if self.dice.f64() < self.share_failing {
             return Err(Refusal::Status(Status::ERROR_OUT_OF_HOST_MEMORY));
         }
         Ok(())
     }
 
-    pub fn create(&mut self, kind: Kind, parent: Handle) -> Outcome<Handle> {
+    pub fn create(&mut self, kind: Kind, parent: Handle) -> FakeResult<Handle> {
         require(kind == Kind::Context || self.is_live(parent), || "its parent is dead".into())?;
         self.take_memory()?;
         self.newest.0 += 1;
@@ -159,19 +160,19 @@ impl Machine {
         kind: Kind,
         context: Handle,
         order: ListOrder,
-    ) -> Outcome<Handle> {
+    ) -> FakeResult<Handle> {
         let handle = self.create(kind, context)?;
-        self.engines.all.insert(handle.0, Engine { order, pending: Vec::new() });
+        self.engines.all.insert(handle.0, FakeQueue { order, pending: Vec::new() });
         Ok(handle)
     }
 
-    pub fn create_regular_list(&mut self, context: Handle) -> Outcome<Handle> {
+    pub fn create_regular_list(&mut self, context: Handle) -> FakeResult<Handle> {
         let handle = self.create(Kind::List, context)?;
         self.regular_lists.insert(handle, RegularList::default());
         Ok(handle)
     }
 
-    pub fn destroy(&mut self, handle: Handle) -> Outcome {
+    pub fn destroy(&mut self, handle: Handle) -> FakeResult {
         let was_idle = self.check_idle(handle);
         self.objects.remove(&handle);
         self.regular_lists.remove(&handle);
@@ -181,7 +182,12 @@ impl Machine {
         was_idle.and(require(kind.is_none(), || format!("it still has a child: {kind:?}")))
     }
 
-    pub fn allocate(&mut self, context: Handle, size: usize, location: Location) -> Outcome<usize> {
+    pub fn allocate(
+        &mut self,
+        context: Handle,
+        size: usize,
+        location: Location,
+    ) -> FakeResult<usize> {
         if location == Location::Device && self.heap.device_bytes() + size as u64 > MEMORY {
             return Err(Refusal::Status(Status::ERROR_OUT_OF_DEVICE_MEMORY));
         }
@@ -189,25 +195,25 @@ impl Machine {
         Ok(self.heap.allocate(allocation, size, location))
     }
 
-    pub fn free(&mut self, address: usize) -> Outcome {
+    pub fn free(&mut self, address: usize) -> FakeResult {
         self.heap.free(address);
         self.destroy(self.heap.holding(address, 1).unwrap_or(Handle::NULL))
     }
 
     /// Of an event, a fence or a regular list.
-    pub fn reset(&mut self, handle: Handle) -> Outcome {
+    pub fn reset(&mut self, handle: Handle) -> FakeResult {
         self.check_idle(handle)?;
         self.engines.signalled.remove(&handle);
         self.regular_lists.entry(handle).and_modify(|list| *list = RegularList::default());
         Ok(())
     }
 
-    fn regular_list(&mut self, list: Handle) -> Outcome<&mut RegularList> {
+    fn regular_list(&mut self, list: Handle) -> FakeResult<&mut RegularList> {
         let found = self.regular_lists.get_mut(&list);
         found.ok_or_else(|| Refusal::Misuse("it is no live regular list".into()))
     }
 
-    pub fn close(&mut self, list: Handle) -> Outcome {
+    pub fn close(&mut self, list: Handle) -> FakeResult {
         self.take_memory()?;
         self.regular_list(list)?.is_closed = true;
         Ok(())
@@ -219,10 +225,10 @@ impl Machine {
         action: Action,
         signal: Handle,
         mut needs: Vec<Handle>,
-    ) -> Outcome {
+    ) -> FakeResult {
         self.take_memory()?;
         needs.extend(Some(signal).filter(|&signal| signal != Handle::NULL));
-        let command = Command { action, list, signal, needs };
+        let command = QueuedAction { action, list, signal, needs };
         self.check_needs(&command)?;
         if let Some(immediate) = self.engines.all.get_mut(&list.0) {
             immediate.pending.push(command);
@@ -240,15 +246,16 @@ impl Machine {
         kernel: Handle,
         bytes: usize,
         signal: Handle,
-    ) -> Outcome {
-        let Arguments { src, dst, salt } = self.arguments.get(&kernel).copied().unwrap_or_default();
+    ) -> FakeResult {
+        let KernelInputs { src, dst, salt } =
+            self.arguments.get(&kernel).copied().unwrap_or_default();
         let mut needs = vec![kernel];
         needs.extend([src, dst].iter().filter_map(|&address| self.heap.holding(address, bytes)));
         require(needs.len() == 3, || "an argument is not the driver's memory".into())?;
         self.append(list, Action::Mix { src, dst, bytes, salt }, signal, needs)
     }
 
-    pub fn execute(&mut self, queue: Handle, list: Handle, fence: Handle) -> Outcome {
+    pub fn execute(&mut self, queue: Handle, list: Handle, fence: Handle) -> FakeResult {
         self.take_memory()?;
         self.check_idle(list)?;
         self.check_idle(fence)?;
@@ -259,7 +266,7 @@ impl Machine {
         let mut commands = recorded.commands.clone();
         commands.iter().try_for_each(|command| self.check_needs(command))?;
         let needs = vec![fence, queue];
-        commands.push(Command { action: Action::EndOfList, list, signal: fence, needs });
+        commands.push(QueuedAction { action: Action::EndOfList, list, signal: fence, needs });
         self.engines.all.entry(queue.0).and_modify(|queue| queue.pending.extend(commands));
         Ok(())
     }
@@ -276,14 +283,14 @@ impl Machine {
     }
 
     /// Waits for an event, a fence or an immediate list. A poll makes nothing run.
-    pub fn wait(&mut self, handle: Handle, timeout: u64) -> Outcome {
+    pub fn wait(&mut self, handle: Handle, timeout: u64) -> FakeResult {
         require(self.is_live(handle), || "the object is dead".into())?;
         let is_reached = |engines: &Engines| match engines.all.get(&handle.0) {
             Some(immediate) => immediate.pending.is_empty(),
             None => engines.signalled.contains(&handle),
         };
         while !is_reached(&self.engines) {
-            if timeout == 0 || self.pace == Pace::Paused {
+            if timeout == 0 || self.pace == RunPolicy::Paused {
                 self.stalls += usize::from(timeout > 0);
                 return Err(Refusal::Status(Status::NOT_READY));
             }

@@ -10,7 +10,7 @@ mod heap;
 mod machine;
 
 pub use engines::mix;
-pub use machine::{Kind, MEMORY, Pace};
+pub use machine::{Kind, MEMORY, RunPolicy};
 
 use super::Gpu;
 use super::loader::Driver;
@@ -35,7 +35,7 @@ pub struct Fake {
 }
 
 impl Fake {
-    pub fn new(pose: Pose, pace: Pace, seed: u64) -> Fake {
+    pub fn new(pose: Pose, pace: RunPolicy, seed: u64) -> Fake {
         let handle = machine::start(pace, seed);
         let driver = Driver { api: &functions::API, handle, through_loader: true };
         let blank = Gpu::enumerate(driver).unwrap().remove(0);
@@ -59,7 +59,7 @@ impl Fake {
         machine::of(self.gpu.handle)
     }
 
-    pub fn set_pace(&self, pace: Pace) {
+    pub fn set_pace(&self, pace: RunPolicy) {
         self.machine().pace = pace;
     }
 
@@ -99,7 +99,7 @@ impl Fake {
         self.machine().engines.pending().next().is_some()
     }
 
-    /// How often a wait has found the device [`Pace::Paused`].
+    /// How often a wait has found the device [`RunPolicy::Paused`].
     pub fn stalls(&self) -> usize {
         self.machine().stalls
     }

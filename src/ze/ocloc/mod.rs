@@ -16,17 +16,17 @@ const WITH_DOUBLES: &CStr = c"pvc";
 const WITHOUT_DOUBLES: &CStr = c"tgllp";
 
 /// A library, or why it did not load.
-type Loaded = std::result::Result<Library, String>;
+type LoadResult = std::result::Result<Library, String>;
 
-static CURRENT: LazyLock<Loaded> = LazyLock::new(|| Library::load("libocloc.so"));
-static LEGACY: LazyLock<Loaded> = LazyLock::new(|| Library::load("libocloc_legacy1.so"));
+static CURRENT: LazyLock<LoadResult> = LazyLock::new(|| Library::load("libocloc.so"));
+static LEGACY: LazyLock<LoadResult> = LazyLock::new(|| Library::load("libocloc_legacy1.so"));
 
 fn is_legacy(gpu: &Gpu) -> bool {
     gpu.generation() == Some(Generation::Legacy)
 }
 
 /// Until 24.35 one library served every generation.
-fn library_for(gpu: &Gpu) -> &'static Loaded {
+fn library_for(gpu: &Gpu) -> &'static LoadResult {
     compiler::may_run(|| if is_legacy(gpu) && LEGACY.is_ok() { &*LEGACY } else { &*CURRENT })
 }
 

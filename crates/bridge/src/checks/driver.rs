@@ -37,7 +37,7 @@ pub fn wrapped() -> &'static Driver {
 
 /// The queue group on which a list or a queue runs, with its device.
 #[derive(Clone, Copy)]
-pub struct Engine {
+pub struct QueueTraits {
     pub context: Handle,
     pub is_intel_gpu: bool,
     pub pci_id: u32,
@@ -48,8 +48,8 @@ pub struct Engine {
     pub is_lossy: bool,
 }
 
-impl Engine {
-    pub fn describe(driver: Handle, context: Handle, device: Handle, group: u32) -> Engine {
+impl QueueTraits {
+    pub fn describe(driver: Handle, context: Handle, device: Handle, group: u32) -> QueueTraits {
         let Driver { api, is_lossy, .. } = wrapped();
         let mut version = 0;
         let mut of_driver = ze_driver_properties_t::default();
@@ -67,7 +67,7 @@ impl Engine {
         let driver_build = of_driver.driverVersion & 0xffff;
         let flags = groups[group as usize].flags;
         let is_copy_only = flags & ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE == 0;
-        Engine {
+        QueueTraits {
             context,
             is_intel_gpu: of_device.vendorId == INTEL && of_device.r#type == ZE_DEVICE_TYPE_GPU,
             pci_id: of_device.deviceId,

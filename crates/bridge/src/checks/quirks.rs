@@ -3,7 +3,7 @@
 //! The limits on copies differ between generations and versions, in ways that a client cannot always
 //! tell, so each holds here for every Intel GPU.
 
-use super::driver::Engine;
+use super::driver::QueueTraits;
 use super::objects::Object;
 use super::report::violation;
 use super::work::{Address, Argument, Pitched, Work};
@@ -19,14 +19,14 @@ const MAPS_GAPS_FROM: u32 = 36711;
 
 /// What one immediate list or command queue has done that decides the fate of its next command.
 pub struct Quirks {
-    engine: Engine,
+    engine: QueueTraits,
     /// The serials of the images written since the texture cache was last invalidated.
     written_images: HashSet<usize>,
     list_ran_before: bool,
 }
 
 impl Quirks {
-    pub fn new(engine: Engine) -> Quirks {
+    pub fn new(engine: QueueTraits) -> Quirks {
         Quirks { engine, written_images: HashSet::new(), list_ran_before: false }
     }
 
@@ -91,7 +91,7 @@ impl Quirks {
     }
 }
 
-fn barriers_refresh_textures(engine: &Engine) -> bool {
+fn barriers_refresh_textures(engine: &QueueTraits) -> bool {
     match engine.pci_id >> 8 {
         // DG2, Meteor Lake and Arrow Lake.
         0x4f | 0x56 | 0x7d | 0xb6 => engine.driver_build >= 33944,

@@ -1,7 +1,7 @@
 //! What the layer knows of each list, queue, kernel, event and fence.
 
 use super::call::Call;
-use super::driver::{Engine, Parameter, wrapped};
+use super::driver::{Parameter, QueueTraits, wrapped};
 use super::objects::{self, Allocation, Kind, Object};
 use super::order::{self, Clock, Timeline};
 use super::quirks::Quirks;
@@ -55,14 +55,14 @@ pub struct Signal {
 
 /// An immediate list, or a command queue.
 pub struct Stream {
-    engine: Engine,
+    engine: QueueTraits,
     is_in_order: bool,
     pub timeline: Timeline,
     quirks: Quirks,
 }
 
 impl Stream {
-    fn new(engine: Engine, is_in_order: bool) -> Mutex<Stream> {
+    fn new(engine: QueueTraits, is_in_order: bool) -> Mutex<Stream> {
         let quirks = Quirks::new(engine);
         Mutex::new(Stream { engine, is_in_order, timeline: Timeline::new(), quirks })
     }
@@ -123,7 +123,7 @@ pub enum Contents {
 }
 
 pub struct List {
-    pub engine: Engine,
+    pub engine: QueueTraits,
     pub user: User,
     pub contents: Contents,
 }
@@ -167,9 +167,9 @@ struct Context {
     driver: Handle,
 }
 
-fn engine(context: Handle, device: Handle, group: u32) -> Result<Engine> {
+fn engine(context: Handle, device: Handle, group: u32) -> Result<QueueTraits> {
     let driver = objects::live(Kind::Context, context)?.details::<Context>().driver;
-    Ok(Engine::describe(driver, context, device, group))
+    Ok(QueueTraits::describe(driver, context, device, group))
 }
 
 /// Attaches the details of an object that `call` has just created.

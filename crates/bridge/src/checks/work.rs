@@ -1,7 +1,7 @@
 //! Commands as a client has appended them: what each reads and writes, and the rules that one can break
 //! all by itself.
 
-use super::driver::Engine;
+use super::driver::QueueTraits;
 use super::objects::{Allocation, Object};
 use super::report::violation;
 use crate::result::Result;
@@ -129,7 +129,13 @@ impl Touch {
 }
 
 /// One side of a copy, whose first `run` bytes are contiguous.
-fn side(engine: &Engine, at: &Address, span: usize, run: usize, writes: bool) -> Result<Touch> {
+fn side(
+    engine: &QueueTraits,
+    at: &Address,
+    span: usize,
+    run: usize,
+    writes: bool,
+) -> Result<Touch> {
     let holder = at.live_holder()?;
     let bytes = at.value..at.value + span;
     let fits = match holder {
@@ -144,7 +150,7 @@ fn side(engine: &Engine, at: &Address, span: usize, run: usize, writes: bool) ->
 }
 
 impl Command {
-    pub fn touches(&self, engine: &Engine) -> Result<Vec<Touch>> {
+    pub fn touches(&self, engine: &QueueTraits) -> Result<Vec<Touch>> {
         let events = self.waits.iter().chain(&self.signal).map(|event| Touch::object(event, false));
         let mut touches = events.collect::<Result<Vec<_>>>()?;
         match &self.work {
@@ -188,7 +194,7 @@ impl Command {
 }
 
 impl Argument {
-    fn touch(&self, engine: &Engine, module: &ModuleFlags) -> Result<Option<Touch>> {
+    fn touch(&self, engine: &QueueTraits, module: &ModuleFlags) -> Result<Option<Touch>> {
         match self {
             Argument::Value => Ok(None),
             Argument::Image { image, writes } => Touch::object(image, *writes).map(Some),

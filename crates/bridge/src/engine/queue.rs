@@ -7,7 +7,7 @@ use crate::objects::device::{Context, Device, QueueGroup};
 use crate::objects::event::{Event, Signal};
 use crate::objects::handles;
 use crate::objects::image::Image;
-use crate::objects::kernel::{Arguments, Kernel, Shape};
+use crate::objects::kernel::{Arguments, Kernel, Specialisation};
 use crate::objects::memory::Allocation;
 use crate::result::Result;
 use std::ffi::c_void;
@@ -190,7 +190,7 @@ impl Engine {
             null(),
             event
         ))?;
-        if self.device.is_cpu && native.shapes.insert(Shape::of(arguments, groups)) {
+        if self.device.is_cpu && native.shapes.insert(Specialisation::of(arguments, groups)) {
             exit::outlast(Completion::new(self.queue.marker()?));
         }
         Ok(())

@@ -8,9 +8,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, RwLock};
 use ze_sys::{Handle, Status};
 
-type Object = Arc<dyn Any + Send + Sync>;
+type AnyObject = Arc<dyn Any + Send + Sync>;
 
-static OBJECTS: RwLock<BTreeMap<usize, Object>> = RwLock::new(BTreeMap::new());
+static OBJECTS: RwLock<BTreeMap<usize, AnyObject>> = RwLock::new(BTreeMap::new());
 /// Handles start above every address, and above those of drivers and devices.
 static NEXT: AtomicUsize = AtomicUsize::new(1 << 62);
 

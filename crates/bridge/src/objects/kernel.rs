@@ -43,21 +43,21 @@ pub struct Native {
     pub kernel: cl::Kernel,
     values: Vec<Value>,
     /// Those that it has run with.
-    pub shapes: HashSet<Shape>,
+    pub shapes: HashSet<Specialisation>,
 }
 
 /// PoCL compiles a kernel anew for each shape of launch.
 #[derive(PartialEq, Eq, Hash)]
-pub struct Shape {
+pub struct Specialisation {
     group: [u32; 3],
     small_grid: bool,
 }
 
-impl Shape {
-    pub fn of(arguments: &Arguments, groups: [u32; 3]) -> Shape {
+impl Specialisation {
+    pub fn of(arguments: &Arguments, groups: [u32; 3]) -> Specialisation {
         let group = arguments.group;
         let is_small = |axis: usize| u64::from(group[axis]) * u64::from(groups[axis]) < 65535;
-        Shape { group, small_grid: (0..3).all(is_small) }
+        Specialisation { group, small_grid: (0..3).all(is_small) }
     }
 }
 
@@ -80,8 +80,13 @@ impl Kernel {
 
     /// Refuses a launch that PoCL would have to compile, once exit has destroyed its compiler.
     pub fn check_compiled(&self, arguments: &Arguments, groups: [u32; 3]) -> Result {
-        let has_run =
-            || self.native.lock().expect(POISONED).shapes.contains(&Shape::of(arguments, groups));
+        let has_run = || {
+            self.native
+                .lock()
+                .expect(POISONED)
+                .shapes
+                .contains(&Specialisation::of(arguments, groups))
+        };
         match exit::check_compiler() {
             Err(ended) if self.module.device.is_pocl && !has_run() => Err(ended),
             _ => Ok(()),

@@ -1,6 +1,6 @@
 //! `halide-ze doctor BINARY`: how a file's pipelines reach the library.
 
-use crate::binary::{Binary, Kind, Pipeline};
+use crate::binary::{Binary, EmbeddedPipeline, Kind};
 use crate::library;
 use crate::report::Report;
 use anyhow::Result;
@@ -9,12 +9,12 @@ use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::path::Path;
 
-struct Verdict {
+struct Assessment {
     status: &'static str,
     advice: &'static str,
 }
 
-fn verdict(binary: &Binary, has_pipelines: bool) -> Verdict {
+fn verdict(binary: &Binary, has_pipelines: bool) -> Assessment {
     let uses_jit = binary.needs("libHalide");
     // The shared library brings the cl* functions, which reach Halide's runtime under any name.
     let needs_shared = binary.needs("libhalide_ze.");
@@ -50,7 +50,7 @@ fn verdict(binary: &Binary, has_pipelines: bool) -> Verdict {
             "uses Halide's JIT and needs the preload: start it with `halide-ze run`",
         ),
     };
-    Verdict { status, advice }
+    Assessment { status, advice }
 }
 
 /// What the library would do to the kernels on the chosen device.
@@ -61,7 +61,7 @@ struct Survey {
 }
 
 impl Survey {
-    fn of(pipelines: &[Pipeline]) -> Result<Survey> {
+    fn of(pipelines: &[EmbeddedPipeline]) -> Result<Survey> {
         let device = library::text(&library::chosen_device()?.name);
         let mut findings = Vec::new();
         for (pipeline, number) in pipelines.iter().zip(1..) {
@@ -99,7 +99,7 @@ impl Survey {
 pub fn report(path: &Path) -> Result<Report> {
     let binary = Binary::open(path)?;
     let pipelines = binary.pipelines();
-    let Verdict { status, advice } = verdict(&binary, !pipelines.is_empty());
+    let Assessment { status, advice } = verdict(&binary, !pipelines.is_empty());
     let count = pipelines.len();
     let mut text = format!("{} {advice} (embedded pipelines: {count})\n", path.display());
     let mut json = json!({

@@ -39,57 +39,60 @@ fn check_for(lack: &Error) -> &'static str {
     }
 }
 
-enum Finding {
+enum Health {
     Ok(String),
     Warning(String),
     Failed(String),
     Skipped,
 }
 
-impl Finding {
-    fn of(outcome: Result<String>) -> Finding {
-        outcome.map_or_else(|error| Finding::Failed(error.to_string()), Finding::Ok)
+impl Health {
+    fn of(outcome: Result<String>) -> Health {
+        outcome.map_or_else(|error| Health::Failed(error.to_string()), Health::Ok)
     }
 
     fn status(&self) -> &'static str {
         match self {
-            Finding::Ok(_) => "ok",
-            Finding::Warning(_) => "warning",
-            Finding::Failed(_) => "failed",
-            Finding::Skipped => "skipped",
+            Health::Ok(_) => "ok",
+            Health::Warning(_) => "warning",
+            Health::Failed(_) => "failed",
+            Health::Skipped => "skipped",
         }
     }
 
     fn detail(&self) -> &str {
         match self {
-            Finding::Ok(detail) | Finding::Warning(detail) | Finding::Failed(detail) => detail,
-            Finding::Skipped => "",
+            Health::Ok(detail) | Health::Warning(detail) | Health::Failed(detail) => detail,
+            Health::Skipped => "",
         }
     }
 }
 
-struct Check {
+struct Diagnosis {
     name: &'static str,
-    finding: Finding,
+    finding: Health,
 }
 
-impl Check {
+impl Diagnosis {
     fn has_failed(&self) -> bool {
-        matches!(self.finding, Finding::Failed(_))
+        matches!(self.finding, Health::Failed(_))
     }
 }
 
 /// The steps before the one that finds `lack` are fine, and those after it were never reached.
-fn level_zero_checks(lack: Option<&Error>, finding_of: impl Fn(&Error) -> Finding) -> Vec<Check> {
+fn level_zero_checks(
+    lack: Option<&Error>,
+    finding_of: impl Fn(&Error) -> Health,
+) -> Vec<Diagnosis> {
     let mut is_reached = true;
     let check = |step: &Step| {
         let finding = match lack {
-            _ if !is_reached => Finding::Skipped,
+            _ if !is_reached => Health::Skipped,
             Some(lack) if check_for(lack) == step.check => finding_of(lack),
-            _ => Finding::Ok(step.success.into()),
+            _ => Health::Ok(step.success.into()),
         };
-        is_reached = matches!(finding, Finding::Ok(_));
-        Check { name: step.check, finding }
+        is_reached = matches!(finding, Health::Ok(_));
+        Diagnosis { name: step.check, finding }
     };
     STEPS.iter().map(check).collect()
 }
@@ -107,41 +110,43 @@ fn run_kernel(call: Call) -> Result<String> {
 }
 
 /// The findings of the checks `device`, `compiler` and `kernel`, where a device has been chosen.
-fn try_device(device: &Device, lack: Option<&Error>) -> [Finding; 3] {
-    let device = Finding::Ok(library::text(&device.name));
+fn try_device(device: &Device, lack: Option<&Error>) -> [Health; 3] {
+    let device = Health::Ok(library::text(&device.name));
     let call = match PROGRAM.call() {
         Ok(call) => call,
-        Err(error) => return [device, Finding::Failed(error.to_string()), Finding::Skipped],
+        Err(error) => return [device, Health::Failed(error.to_string()), Health::Skipped],
     };
     let compiler = match lack {
-        Some(lack) if check_for(lack) == "compiler" => Finding::Warning(lack.to_string()),
-        _ => Finding::Ok("OpenCL C compiles".into()),
+        Some(lack) if check_for(lack) == "compiler" => Health::Warning(lack.to_string()),
+        _ => Health::Ok("OpenCL C compiles".into()),
     };
-    [device, compiler, Finding::of(run_kernel(call))]
+    [device, compiler, Health::of(run_kernel(call))]
 }
 
-fn checks(device: &Result<Device>) -> Vec<Check> {
+fn checks(device: &Result<Device>) -> Vec<Diagnosis> {
     let lack = library::check_driver().err();
     let mut checks = level_zero_checks(lack.as_ref(), |lack| match device {
-        Err(error) if cause_of(error) == cause_of(lack) => Finding::Failed(error.to_string()),
+        Err(error) if cause_of(error) == cause_of(lack) => Health::Failed(error.to_string()),
         // With the bridge at work pipelines run, so what Level Zero lacks is only a warning.
-        _ => Finding::Warning(lack.to_string()),
+        _ => Health::Warning(lack.to_string()),
     });
     let findings = match device {
         Ok(device) => try_device(device, lack.as_ref()),
-        Err(_) if checks.iter().any(Check::has_failed) => [const { Finding::Skipped }; 3],
+        Err(_) if checks.iter().any(Diagnosis::has_failed) => [const { Health::Skipped }; 3],
         Err(error) if check_for(error) == "compiler" => {
-            [Finding::Skipped, Finding::Failed(error.to_string()), Finding::Skipped]
+            [Health::Skipped, Health::Failed(error.to_string()), Health::Skipped]
         }
-        Err(error) => [Finding::Failed(error.to_string()), Finding::Skipped, Finding::Skipped],
+        Err(error) => [Health::Failed(error.to_string()), Health::Skipped, Health::Skipped],
     };
     let named = ["device", "compiler", "kernel"].into_iter().zip(findings);
-    checks.extend(named.map(|(name, finding)| Check { name, finding }));
+    checks.extend(named.map(|(name, finding)| Diagnosis { name, finding }));
     // The warning of a fallback repeats the lack, which has its own check.
     let is_new =
         |warning: &String| lack.as_ref().is_none_or(|lack| !warning.contains(&lack.to_string()));
     let warnings = library::take_warnings().into_iter().filter(is_new);
-    checks.extend(warnings.map(|text| Check { name: "settings", finding: Finding::Warning(text) }));
+    checks.extend(
+        warnings.map(|text| Diagnosis { name: "settings", finding: Health::Warning(text) }),
+    );
     checks
 }
 
@@ -163,12 +168,12 @@ pub fn report() -> Result<Report> {
     let checks = checks(&device);
     let device = device.ok();
     let route = CompileRoute::taken()?;
-    let success = !checks.iter().any(Check::has_failed);
-    let line = |Check { name, finding }: &Check| {
+    let success = !checks.iter().any(Diagnosis::has_failed);
+    let line = |Diagnosis { name, finding }: &Diagnosis| {
         format!("{name:<12} {:<8} {}", finding.status(), finding.detail()).trim_end().to_owned()
             + "\n"
     };
-    let entry = |Check { name, finding }: &Check| json!({"check": name, "status": finding.status(), "detail": finding.detail()});
+    let entry = |Diagnosis { name, finding }: &Diagnosis| json!({"check": name, "status": finding.status(), "detail": finding.detail()});
     Ok(Report {
         text: checks.iter().map(line).collect(),
         json: json!({

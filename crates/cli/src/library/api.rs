@@ -7,7 +7,7 @@ pub type User = *mut c_void;
 pub type Interface = *const c_void;
 pub type LogCallback = extern "C" fn(*mut c_void, c_int, *const c_char);
 pub type Json = *mut *mut c_char;
-type Buffer = *mut halide_buffer_t;
+type RawBuffer = *mut halide_buffer_t;
 
 macro_rules! functions {
     ($(fn $name:ident($($argument:ty),*) $(-> $result:ty)?;)*) => {
@@ -49,23 +49,23 @@ functions! {
 
     fn halide_opencl_device_interface() -> Interface;
     fn halide_opencl_image_device_interface() -> Interface;
-    fn halide_device_malloc(User, Buffer, Interface) -> c_int;
-    fn halide_device_free(User, Buffer) -> c_int;
-    fn halide_device_and_host_malloc(User, Buffer, Interface) -> c_int;
-    fn halide_device_and_host_free(User, Buffer) -> c_int;
-    fn halide_device_crop(User, Buffer, Buffer) -> c_int;
-    fn halide_device_release_crop(User, Buffer) -> c_int;
-    fn halide_device_sync(User, Buffer) -> c_int;
-    fn halide_copy_to_device(User, Buffer, Interface) -> c_int;
-    fn halide_copy_to_host(User, Buffer) -> c_int;
-    fn halide_buffer_copy(User, Buffer, Interface, Buffer) -> c_int;
+    fn halide_device_malloc(User, RawBuffer, Interface) -> c_int;
+    fn halide_device_free(User, RawBuffer) -> c_int;
+    fn halide_device_and_host_malloc(User, RawBuffer, Interface) -> c_int;
+    fn halide_device_and_host_free(User, RawBuffer) -> c_int;
+    fn halide_device_crop(User, RawBuffer, RawBuffer) -> c_int;
+    fn halide_device_release_crop(User, RawBuffer) -> c_int;
+    fn halide_device_sync(User, RawBuffer) -> c_int;
+    fn halide_copy_to_device(User, RawBuffer, Interface) -> c_int;
+    fn halide_copy_to_host(User, RawBuffer) -> c_int;
+    fn halide_buffer_copy(User, RawBuffer, Interface, RawBuffer) -> c_int;
 
     fn halide_ze_host_malloc(usize) -> *mut c_void;
     fn halide_ze_host_free(*mut c_void);
-    fn halide_ze_frame_malloc(User, Buffer) -> c_int;
-    fn halide_ze_frame_free(User, Buffer) -> c_int;
-    fn halide_ze_register_host(User, Buffer) -> c_int;
-    fn halide_ze_copy_to_device_async(User, Buffer, *mut u64) -> c_int;
-    fn halide_ze_copy_to_host_async(User, Buffer, *mut u64) -> c_int;
+    fn halide_ze_frame_malloc(User, RawBuffer) -> c_int;
+    fn halide_ze_frame_free(User, RawBuffer) -> c_int;
+    fn halide_ze_register_host(User, RawBuffer) -> c_int;
+    fn halide_ze_copy_to_device_async(User, RawBuffer, *mut u64) -> c_int;
+    fn halide_ze_copy_to_host_async(User, RawBuffer, *mut u64) -> c_int;
     fn halide_ze_transfer_wait(User, u64) -> c_int;
 }

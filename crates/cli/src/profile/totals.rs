@@ -193,7 +193,7 @@ pub struct HostStage {
 
 /// Host memory of one process, as the application has uploaded or downloaded it.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub struct Transfer {
+pub struct TransferredMemory {
     pub is_upload: bool,
     pub is_pinned: bool,
     pub process: u64,
@@ -207,7 +207,7 @@ pub struct Totals {
     pub pipelines: BTreeMap<String, Pipeline>,
     pub copies: BTreeMap<CopyKind, Sum>,
     /// With the times that each took place.
-    pub transfers: BTreeMap<Transfer, u64>,
+    pub transfers: BTreeMap<TransferredMemory, u64>,
     /// With the number of calls that made each.
     pub host_stages: BTreeMap<HostStage, u64>,
     pub host: BTreeMap<String, Sum>,
@@ -252,7 +252,7 @@ impl Totals {
                 self.copies.entry(kind).or_default().add(&sum);
             }
             (Some("transfer"), _) => {
-                let transfer = Transfer {
+                let transfer = TransferredMemory {
                     is_upload: name == "upload",
                     is_pinned: args["pinned"] == true,
                     process: event["pid"].as_u64().unwrap_or(0),

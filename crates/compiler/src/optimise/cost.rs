@@ -36,7 +36,7 @@ pub(super) fn cost(
     weights.find_spills(&kernel.body, 0.0);
     let [width, height, depth] = grid.group;
     let threads = (width * height * depth).div_ceil(GPU_THREAD_ITEMS);
-    let mut walk = Walk { kernel, weights, dice: fastrand::Rng::with_seed(1) };
+    let mut walk = CostEstimator { kernel, weights, dice: fastrand::Rng::with_seed(1) };
     let mut items = Vec::from_iter(
         (0..GPU_THREAD_ITEMS.min(width * height * depth))
             .map(|_| Item { known: known.clone(), ..Item::default() }),
@@ -79,13 +79,13 @@ impl Item {
     }
 }
 
-struct Walk<'a> {
+struct CostEstimator<'a> {
     kernel: &'a Kernel,
     weights: Weights<'a>,
     dice: fastrand::Rng,
 }
 
-impl Walk<'_> {
+impl CostEstimator<'_> {
     fn block(&mut self, block: &[Statement], items: &mut [&mut Item]) -> f64 {
         if items.is_empty() {
             0.0

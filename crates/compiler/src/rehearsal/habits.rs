@@ -27,7 +27,7 @@ pub(crate) fn habits(kernel: &Kernel, stages: &Stages, script: &Script) -> Optio
     let survey = &Survey::of(kernel);
     let [width, height, depth] = script.group.map(|side| side as usize);
     let across = if height > 1 { width } else { width * depth.min(2) / 2 };
-    let mut watch = Watch {
+    let mut watch = HabitWatch {
         kernel,
         survey,
         neighbours: [0, 1, across],
@@ -38,7 +38,7 @@ pub(crate) fn habits(kernel: &Kernel, stages: &Stages, script: &Script) -> Optio
         serial: FxHashMap::default(),
     };
     machine::run(kernel, survey, script, machine::middle_group(script), &mut watch)?;
-    let weight = |is_wanted: fn(&&Walk) -> bool| -> f64 {
+    let weight = |is_wanted: fn(&&AccessPattern) -> bool| -> f64 {
         watch.walks.values().filter(is_wanted).map(|walk| walk.weight).sum()
     };
     let serial = watch.serial.iter().filter(|_| width * height * depth > 1);
@@ -54,7 +54,7 @@ pub(crate) fn habits(kernel: &Kernel, stages: &Stages, script: &Script) -> Optio
 
 /// One access to a buffer in the text.
 #[derive(Default)]
-struct Walk {
+struct AccessPattern {
     /// The first byte that each of the neighbours touches.
     bytes: [Option<i64>; 3],
     /// Of all its lanes, in bytes.
@@ -63,7 +63,7 @@ struct Walk {
     weight: f64,
 }
 
-impl Walk {
+impl AccessPattern {
     fn distance(&self, neighbour: usize) -> Option<u64> {
         Some(self.bytes[neighbour]?.abs_diff(self.bytes[0]?))
     }
@@ -79,13 +79,13 @@ impl Walk {
     }
 }
 
-struct Watch<'a> {
+struct HabitWatch<'a> {
     kernel: &'a Kernel,
     survey: &'a Survey,
     /// The first item, the next along x, and the next along another axis.
     neighbours: [usize; 3],
     /// By the statement's address.
-    walks: FxHashMap<usize, Walk>,
+    walks: FxHashMap<usize, AccessPattern>,
     /// By item, since the last barrier.
     work: FxHashMap<usize, f64>,
     /// How many barriers come before the last store in the text.
@@ -95,7 +95,7 @@ struct Watch<'a> {
     serial: FxHashMap<usize, f64>,
 }
 
-impl Watch<'_> {
+impl HabitWatch<'_> {
     fn count(&mut self, access: &Access) {
         let memory = &self.kernel[access.memory];
         if !memory.is_private() && access.lane == 0 {
@@ -111,7 +111,7 @@ impl Watch<'_> {
     }
 }
 
-impl Observer for Watch<'_> {
+impl Observer for HabitWatch<'_> {
     fn follows(&self, _: MemoryId) -> bool {
         false
     }

@@ -9,7 +9,7 @@ const ITEM: Sources = 1 << 63;
 
 /// How the kernel uses one memory.
 #[derive(Clone, Default)]
-pub(super) struct Usage {
+pub(super) struct MemoryUsage {
     /// Whether it is used on both sides of a barrier.
     pub outlives_a_barrier: bool,
     pub is_indexed_by_item: bool,
@@ -23,7 +23,7 @@ pub(super) struct Usage {
 pub(super) struct Survey {
     pub has_barrier: bool,
     /// By memory.
-    pub usages: Vec<Usage>,
+    pub usages: Vec<MemoryUsage>,
     /// By value: whether it is used after a barrier that follows its definition.
     pub is_lasting: Vec<bool>,
     /// For each loop's counter, the memories in which the elements that are written depend on it.
@@ -37,7 +37,7 @@ impl Survey {
         let values = kernel.values().len();
         let survey = Survey {
             has_barrier: kernel.body.iter().any(Statement::has_barrier),
-            usages: vec![Usage::default(); kernel.memories().len()],
+            usages: vec![MemoryUsage::default(); kernel.memories().len()],
             is_lasting: vec![false; values],
             swept: FxHashMap::default(),
             barriers_before: FxHashMap::default(),

@@ -6,7 +6,7 @@ use crate::host_memory::{self, HostMemory};
 use crate::plan::copy::join::Joiner;
 use crate::plan::copy::layout::Layout;
 use crate::plan::copy::method::fits_a_region;
-use crate::plan::copy::{Engine, Method, Plan};
+use crate::plan::copy::{EngineKind, Method, Plan};
 use proptest::prelude::*;
 
 fn layout(element: u64, dims: &[[i32; 3]]) -> Layout {
@@ -134,7 +134,7 @@ proptest! {
     #[test]
     fn a_command_for_each_run_is_exact((src, dst) in pairs()) {
         check(&src, &dst, |plan, input, output| {
-            let Ok(()) = Method::Rows(Engine::Copy).for_each_command::<std::convert::Infallible>(&plan, |row| {
+            let Ok(()) = Method::Rows(EngineKind::Copy).for_each_command::<std::convert::Infallible>(&plan, |row| {
                 assert!(row.dims.is_empty());
                 run(row, input, output);
                 Ok(())

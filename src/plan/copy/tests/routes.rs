@@ -2,7 +2,7 @@
 
 use super::seeded;
 use crate::plan::copy::route::{self, *};
-use crate::plan::copy::{Dim, Engine, Method, Plan};
+use crate::plan::copy::{Dim, EngineKind, Method, Plan};
 use halide_ze_abi::thresholds::STAGED_PIECE;
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -154,11 +154,11 @@ fn check_driver_limits(method: Method, addressing: Addressing, plan: &Plan) {
     if method == Method::Kernel {
         return assert!(commands.iter().all(|command| command.bytes() < 1 << 31));
     }
-    assert!(addressing == Within4Gib || method.engine() == Engine::Copy, "32-bit copy kernels");
+    assert!(addressing == Within4Gib || method.engine() == EngineKind::Copy, "32-bit copy kernels");
     for command in commands {
         assert!(command.reach() < 1 << 31, "32-bit sizes");
         let Some(rows) = command.dims.first() else { continue };
-        assert_eq!(method.engine(), Engine::Compute, "a region on a copy engine");
+        assert_eq!(method.engine(), EngineKind::Compute, "a region on a copy engine");
         assert!(command.dims.len() <= 2 && rows.extent > 1);
         assert!(command.run / 2 <= 16_384, "a blit's width, in pixels of two bytes or more");
         for pitch in [rows.src, rows.dst] {
@@ -208,7 +208,7 @@ proptest! {
             Route::Direct(Method::Region) if !traits.maps_gaps => {
                 prop_assert_eq!((on_host.end - on_host.start) as u64, plan.bytes());
             }
-            Route::Direct(Method::Plain(Engine::Compute) | Method::Rows(Engine::Compute)) => {
+            Route::Direct(Method::Plain(EngineKind::Compute) | Method::Rows(EngineKind::Compute)) => {
                 prop_assert!(transfer.direction == Download || plan.run > traits.longest_waiting_upload);
             }
             _ => {}
@@ -220,7 +220,7 @@ proptest! {
         plan in plans(), transfer in transfers(), traits in any_traits()
     ) {
         let method = Route::choose(&plan, transfer, &traits).method();
-        prop_assert!(method.engine() == Engine::Compute || traits.copy_engine);
+        prop_assert!(method.engine() == EngineKind::Compute || traits.copy_engine);
     }
 
     #[test]

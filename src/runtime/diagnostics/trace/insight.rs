@@ -2,7 +2,7 @@
 
 use super::host::track;
 use super::label::ProgramLabel;
-use super::session::{Subject, emit, introduce, is_on, microseconds};
+use super::session::{Introduction, emit, introduce, is_on, microseconds};
 use crate::lock;
 use crate::runtime::diagnostics::stats::STATS;
 use halide_ze_compiler::Habits;
@@ -23,7 +23,7 @@ pub fn habits(launch: &Rehearsed, kernel: usize, rehearse: impl FnOnce() -> Opti
     let Rehearsed { name, program, groups, group } = *launch;
     let items = groups.iter().chain(&group).fold(1u64, |all, &n| all.saturating_mul(n.into()));
     let subject =
-        Subject::Habits { program: program.fingerprint, kernel, size: items.max(1).ilog2() };
+        Introduction::Habits { program: program.fingerprint, kernel, size: items.max(1).ilog2() };
     introduce(subject, track(), || {
         let Habits { accesses_in_turn, serial_accesses, serial_stage, column_share } = rehearse()?;
         let args = json!({
@@ -50,7 +50,7 @@ pub struct Reading {
 }
 
 #[derive(Default)]
-enum Use {
+enum AllocationUse {
     #[default]
     None,
     Written,
@@ -64,7 +64,7 @@ enum Use {
 /// How kernels have used one allocation. When it is dropped, it tells the trace if that was a stage on
 /// the host: no kernel wrote it, and Halide has freed it within the call that read it.
 #[derive(Default)]
-pub struct History(Mutex<Use>);
+pub struct History(Mutex<AllocationUse>);
 
 /// Halide frees a stage straight after its last use. An application first does something that shows here.
 fn progress() -> [u64; 3] {
@@ -73,21 +73,22 @@ fn progress() -> [u64; 3] {
 
 impl History {
     pub fn note_write(&self) {
-        *lock(&self.0) = Use::Written;
+        *lock(&self.0) = AllocationUse::Written;
     }
 
     pub fn note_read(&self, reading: Reading) {
         let mut last = lock(&self.0);
-        if !matches!(*last, Use::Written) {
+        if !matches!(*last, AllocationUse::Written) {
             let was_inside_call = (reading.is_inside_call)();
-            *last = Use::Read { reading, was_inside_call, progress: progress() };
+            *last = AllocationUse::Read { reading, was_inside_call, progress: progress() };
         }
     }
 }
 
 impl Drop for History {
     fn drop(&mut self) {
-        let Use::Read { reading, was_inside_call, progress: then } = &*lock(&self.0) else {
+        let AllocationUse::Read { reading, was_inside_call, progress: then } = &*lock(&self.0)
+        else {
             return;
         };
         let is_same_call =

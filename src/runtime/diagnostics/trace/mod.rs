@@ -13,4 +13,4 @@ pub use host::{on_host, transfer};
 pub use insight::{History, Reading, Rehearsed, habits};
 pub use label::{CopyLabel, KernelLabel, Label, ProgramLabel};
 pub use session::{Track, close, is_on, open, start, stop};
-pub use timing::{Clock, Timing};
+pub use timing::{DeviceClock, Timing};

@@ -20,7 +20,7 @@ static SESSION: Mutex<Option<Session>> = Mutex::new(None);
 
 /// What a trace introduces once, before its first use.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Subject {
+pub(super) enum Introduction {
     Track(u64),
     Program(u32),
     /// By the address of its description.
@@ -39,7 +39,7 @@ struct Session {
     process: u32,
     started: f64,
     counters_at_start: Vec<(&'static str, u64)>,
-    introduced: BTreeSet<Subject>,
+    introduced: BTreeSet<Introduction>,
 }
 
 #[inline]
@@ -185,7 +185,7 @@ pub(super) fn emit(track: u64, began: f64, mut event: Value) {
 }
 
 /// Writes `event` if this trace has not met its subject yet.
-pub(super) fn introduce(subject: Subject, track: u64, event: impl FnOnce() -> Option<Value>) {
+pub(super) fn introduce(subject: Introduction, track: u64, event: impl FnOnce() -> Option<Value>) {
     let is_new = session().as_mut().is_some_and(|session| session.introduced.insert(subject));
     if is_new && let Some(event) = event() {
         emit(track, microseconds(), event);
@@ -203,7 +203,7 @@ impl Track {
         let _ = self.0.fetch_update(Relaxed, Relaxed, number);
         let id = self.0.load(Relaxed);
         let event = || Some(json!({"ph": "M", "name": "thread_name", "args": {"name": name()}}));
-        introduce(Subject::Track(id), id, event);
+        introduce(Introduction::Track(id), id, event);
         id
     }
 }

@@ -1,7 +1,7 @@
 //! A command's place on the trace's clock, from the device's own timestamps.
 
 use super::label::{Label, ProgramLabel};
-use super::session::{Subject, emit, introduce, is_on, microseconds};
+use super::session::{Introduction, emit, introduce, is_on, microseconds};
 use crate::lock;
 use crate::ze::{Event, Gpu, Ticks};
 use serde_json::{Value, json};
@@ -18,9 +18,9 @@ struct Comparison {
 
 /// Ties a device's clock to the trace's.
 #[derive(Default)]
-pub struct Clock(Option<Comparison>);
+pub struct DeviceClock(Option<Comparison>);
 
-impl Clock {
+impl DeviceClock {
     fn ticks_at(&mut self, gpu: &Gpu, time: f64) -> Option<u64> {
         self.0.take_if(|last| time - last.microseconds > COMPARISON_LASTS);
         let compare = || Comparison { microseconds: microseconds(), ticks: gpu.now().ok() };
@@ -39,7 +39,7 @@ pub struct Timing {
 }
 
 impl Timing {
-    pub fn new(label: Label, gpu: &Gpu, clock: &mut Clock) -> Timing {
+    pub fn new(label: Label, gpu: &Gpu, clock: &mut DeviceClock) -> Timing {
         let program = match label {
             Label::Kernel(kernel) => Some(kernel.program),
             _ => None,
@@ -54,12 +54,12 @@ impl Timing {
         if !is_on() {
             return;
         }
-        introduce(Subject::Device(address_of(gpu)), track, || {
+        introduce(Introduction::Device(address_of(gpu)), track, || {
             let args = json!({"name": gpu.name, "integrated": gpu.integrated});
             Some(json!({"ph": "M", "name": "device", "args": args}))
         });
         if let Some(program) = self.program {
-            introduce(Subject::Program(program.fingerprint), track, || program.origin());
+            introduce(Introduction::Program(program.fingerprint), track, || program.origin());
         }
         let mut start = self.submitted;
         let mut duration = 0.0;

@@ -1,6 +1,6 @@
 //! Advice on what crosses between the host and the device.
 
-use super::super::totals::{Contents, HostStage, Pipeline, Sum, Totals, Transfer};
+use super::super::totals::{Contents, HostStage, Pipeline, Sum, Totals, TransferredMemory};
 use super::Advice;
 use crate::units;
 
@@ -19,7 +19,7 @@ pub(super) fn of(totals: &Totals) -> impl Iterator<Item = Advice> {
 fn host_stages(totals: &Totals) -> impl Iterator<Item = (&HostStage, &u64)> {
     totals.host_stages.iter().filter(|&(stage, &calls)| {
         let is_its_upload =
-            |transfer: &Transfer| transfer.is_upload && transfer.bytes == stage.bytes;
+            |transfer: &TransferredMemory| transfer.is_upload && transfer.bytes == stage.bytes;
         calls >= MIN_FRAMES
             && stage.bytes >= MIN_BYTES
             && totals.transfers.keys().any(is_its_upload)
@@ -27,7 +27,7 @@ fn host_stages(totals: &Totals) -> impl Iterator<Item = (&HostStage, &u64)> {
 }
 
 /// The large transfers of memory that is not a pipeline's own.
-fn of_the_application(totals: &Totals) -> impl Iterator<Item = (&Transfer, &u64)> {
+fn of_the_application(totals: &Totals) -> impl Iterator<Item = (&TransferredMemory, &u64)> {
     let of_stages: Vec<u64> = host_stages(totals).map(|(stage, _)| stage.bytes).collect();
     totals.transfers.iter().filter(move |(transfer, _)| {
         transfer.bytes >= MIN_BYTES && !(transfer.is_upload && of_stages.contains(&transfer.bytes))

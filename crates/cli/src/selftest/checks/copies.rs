@@ -1,7 +1,7 @@
 //! One copy: its bytes, the bytes around it, its route and its speed.
 
 use super::pattern::{Expected, Offsets, Pattern};
-use super::shapes::{Place, Shape};
+use super::shapes::{CopyShape, Place};
 use crate::library::{self, Buffer, Element, Memory, Side};
 use crate::selftest::outcome::{Outcome, Status};
 use crate::units;
@@ -44,14 +44,14 @@ impl Direction {
 /// The buffers at the two ends of a copy.
 struct Ends<'a> {
     direction: Direction,
-    shape: &'a Shape,
+    shape: &'a CopyShape,
     /// At the shape's `host` place. In the background its own device side is the other end.
     near: Buffer,
     far: Option<Buffer>,
 }
 
 impl<'a> Ends<'a> {
-    fn new(direction: Direction, shape: &'a Shape) -> Result<Ends<'a>> {
+    fn new(direction: Direction, shape: &'a CopyShape) -> Result<Ends<'a>> {
         let (memory, pace) = match direction {
             Direction::Upload(memory, pace) | Direction::Download(memory, pace) => (memory, pace),
             Direction::OnDevice => (Memory::DeviceOnly, Pace::Blocking),
@@ -89,7 +89,7 @@ impl<'a> Ends<'a> {
 
     /// Work on the device may go on after this returns, so that a missing dependency shows.
     fn copy(&mut self) -> Result<()> {
-        let Shape { extent, host, device, .. } = self.shape;
+        let CopyShape { extent, host, device, .. } = self.shape;
         let is_download = matches!(self.direction, Direction::Download(..));
         let is_upside_down = self.is_upside_down();
         let Some(far) = &mut self.far else {
@@ -165,7 +165,7 @@ fn route_of(copy: impl FnOnce() -> Result<()>) -> Result<String> {
     Ok(words.join(", "))
 }
 
-pub fn check(direction: Direction, shape: &Shape) -> Result<Outcome> {
+pub fn check(direction: Direction, shape: &CopyShape) -> Result<Outcome> {
     let needed = shape.device.buffer_bytes();
     if needed > library::chosen_device()?.memory_bytes / 5 * 4 {
         let reason = format!("the device has no room for {}", units::size(needed));

@@ -49,13 +49,13 @@ fn check(name: impl Into<String>, run: impl Fn() -> Result<Outcome> + 'static) -
     Check { name: name.into(), setting: None, is_large: false, run: Box::new(run) }
 }
 
-fn copy_check(direction: Direction, shape: &shapes::Shape) -> Check {
+fn copy_check(direction: Direction, shape: &shapes::CopyShape) -> Check {
     let name = format!("{}/{}", direction.name(), shape.name);
     let shape = shape.clone();
     check(name, move || copies::check(direction, &shape))
 }
 
-fn in_all_directions(shapes: &[shapes::Shape]) -> Vec<Check> {
+fn in_all_directions(shapes: &[shapes::CopyShape]) -> Vec<Check> {
     let directions = [
         Direction::Upload(Memory::Ordinary, Pace::Blocking),
         Direction::Download(Memory::Ordinary, Pace::Blocking),
@@ -64,7 +64,7 @@ fn in_all_directions(shapes: &[shapes::Shape]) -> Vec<Check> {
     directions.iter().flat_map(|&way| shapes.iter().map(move |s| copy_check(way, s))).collect()
 }
 
-fn pinned_and_background(shapes: &[shapes::Shape]) -> Vec<Check> {
+fn pinned_and_background(shapes: &[shapes::CopyShape]) -> Vec<Check> {
     let kinds = [
         (Memory::Pinned, Pace::Blocking),
         (Memory::Ordinary, Pace::Background),

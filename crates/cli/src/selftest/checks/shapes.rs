@@ -38,7 +38,7 @@ impl Place {
 
 /// A box of bytes, and its two places. A copy on the device goes from the `host` one.
 #[derive(Clone)]
-pub struct Shape {
+pub struct CopyShape {
     pub name: String,
     pub extent: [i32; 3],
     pub host: Place,
@@ -47,13 +47,13 @@ pub struct Shape {
     pub is_upside_down: bool,
 }
 
-impl Shape {
-    fn new(name: impl Into<String>, extent: [i32; 3], place: Place) -> Shape {
-        Shape { name: name.into(), extent, host: place, device: place, is_upside_down: false }
+impl CopyShape {
+    fn new(name: impl Into<String>, extent: [i32; 3], place: Place) -> CopyShape {
+        CopyShape { name: name.into(), extent, host: place, device: place, is_upside_down: false }
     }
 
     /// The same shape, cut down until it has at most `most` contiguous runs.
-    pub fn with_few_runs(&self, most: u64) -> Shape {
+    pub fn with_few_runs(&self, most: u64) -> CopyShape {
         let mut shape = self.clone();
         while shape.runs() > most {
             let longer = if shape.extent[1] >= shape.extent[2] { 1 } else { 2 };
@@ -90,51 +90,51 @@ fn size_name(base: i32, change: i32) -> String {
 }
 
 /// With a margin on each side, to catch a copy that overruns.
-fn dense(base: i32, change: i32) -> Shape {
+fn dense(base: i32, change: i32) -> CopyShape {
     let bytes = base + change;
     let place = Place::inside([bytes + 8 * KIB, 1, 1], [4 * KIB, 0, 0]);
-    Shape::new(size_name(base, change), [bytes, 1, 1], place)
+    CopyShape::new(size_name(base, change), [bytes, 1, 1], place)
 }
 
 /// Enough of them to pass the size for a copy engine, and to be more than a few.
-fn rows(base: i32, change: i32) -> Shape {
+fn rows(base: i32, change: i32) -> CopyShape {
     let length = base + change;
     let count = ((MIB + MIB / 4) / length).max(20);
     let place = Place::inside([base + 192, count + 2, 1], [32, 1, 0]);
-    Shape::new(format!("rows-of-{}", size_name(base, change)), [length, count, 1], place)
+    CopyShape::new(format!("rows-of-{}", size_name(base, change)), [length, count, 1], place)
 }
 
-fn pitched(change: i32) -> Shape {
+fn pitched(change: i32) -> CopyShape {
     let place = Place::inside([PITCH + change, 42, 1], [64, 1, 0]);
-    Shape::new(format!("pitch-{}", size_name(PITCH, change)), [8 * KIB, 40, 1], place)
+    CopyShape::new(format!("pitch-{}", size_name(PITCH, change)), [8 * KIB, 40, 1], place)
 }
 
-fn frame() -> Shape {
-    Shape::new("1080p-frame", [1920, 1080, 1], Place::all_of([1920, 1080, 1]))
+fn frame() -> CopyShape {
+    CopyShape::new("1080p-frame", [1920, 1080, 1], Place::all_of([1920, 1080, 1]))
 }
 
-fn half_of_planar_frame() -> Shape {
-    Shape::new("half-of-planar-rgb", [1920, 540, 3], Place::all_of([1920, 1080, 3]))
+fn half_of_planar_frame() -> CopyShape {
+    CopyShape::new("half-of-planar-rgb", [1920, 540, 3], Place::all_of([1920, 1080, 3]))
 }
 
-fn volume() -> Shape {
-    Shape::new("3d-crop", [1100, 200, 6], Place::inside([1280, 256, 8], [5, 9, 1]))
+fn volume() -> CopyShape {
+    CopyShape::new("3d-crop", [1100, 200, 6], Place::inside([1280, 256, 8], [5, 9, 1]))
 }
 
-fn rgb_of_rgba() -> Shape {
-    Shape::new("rgb-of-rgba", [3, 320, 240], Place::all_of([4, 320, 240]))
+fn rgb_of_rgba() -> CopyShape {
+    CopyShape::new("rgb-of-rgba", [3, 320, 240], Place::all_of([4, 320, 240]))
 }
 
-fn interleaved_to_planar() -> Shape {
+fn interleaved_to_planar() -> CopyShape {
     let extent = [320, 240, 3];
-    let mut shape = Shape::new("interleaved-to-planar", extent, Place::all_of(extent));
+    let mut shape = CopyShape::new("interleaved-to-planar", extent, Place::all_of(extent));
     for (axis, stride) in shape.host.buffer.iter_mut().zip([3, 3 * extent[0], 1]) {
         axis.stride = stride;
     }
     shape
 }
 
-pub fn ordinary() -> Vec<Shape> {
+pub fn ordinary() -> Vec<CopyShape> {
     let mut shapes = vec![dense(4 * KIB, 0)];
     shapes.extend(
         SIZES
@@ -152,20 +152,20 @@ pub fn ordinary() -> Vec<Shape> {
     shapes.extend([
         pitched(-64),
         pitched(64),
-        Shape::new("unaligned", [3 * MIB + 1, 1, 1], Place::inside([4 * MIB, 1, 1], [3, 0, 0])),
-        Shape::new("small-crop", [100, 100, 1], Place::inside([256, 128, 1], [7, 3, 0])),
+        CopyShape::new("unaligned", [3 * MIB + 1, 1, 1], Place::inside([4 * MIB, 1, 1], [3, 0, 0])),
+        CopyShape::new("small-crop", [100, 100, 1], Place::inside([256, 128, 1], [7, 3, 0])),
         frame(),
         half_of_planar_frame(),
         volume(),
         rgb_of_rgba(),
         interleaved_to_planar(),
-        Shape { name: "bottom-up".into(), is_upside_down: true, ..frame() },
+        CopyShape { name: "bottom-up".into(), is_upside_down: true, ..frame() },
     ]);
     shapes
 }
 
 /// One of each kind, with the same place on both sides.
-pub fn typical() -> Vec<Shape> {
+pub fn typical() -> Vec<CopyShape> {
     vec![
         dense(4 * KIB, 0),
         frame(),
@@ -176,7 +176,7 @@ pub fn typical() -> Vec<Shape> {
     ]
 }
 
-pub fn for_copy_threads() -> Shape {
+pub fn for_copy_threads() -> CopyShape {
     dense(32 * MIB, 0)
 }
 
@@ -184,10 +184,10 @@ pub fn for_copy_threads() -> Shape {
 const LARGE: [i32; 3] = [64 * KIB, 66_000, 1];
 
 /// Small boxes of a large buffer on the device.
-pub fn large() -> Vec<Shape> {
-    let shape = |name, extent, corner| Shape {
+pub fn large() -> Vec<CopyShape> {
+    let shape = |name, extent, corner| CopyShape {
         device: Place::inside(LARGE, corner),
-        ..Shape::new(name, extent, Place::all_of(extent))
+        ..CopyShape::new(name, extent, Place::all_of(extent))
     };
     vec![
         shape("across-4GiB", [LARGE[0], 64, 1], [0, 65_500, 0]),
@@ -196,6 +196,6 @@ pub fn large() -> Vec<Shape> {
     ]
 }
 
-pub fn whole_of_large() -> Shape {
-    Shape::new("whole", LARGE, Place::all_of(LARGE))
+pub fn whole_of_large() -> CopyShape {
+    CopyShape::new("whole", LARGE, Place::all_of(LARGE))
 }

@@ -77,7 +77,7 @@ pub(crate) fn may_have_hazards(kernel: &Kernel) -> bool {
 
 pub(super) fn find(kernel: &Kernel, stages: &Stages, script: &Script) -> Findings {
     let survey = &Survey::of(kernel);
-    let mut watch = Watch {
+    let mut watch = HazardWatch {
         kernel,
         survey,
         is_suspect: kernel.memories().map(|memory| is_suspect(kernel, survey, memory)).collect(),
@@ -116,8 +116,8 @@ pub(super) fn find(kernel: &Kernel, stages: &Stages, script: &Script) -> Finding
 
 /// For a watch that has seen `group`. The repair would lose what a real output holds, and the first
 /// group's writes start that too, so the last group has to keep to its own slice as well.
-fn short_heap(watch: &mut Watch, script: &Script, group: [u32; 3]) -> Option<ShortHeap> {
-    let Watch { kernel, survey, .. } = *watch;
+fn short_heap(watch: &mut HazardWatch, script: &Script, group: [u32; 3]) -> Option<ShortHeap> {
+    let HazardWatch { kernel, survey, .. } = *watch;
     let heaps = mem::take(&mut watch.heap_writes).heaps(kernel, script, group);
     let short = heaps.into_iter().find(|heap| heap.factor > 1)?;
     let last = script.groups.map(|count| count - 1);
@@ -144,7 +144,7 @@ fn describe(kernel: &Kernel, Doubt { is_certain, memory }: Doubt) -> Hazard {
     if is_certain { Hazard::Proved(text) } else { Hazard::Possible(text) }
 }
 
-struct Watch<'a> {
+struct HazardWatch<'a> {
     kernel: &'a Kernel,
     survey: &'a Survey,
     /// By memory.
@@ -154,20 +154,20 @@ struct Watch<'a> {
     fused: FusedMemories<'a>,
     private: PrivateArrays,
     /// In the second run: what the kernel's own memories hold that is in doubt.
-    stored_doubts: Option<FxHashMap<Element, Doubt>>,
+    stored_doubts: Option<FxHashMap<MemoryByte, Doubt>>,
     /// What has reached a buffer.
     escaped: BTreeSet<Doubt>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
-struct Element {
+struct MemoryByte {
     memory: MemoryId,
     /// The item, for a private memory.
     owner: Option<usize>,
     byte: i64,
 }
 
-impl Watch<'_> {
+impl HazardWatch<'_> {
     /// A heap of one stage is named like a tuple's element, but is written before it is read.
     fn is_internal(&self, memory: MemoryId) -> bool {
         self.kernel[memory].is_private()
@@ -175,14 +175,14 @@ impl Watch<'_> {
             || self.may_be_short[memory.index()] && !self.heap_writes.was_read_first(memory)
     }
 
-    fn element(&self, access: &Access) -> Option<Element> {
+    fn element(&self, access: &Access) -> Option<MemoryByte> {
         let owner = self.kernel[access.memory].is_private().then_some(access.item);
         let byte = access.index?.checked_mul(access.size as i64)?;
-        Some(Element { memory: access.memory, owner, byte })
+        Some(MemoryByte { memory: access.memory, owner, byte })
     }
 }
 
-impl Observer for Watch<'_> {
+impl Observer for HazardWatch<'_> {
     fn follows(&self, memory: MemoryId) -> bool {
         self.is_suspect[memory.index()]
             || self.may_be_short[memory.index()]

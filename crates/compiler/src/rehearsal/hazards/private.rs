@@ -10,11 +10,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 /// How many barriers the group has passed.
 type Time = u32;
 /// With no index, it is whichever element a store that depends on data has written.
-type Element = (MemoryId, Option<i64>);
+type ArrayElement = (MemoryId, Option<i64>);
 
 /// The last two times at which any item wrote an element.
 #[derive(Clone, Copy, Default)]
-struct Writes([Option<Time>; 2]);
+struct LastWrites([Option<Time>; 2]);
 
 /// What one item has written of one array.
 #[derive(Clone, Copy, Default)]
@@ -26,13 +26,13 @@ struct Share {
 #[derive(Default)]
 pub(super) struct PrivateArrays {
     now: Time,
-    by_item: FxHashMap<(Element, usize), Time>,
-    by_any: FxHashMap<Element, Writes>,
+    by_item: FxHashMap<(ArrayElement, usize), Time>,
+    by_any: FxHashMap<ArrayElement, LastWrites>,
     shares: FxHashMap<(MemoryId, usize), Share>,
     /// How many elements of each array any item has written.
     lengths: FxHashMap<MemoryId, usize>,
     /// All that the first run has written, also after the reads that are in question.
-    ever_written: FxHashSet<Element>,
+    ever_written: FxHashSet<ArrayElement>,
     pub has_strange_reads: bool,
 }
 
@@ -51,7 +51,7 @@ impl PrivateArrays {
         let is_new = self.by_item.insert((element, access.item), self.now).is_none();
         let share = self.shares.entry((access.memory, access.item)).or_default();
         *share = Share { elements: share.elements + usize::from(is_new), last: self.now };
-        let Writes(times) = self.by_any.entry(element).or_default();
+        let LastWrites(times) = self.by_any.entry(element).or_default();
         *self.lengths.entry(access.memory).or_default() += usize::from(times[0].is_none());
         if times[0] != Some(self.now) {
             *times = [Some(self.now), times[0]];
