@@ -34,14 +34,6 @@ const LIBRARY: Layers = &[
 const BRIDGE: Layers =
     &[("", &[&["argument"], &["cl", "checks"], &["objects"], &["engine"], &["api"], &["testing"]])];
 
-/// Folders whose files still import each other in a circle, by crate. The list is meant to shrink.
-const TANGLED: &[(&str, &str)] = &[
-    ("cli", "selftest/checks"),
-    ("compiler", "lower"),
-    ("compiler", "optimise"),
-    ("compiler", "optimise/evaluate"),
-];
-
 /// A module's path from the crate's root.
 type Module = Vec<String>;
 
@@ -229,16 +221,7 @@ fn faults_of(package: &Path, layers: Layers) -> Vec<String> {
             assert!(found.0.contains_key(&module), "a layer names {module:?}, which is no module");
         }
     }
-    let is_known = |fault: &&String| {
-        let mut tangled = TANGLED.iter().filter(|(name, _)| package.ends_with(name));
-        tangled.any(|(_, folder)| fault.starts_with(&format!("in src/{folder},")))
-    };
-    found
-        .faults(layers)
-        .iter()
-        .filter(|fault| !is_known(fault))
-        .map(|fault| format!("{}: {fault}", package.display()))
-        .collect()
+    found.faults(layers).iter().map(|fault| format!("{}: {fault}", package.display())).collect()
 }
 
 #[test]

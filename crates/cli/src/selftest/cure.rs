@@ -1,7 +1,8 @@
 //! Finds a setting that avoids a failure, by running the check again with each that might.
 
-use super::checks::{Check, Setting, UNTUNED};
+use super::checks::Check;
 use super::outcome::Status;
+use super::setting::{Setting, UNTUNED};
 use super::worker::Workers;
 use std::fmt;
 use std::time::{Duration, Instant};

@@ -5,6 +5,7 @@
 mod checks;
 mod cure;
 mod outcome;
+mod setting;
 pub mod worker;
 
 use crate::report::{Format, Report};

@@ -2,8 +2,9 @@
 //!
 //! A worker reads a name from the socket on its standard input, and answers with a line of JSON.
 
-use super::checks::{self, Check, Setting, UNTUNED};
+use super::checks::{self, Check};
 use super::outcome::{Outcome, Status, WrongBytes};
+use super::setting::{Setting, UNTUNED};
 use crate::report::say;
 use crate::{devices, itself, library, signals};
 use anyhow::{Context, Result, bail};

@@ -1,7 +1,8 @@
 //! C's operators, with its promotions made explicit, and those whose meaning is not Halide's.
 
+use super::Lowering;
 use super::conditions::Wrap;
-use super::{Lowering, Term};
+use super::term::Term;
 use crate::ir::{Binary, Comparison, Op, Value};
 use crate::repair_kind::RepairKind;
 use crate::types::{Numeric, Scalar};

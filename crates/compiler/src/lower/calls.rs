@@ -1,7 +1,8 @@
 //! Calls of OpenCL's functions, of the helpers that Halide defines, and of those that it forgets to.
 
 use super::conditions::Wrap;
-use super::{Dialect, Lowering, Term};
+use super::term::Term;
+use super::{Dialect, Lowering};
 use crate::ir::{Binary, Comparison, Fence, Id, Op, Statement, Value};
 use crate::repair_kind::RepairKind;
 use crate::syntax::{Expr, ExprKind};

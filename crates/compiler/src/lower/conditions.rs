@@ -1,7 +1,8 @@
 //! Conditions. The text holds a vector of them as a mask, in which true is -1, where Halide means 1.
 
+use super::Lowering;
 use super::masks::names_of_masks;
-use super::{Lowering, Term};
+use super::term::Term;
 use crate::ir::{Binary, Comparison, Op, Value};
 use crate::repair_kind::RepairKind;
 use crate::syntax::Expr;

@@ -1,7 +1,8 @@
 //! Names, literals, casts and lanes, and the conversions that C makes unasked.
 
+use super::Lowering;
 use super::names::{Binding, Use};
-use super::{Lowering, Term};
+use super::term::Term;
 use crate::ir::{Op, Value};
 use crate::repair_kind::RepairKind;
 use crate::syntax::{Expr, ExprKind};

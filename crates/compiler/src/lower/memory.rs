@@ -1,7 +1,8 @@
 //! Loads and stores of buffers, arrays and textures.
 
 use super::names::{Binding, Use};
-use super::{Dialect, Lowering, Term};
+use super::term::Term;
+use super::{Dialect, Lowering};
 use crate::ir::{Binary, MemoryId, Op, Place, Space, Statement, Value};
 use crate::repair_kind::RepairKind;
 use crate::syntax::{Element, Expr, ExprKind};

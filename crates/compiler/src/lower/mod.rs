@@ -8,21 +8,23 @@ mod arithmetic;
 mod atomics;
 mod calls;
 mod conditions;
+mod declarations;
 mod expressions;
 mod masks;
 mod memory;
 mod names;
 mod printed;
 mod statements;
+mod term;
 
 pub use printed::read_back;
 
-use crate::ir::{Builder, Kernel, Memory, Op, Parameter, Space, Value};
+use crate::ir::{Builder, Kernel, Op, Value};
 use crate::repair_kind::{RepairKind, Repairs};
-use crate::syntax::{Base, Block, Declaration, Function};
-use crate::types::{Numeric, Scalar};
+use crate::syntax::{Block, Function};
+use crate::types::Numeric;
 use crate::unsupported::{Result, Unsupported};
-use names::{Binding, Names};
+use names::Names;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 use std::cell::OnceCell;
@@ -34,14 +36,6 @@ pub enum Dialect {
     Plain,
     /// This compiler's own.
     Printed,
-}
-
-/// What an expression gives.
-#[derive(Clone, Copy, Debug)]
-enum Term {
-    Number(Value),
-    /// Conditions that the text holds as integers of this type, with -1 for true.
-    Mask(Value, Scalar),
 }
 
 struct Lowering<'a> {
@@ -88,35 +82,5 @@ impl<'a> Lowering<'a> {
 
     fn op(&self, value: Value) -> &Op {
         &self.builder.kernel[value].op
-    }
-
-    fn parameter(&mut self, declared: &Declaration<'a>, is_shared: bool) -> Result<()> {
-        let Declaration { ty, name, .. } = *declared;
-        let is_halides = self.is_halides();
-        let kernel = &mut self.builder.kernel;
-        let (space, element) = match ty.base {
-            Base::Image(rank) => (Space::Texture(rank), Scalar::Float),
-            Base::Numeric(numeric) if ty.is_pointer => {
-                (if is_shared { Space::Shared } else { Space::Global }, numeric.scalar)
-            }
-            Base::Numeric(numeric) => {
-                let value = kernel.define(numeric, Op::Argument(kernel.parameters.len()));
-                kernel.parameters.push(Parameter::Scalar(value));
-                return self.declare_parameter(declared, Binding::Term(Term::Number(value)));
-            }
-            Base::Other => return Err(Unsupported::NotUnderstood),
-        };
-        let memory = kernel.add_memory(Memory {
-            is_read_only: ty.is_read_only,
-            is_write_only: ty.is_write_only,
-            is_restricted: is_halides,
-            ..Memory::new(name, space, memory::stored(element))
-        });
-        kernel.parameters.push(Parameter::Memory(memory));
-        let pointee = ty.numeric().unwrap_or(element.into());
-        if space == Space::Shared && is_halides && self.names.is_declared(name) {
-            return self.repair(RepairKind::ReservedNames);
-        }
-        self.declare_parameter(declared, Binding::Memory(memory, pointee))
     }
 }

@@ -3,9 +3,8 @@
 //! Halide writes a user's names almost as they are, so one may be a word that C reserves, or the name
 //! of one of Halide's own temporaries. The printer gives new names, so it is enough to tell them apart.
 
-use super::{Lowering, Term};
+use super::term::Term;
 use crate::ir::MemoryId;
-use crate::repair_kind::RepairKind;
 use crate::syntax::{Block, Declaration, Expr, ExprKind, StatementKind};
 use crate::types::Numeric;
 use crate::unsupported::{Result, Unsupported};
@@ -117,6 +116,19 @@ impl<'a> Names<'a> {
         self.bindings.get(name).is_some_and(|all| !all.is_empty())
     }
 
+    pub fn is_declared_as(&self, name: &str, used_as: Use) -> bool {
+        self.bindings.get(name).is_some_and(|all| all.iter().any(|&(kind, _)| kind == used_as))
+    }
+
+    pub fn is_changed_parameter(&self, name: &str) -> bool {
+        self.changed_parameters.contains(name)
+    }
+
+    pub fn bind(&mut self, name: &'a str, used_as: Use, binding: Binding) {
+        self.bindings.entry(name).or_default().push((used_as, binding));
+        self.declared.push(name);
+    }
+
     /// A mark to which [`Self::leave`] goes back.
     pub fn enter(&self) -> usize {
         self.declared.len()
@@ -140,77 +152,7 @@ impl<'a> Names<'a> {
 }
 
 /// Whether Halide makes up such names, as `_12` for a value and `_V0` for a gather.
-fn is_temporary(name: &str) -> bool {
+pub(super) fn is_temporary(name: &str) -> bool {
     let number = name.strip_prefix("_V").or(name.strip_prefix('_'));
     number.is_some_and(|number| !number.is_empty() && number.bytes().all(|c| c.is_ascii_digit()))
-}
-
-/// Whether a compiler may take the name for a number, a keyword or a macro of its own.
-fn is_reserved(name: &str) -> bool {
-    const KEYWORDS: &str = "_Accum _Alignas _Alignof _Atomic _BitInt _Bool _Complex _Decimal32 \
-        _Decimal64 _Decimal128 _ExtInt _Float16 _Fract _Generic _Imaginary _Nonnull _Noreturn \
-        _Null_unspecified _Nullable _Pragma _Sat _Static_assert _Thread_local";
-    let Some(rest) = name.strip_prefix('_') else {
-        return name.starts_with(|c: char| c.is_ascii_digit());
-    };
-    if rest.starts_with('_') {
-        // Halide's own are `__shared`, and those of a loop that has no name.
-        return !["__shared", "___"].iter().any(|own| name.starts_with(own));
-    }
-    // PoCL renames its built-in functions, as `max` to `_cl_max`.
-    if rest.starts_with("cl_") {
-        return true;
-    }
-    let is_like_a_macro = rest.len() > 3 && !rest.contains(|c: char| c.is_ascii_lowercase());
-    rest.starts_with(|c: char| c.is_ascii_uppercase())
-        && !is_temporary(name)
-        && (is_like_a_macro || KEYWORDS.split(' ').any(|keyword| keyword == name))
-}
-
-impl<'a> Lowering<'a> {
-    pub(super) fn declare(&mut self, name: &'a str, binding: Binding) -> Result<()> {
-        let used_as = match binding {
-            Binding::Memory(..) => Use::Memory,
-            Binding::Variable(_, ty) => Use::as_value(Some(ty)),
-            Binding::Term(Term::Number(value) | Term::Mask(value, _)) => {
-                Use::as_value(Some(self.ty(value)))
-            }
-        };
-        if self.is_halides() && is_reserved(name) {
-            self.repair(RepairKind::ReservedNames)?;
-        }
-        if self.is_halides() && is_temporary(name) && self.names.is_declared(name) {
-            if self.names.bindings[name].iter().any(|&(kind, _)| kind == used_as) {
-                return Err(Unsupported::AmbiguousName(name.into()));
-            }
-            self.repair(RepairKind::HiddenNames)?;
-        }
-        // Halide gives each of its loops a name of its own, but writes every character that C lacks as `___`.
-        if self.is_halides()
-            && used_as == Use::Scalar
-            && name.contains("___")
-            && self.names.is_declared(name)
-        {
-            return Err(Unsupported::AmbiguousName(name.into()));
-        }
-        self.names.bindings.entry(name).or_default().push((used_as, binding));
-        self.names.declared.push(name);
-        Ok(())
-    }
-
-    pub(super) fn declare_parameter(
-        &mut self,
-        declared: &Declaration<'a>,
-        binding: Binding,
-    ) -> Result<()> {
-        let name = declared.name;
-        let is_a_number = !declared.ty.is_pointer && super::expressions::is_literal(name);
-        if self.is_halides() && (is_a_number || self.names.is_declared(name)) {
-            return Err(Unsupported::AmbiguousName(name.into()));
-        }
-        if self.names.changed_parameters.contains(name) {
-            return Err(Unsupported::Variable(name.into()));
-        }
-        self.declare(name, binding)
-    }
 }

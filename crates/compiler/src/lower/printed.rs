@@ -1,7 +1,8 @@
 //! What only the printer writes. Tests read its text back, to show that the text is well formed.
 
 use super::names::Binding;
-use super::{Dialect, Lowering, Term, lower};
+use super::term::Term;
+use super::{Dialect, Lowering, lower};
 use crate::ir::{Id, Kernel, Op, Statement, Value};
 use crate::syntax::{self, Block, Expr, ExprKind};
 use crate::types::Scalar;

@@ -1,7 +1,8 @@
 //! Declarations, assignments, branches and loops.
 
 use super::names::{Binding, Use};
-use super::{Lowering, Term, memory};
+use super::term::Term;
+use super::{Lowering, memory};
 use crate::ir::{self, Binary, Memory, MemoryId, Place, Space, Statement, Value};
 use crate::repair_kind::RepairKind;
 use crate::syntax::{self, Block, Declaration, Expr, ExprKind, StatementKind};

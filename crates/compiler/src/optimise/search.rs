@@ -2,9 +2,9 @@
 
 use super::cost::cost;
 use super::launch::{Launch, Processor};
+use super::passes::optimise;
 use super::plan::{Edges, Layout, Packing, Plan};
-use super::tuning::{Knowledge, Tuning};
-use super::{Buffers, optimise};
+use super::tuning::{Buffers, Knowledge, Tuning};
 use crate::ir::{Kernel, Space, Statement, walk};
 
 const MOST_OFFERED: usize = 4;

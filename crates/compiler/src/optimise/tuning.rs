@@ -12,6 +12,14 @@ const USUAL_INTS: Interval = Interval::new(-1 << 27, 1 << 27);
 const USUAL_EXTENT: u64 = 1 << 24;
 const LARGEST_EXTENT: u64 = 1 << 30;
 
+/// What may be assumed of the addresses of a kernel's buffers.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Buffers {
+    /// They are multiples of [`Tuning::ALIGNMENT`].
+    Aligned,
+    Unaligned,
+}
+
 /// How much of its sample launch a form relies on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Knowledge {

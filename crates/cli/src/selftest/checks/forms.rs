@@ -1,10 +1,10 @@
 //! The tuner's forms, forced with no trial, against the host's own arithmetic.
 
-use super::Setting;
 use super::kernels::expect;
 use crate::library::Argument::{self, Word};
 use crate::library::{self, Axis, Buffer, Element, Grid, Memory, Program, Rows};
 use crate::selftest::outcome::{Outcome, Status};
+use crate::selftest::setting::Setting;
 use crate::{profile, scratch};
 use anyhow::{Context, Result, bail, ensure};
 

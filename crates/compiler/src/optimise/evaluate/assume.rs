@@ -5,25 +5,17 @@
 //! samples choose what is fast; the test alone makes it right.
 
 use super::Evaluator;
+use super::assumptions::Assumptions;
 use super::emitter::Origin;
+use super::samples::{SAMPLES, Samples, Spread};
 use crate::interval::Interval;
 use crate::ir::{Binary, Comparison, Value};
 use crate::optimise::linear::Linear;
-use std::collections::BTreeMap;
 
 /// How many definitions deep an atom is bounded.
 const BOUND_DEPTH: usize = 6;
 /// A remainder by more than this is seldom the same throughout an image.
 const LARGEST_ASSUMED_DIVISOR: i64 = 32;
-
-pub(super) struct Assumptions {
-    /// Of the block that makes the test.
-    depth: usize,
-    /// Whether it takes more than the one that says that all of a block's roles exist.
-    is_open: bool,
-    /// For sums of terms, the most that each may be.
-    limits: BTreeMap<Vec<(Value, i64)>, i64>,
-}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Side {
@@ -42,26 +34,41 @@ impl Side {
     }
 }
 
-impl Assumptions {
-    pub fn at(depth: usize, is_open: bool) -> Assumptions {
-        Assumptions { depth, is_open, limits: BTreeMap::new() }
-    }
-
-    /// Assumes that a form with one constant is at most 0.
-    pub fn add(&mut self, linear: &Linear) {
-        let reduced = reduced(linear);
-        let limit = self.limits.entry(reduced.terms).or_insert(i64::MAX);
-        *limit = (*limit).min(-reduced.constants[0]);
-    }
-}
-
-/// The form with the least factors that is at most 0 exactly when this one is.
-pub(super) fn reduced(linear: &Linear) -> Linear {
-    let divisor = linear.common_factor().max(1);
-    linear.offset(divisor - 1).divided(divisor)
-}
-
 impl Evaluator<'_> {
+    /// The samples of something that counts from 0 to below `counts`. Some take the first values and the
+    /// last. Each seed gives another order, so that two such counters do not rise together.
+    pub(super) fn spread(&self, spread: Spread, counts: Samples, seed: usize) -> Samples {
+        std::array::from_fn(|at| {
+            let count = counts[at].max(1);
+            // Of a few steps, such as the channels, all count as the interior.
+            let margin = match spread {
+                Spread::Interior(axis)
+                    if count > if axis == self.tuning.plan.lane_axis { 4 } else { 12 } =>
+                {
+                    count / 5
+                }
+                _ => 0,
+            };
+            let (first, last) = (margin, count - 1 - margin);
+            match (at + seed * 5) % SAMPLES {
+                0 => first,
+                1 => last,
+                2 => last.min(first + 1),
+                _ => fastrand::Rng::with_seed((at * 64 + seed) as u64).i64(first..=last),
+            }
+        })
+    }
+
+    pub(super) fn samples(&self, linear: &Linear) -> Option<Samples> {
+        let mut sums = [linear.constants[0]; SAMPLES];
+        for &(atom, factor) in &linear.terms {
+            for (sum, sample) in sums.iter_mut().zip(**self.out.facts(atom).samples.as_ref()?) {
+                *sum = sum.saturating_add(sample.saturating_mul(factor));
+            }
+        }
+        Some(sums)
+    }
+
     /// Over the lanes that are at work.
     pub(super) fn active_range(&self, linear: &Linear) -> Interval {
         self.out.range_of_terms(linear) + self.active_constants(linear)

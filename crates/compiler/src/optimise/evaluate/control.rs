@@ -1,7 +1,7 @@
 //! Evaluates statements for several frames side by side, for as long as they take the same way.
 
-use super::conditions::{Active, Condition};
 use super::emitter::Origin;
+use super::lanes::{Active, Condition};
 use super::samples::Spread;
 use super::{Evaluator, Frame, Symbol};
 use crate::interval::Interval;

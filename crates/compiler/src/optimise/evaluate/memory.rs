@@ -1,7 +1,7 @@
 //! Evaluates loads, stores and atomics. An access whose lanes lie at constant distances stays one
 //! access, whatever those are; a later pass makes wide loads and stores of it.
 
-use super::{Evaluator, Frame, Symbol};
+use super::{Evaluator, Frame, Symbol, Write};
 use crate::interval::Interval;
 use crate::ir::{
     Binary, Block, Definition, Memory, MemoryId, Op, Place, Space, Statement, Value, walk,
@@ -15,9 +15,6 @@ use std::rc::Rc;
 const WRITES_LOOKED_PAST: usize = 48;
 /// A place's offsets stay below about this, and the rest of a constant goes into its index.
 const OFFSET_LIMIT: i64 = 1 << 28;
-
-/// Where a write goes and the type that it moves, unless it may go anywhere in its memory.
-pub(super) type Write = Option<(Place, Scalar)>;
 
 /// One element in each lane.
 struct Elements {

@@ -9,10 +9,12 @@
 //! Every float operation of an item stays as it was, in its order, so the bytes do too.
 
 mod assume;
+mod assumptions;
 mod conditions;
 mod control;
 mod emitter;
 mod integers;
+mod lanes;
 mod memory;
 mod operations;
 mod roles;
@@ -23,13 +25,12 @@ pub use operations::is_exact;
 use super::linear::Linear;
 use super::tuning::Tuning;
 use crate::interval::Interval;
-use crate::ir::{Extra, Kernel, MemoryId, Op, Parameter, Value};
+use crate::ir::{Extra, Kernel, MemoryId, Op, Parameter, Place, Value};
 use crate::types::Scalar;
 use crate::unsupported::Result;
-use assume::Assumptions;
-use conditions::{Active, Condition};
+use assumptions::Assumptions;
 use emitter::Emitter;
-use memory::Write;
+use lanes::{Active, Condition};
 use rustc_hash::FxHashMap;
 use samples::SAMPLES;
 use std::rc::Rc;
@@ -51,6 +52,9 @@ struct Frame {
     /// Its own private memories, in which each element has a copy for every lane.
     arrays: FxHashMap<MemoryId, MemoryId>,
 }
+
+/// Where a write goes and the type that it moves, unless it may go anywhere in its memory.
+type Write = Option<(Place, Scalar)>;
 
 struct Evaluator<'a> {
     source: &'a Kernel,

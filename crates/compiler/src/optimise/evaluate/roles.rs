@@ -1,7 +1,7 @@
 //! Evaluates a loop over roles in blocks: lanes along one axis, and several such vectors side by side.
 
-use super::assume::Assumptions;
-use super::conditions::Active;
+use super::assumptions::Assumptions;
+use super::lanes::Active;
 use super::samples::Spread;
 use super::{Evaluator, Frame, Symbol};
 use crate::ir::{Binary, Block, Statement, Value};

@@ -10,9 +10,8 @@ mod stores;
 mod transpose;
 mod writes;
 
-use super::Buffers;
 use super::plan::{Packing, Plan};
-use super::tuning::Tuning;
+use super::tuning::{Buffers, Tuning};
 use crate::ir::{
     Block, Builder, Kernel, Lane, MemoryId, Op, Place, Space, Statement, Value, remove_dead_code,
     trailing_zeros,
