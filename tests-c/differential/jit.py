@@ -1,6 +1,8 @@
 """Runs pipelines in Halide's JIT under the library, each in a process that may fail or crash."""
 
+import contextlib
 import ctypes
+import functools
 import multiprocessing
 import os
 import re
@@ -19,6 +21,7 @@ VERSION = int(metadata.version("halide").split(".")[0]) if hasattr(hl, "install_
 # Halide 14 takes AMD's Zen 4 for Sapphire Rapids, and then emits instructions that it lacks.
 HOST = hl.get_host_target().without_feature(hl.TargetFeature.AVX512_SapphireRapids).to_string()
 SECONDS_UNTIL_HUNG = 600
+MESSAGE = re.compile(r"^halide_ze: ((?:warning|error): .*)", re.M)
 
 
 @dataclass(frozen=True)
@@ -78,27 +81,54 @@ def prepare():
 
 def isolated(action, *arguments):
     """The outcome of `action(*arguments)` in a process of its own."""
+    [outcome] = isolated_in_turn([functools.partial(action, *arguments)])
+    return outcome
+
+
+def isolated_in_turn(actions):
+    """The outcome of each action. They share a process until one fails or gets a message."""
+    outcomes = []
+    while len(outcomes) < len(actions):
+        outcomes += until_trouble(actions[len(outcomes) :])
+    return outcomes
+
+
+def attempt(action):
+    signal.alarm(SECONDS_UNTIL_HUNG)
+    try:
+        return action(), ""
+    except Exception as error:
+        return None, " ".join(str(error).split())[:600] or repr(error)
+
+
+def until_trouble(actions):
+    """Runs actions in one child, and gives their outcomes up to the first that is not clean."""
     receiver, sender = multiprocessing.Pipe(duplex=False)
+
+    def logged():
+        log.seek(0)
+        return log.read()
 
     def child():
         os.dup2(log.fileno(), sys.stderr.fileno())
-        signal.alarm(SECONDS_UNTIL_HUNG)
-        try:
-            sender.send((action(*arguments), ""))
-        except Exception as error:
-            sender.send((None, " ".join(str(error).split())[:600] or repr(error)))
+        for action in actions:
+            value, failure = attempt(action)
+            sender.send((value, failure))
+            if failure or MESSAGE.search(logged()):
+                break
 
     with tempfile.TemporaryFile("a+", errors="replace") as log:
         process = multiprocessing.get_context("fork").Process(target=child)
         process.start()
         sender.close()
-        try:
-            value, failure = receiver.recv()
-        except EOFError:
-            process.join()
-            value, failure = None, f"the process ended with status {process.exitcode}"
+        results = []
+        with contextlib.suppress(EOFError):
+            while True:
+                results.append(receiver.recv())
         process.join()
-        log.seek(0)
-        text = log.read()
+        text = logged()
     sys.stderr.write(text)
-    return Outcome(value, failure, re.findall(r"^halide_ze: ((?:warning|error): .*)", text, re.M))
+    if process.exitcode or not results:
+        results.append((None, f"the process ended with status {process.exitcode}"))
+    *clean, last = results[: len(actions)]
+    return [*(Outcome(*result, []) for result in clean), Outcome(*last, MESSAGE.findall(text))]

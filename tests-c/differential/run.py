@@ -20,6 +20,7 @@ import limits
 import numpy as np
 from operations import OPERATIONS, SIZE, TYPES, source
 from shapes import SHAPES
+from tally import FAILED, PASSED, Tally
 
 
 class Case(NamedTuple):
@@ -165,11 +166,11 @@ def verdicts(action, cases):
         faults = bisect(action, cases, None if refusals else faults) if cases else {}
     for case, fault in faults.items():
         if not fault:
-            yield case, "passed", ""
+            yield case, PASSED, ""
         elif why := limits.reason(case):
             yield case, "beyond repair", why
         else:
-            yield case, "FAILED", fault
+            yield case, FAILED, fault
 
 
 def main():
@@ -193,16 +194,13 @@ def main():
         chosen = [seeded.choice(grouped(module, lambda case: case.width)) for module in chosen]
 
     jit.prepare()
-    totals = collections.Counter()
+    action = launch if arguments.launch_only else compare
+    tally = Tally()
     for module in chosen:
-        for case, verdict, details in verdicts(
-            launch if arguments.launch_only else compare, module
-        ):
-            totals[verdict] += 1
-            if verdict != "passed":
-                print(f"{verdict}: {case}: {details}", flush=True)
-    print(", ".join(f"{count} {verdict}" for verdict, count in sorted(totals.items())))
-    return 1 if totals["FAILED"] or not totals["passed"] else 0
+        for case, verdict, details in verdicts(action, module):
+            tally.add(verdict, case, details)
+    print(tally)
+    return int(tally.has_failed())
 
 
 if __name__ == "__main__":

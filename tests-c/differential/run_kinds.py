@@ -6,7 +6,6 @@ The cases that need HL_ZE_CHECK=1 run only where it is set. All the others must 
 """
 
 import argparse
-import collections
 import os
 import re
 import subprocess
@@ -19,6 +18,7 @@ import halide as hl
 import jit
 import numpy as np
 from kinds.cases import CASES, Owed, Refilled
+from tally import FAILED, PASSED, Tally
 
 LINKED_MAIN = Path(__file__).resolve().parents[1] / "link/kinds.c"
 
@@ -141,17 +141,16 @@ def main():
     )
     arguments = parser.parse_args()
 
-    totals = collections.Counter()
+    tally = Tally(names_passes=True)
     with tempfile.TemporaryDirectory() as dump:
         os.environ["HL_ZE_DUMP"] = dump
         if not arguments.linked:
             jit.prepare()
         for name, case in chosen(arguments).items():
             found = check(case, Path(dump), arguments)
-            totals["FAILED" if found else "passed"] += 1
-            print(f"FAILED: {name}: {found}" if found else f"passed: {name}", flush=True)
-    print(", ".join(f"{count} {verdict}" for verdict, count in sorted(totals.items())))
-    return 1 if totals["FAILED"] or not totals["passed"] else 0
+            tally.add(FAILED if found else PASSED, name, found)
+    print(tally)
+    return int(tally.has_failed())
 
 
 if __name__ == "__main__":

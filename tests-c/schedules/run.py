@@ -5,48 +5,83 @@
 A seed fails if a value differs and the library is silent, if a call fails, or if the library warns
 of a pipeline whose values are right. It does not fail if the same loops are wrong on the CPU too, or if
 the library refuses a launch that gives wrong values with its repairs off.
+
+Seeds run in batches. Halide compiles a batch once, and then one child for each setting launches it,
+so that the driver's compiler starts only once. Halide numbers its names by all that its process has
+seen, so a seed's kernels have other names in another batch.
 """
 
 import argparse
 import collections
+import functools
 import os
+import shlex
+import signal
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "differential"))
 
 import halide as hl
 import jit
+import numpy as np
 import schedules
 from algorithms import Algorithm
+from tally import FAILED, PASSED, Tally
 
 OPENCL = hl.Target(f"{jit.HOST}-opencl")
+SEEDS_IN_A_BATCH = 20
+# These show whether a setting has had an effect.
+COUNTERS = ("launches", "split_launches", "folded_launches", "tuned_launches")
 
 
-def scheduled(seed):
-    algorithm = Algorithm(seed)
-    schedules.for_gpu(algorithm, seed)
-    return algorithm
+@dataclass(frozen=True)
+class Compiled:
+    seed: int
+    algorithm: Algorithm
+    # Each call's output on the CPU, unless the seed is only launched.
+    expected: list[np.ndarray] | None
 
 
-def lower(seed):
-    """Gives Halide's refusal, if any. A mistake in the test itself must not pass for one."""
-    output = scheduled(seed).output.func
+@dataclass(frozen=True)
+class Launched:
+    outputs: list[np.ndarray]
+    counts: collections.Counter
+
+
+@dataclass(frozen=True)
+class Finding:
+    seed: int
+    setting: str
+    verdict: str
+    details: str
+    counts: collections.Counter
+
+
+def variables(setting):
+    return dict(word.split("=", 1) for word in shlex.split(setting))
+
+
+def checked_setting(setting):
     try:
-        output.compile_jit(OPENCL)
-    except hl.HalideError as error:
-        return " ".join(str(error).split())[:300]
+        variables(setting)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{setting!r} is not a list of NAME=VALUE") from None
+    return setting
 
 
-def launch(seed):
-    results = scheduled(seed).run(OPENCL)
-    assert jit.counter("launches"), "no kernel was launched"
-    return results
+def counts_so_far():
+    return collections.Counter({name: jit.counter(name) for name in COUNTERS})
 
 
-def launch_as_written(seed):
-    os.environ["HL_ZE_REPAIR"] = "0"
-    return launch(seed)
+def launch(compiled, setting):
+    os.environ.update(variables(setting))
+    before = counts_so_far()
+    outputs = compiled.algorithm.run(OPENCL)
+    counts = counts_so_far() - before
+    assert counts["launches"], "no kernel was launched"
+    return Launched(outputs, counts)
 
 
 def on_cpu(seed, schedule):
@@ -55,37 +90,71 @@ def on_cpu(seed, schedule):
     return algorithm.run(hl.Target(jit.HOST))
 
 
-def difference(outcome, expected):
-    return next(filter(None, map(jit.difference, outcome.value, expected.value)), None)
+def difference(outputs, expected):
+    return expected and next(filter(None, map(jit.difference, outputs, expected)), None)
 
 
-def is_wrong_as_written(seed):
-    outcome = jit.isolated(launch_as_written, seed)
-    return outcome.failure or difference(outcome, jit.isolated(on_cpu, seed, schedules.plainly))
+def is_wrong_as_written(compiled, setting):
+    outcome = jit.isolated(launch, compiled, f"{setting} HL_ZE_REPAIR=0")
+    expected = compiled.expected or on_cpu(compiled.seed, schedules.plainly)
+    return outcome.failure or difference(outcome.value.outputs, expected)
 
 
-def verdict(seed, launch_only):
-    """The seed's verdict and the details.
-
-    Halide numbers its names by all that it has seen, so this process builds no pipeline itself.
-    """
-    outcome = jit.isolated(launch, seed)
+def verdict(compiled, setting, outcome):
+    """The verdict on a seed's launch, and the details."""
     refusals = [each for each in outcome.messages if "would give wrong values" in each]
     if refusals:
-        return "wrong, and refused" if is_wrong_as_written(seed) else "FAILED", refusals[0]
+        is_deserved = is_wrong_as_written(compiled, setting)
+        return "wrong, and refused" if is_deserved else FAILED, refusals[0]
     if outcome.failure:
-        refusal = jit.isolated(lower, seed).value
-        return ("refused by Halide", refusal) if refusal else ("FAILED", outcome.failure)
-    expected = outcome if launch_only else jit.isolated(on_cpu, seed, schedules.plainly)
-    assert not expected.failure, expected.failure
-    wrong = difference(outcome, expected)
+        return FAILED, " ".join([*outcome.messages[-1:], outcome.failure])
+    wrong = difference(outcome.value.outputs, compiled.expected)
     if outcome.messages:
-        return "wrong, with a warning" if wrong else "FAILED", outcome.messages[0]
+        return "wrong, with a warning" if wrong else FAILED, outcome.messages[0]
     if not wrong:
-        return "passed", ""
-    serial = jit.isolated(on_cpu, seed, schedules.in_serial_loops)
-    is_halides_fault = not serial.failure and difference(serial, expected)
-    return "wrong on the CPU too" if is_halides_fault else "FAILED", wrong
+        return PASSED, ""
+    serial = jit.isolated(on_cpu, compiled.seed, schedules.in_serial_loops)
+    is_halides_fault = not serial.failure and difference(serial.value, compiled.expected)
+    return "wrong on the CPU too" if is_halides_fault else FAILED, wrong
+
+
+def judge(seeds, settings, launch_only):
+    """The findings on a batch. This process opens no device, since its children must."""
+    findings, batch = [], []
+    for seed in seeds:
+        # A mistake in the test itself must not pass for Halide's refusal, so this is not caught.
+        algorithm = Algorithm(seed)
+        schedules.for_gpu(algorithm, seed)
+        try:
+            algorithm.output.func.compile_jit(OPENCL)
+        except hl.HalideError as error:
+            why, nothing = " ".join(str(error).split())[:300], collections.Counter()
+            findings += [
+                Finding(seed, each, "refused by Halide", why, nothing) for each in settings
+            ]
+        else:
+            expected = None if launch_only else on_cpu(seed, schedules.plainly)
+            batch.append(Compiled(seed, algorithm, expected))
+    # From here on, each launch has a time limit of its own.
+    signal.alarm(0)
+    for setting in settings:
+        launches = [functools.partial(launch, compiled, setting) for compiled in batch]
+        for compiled, outcome in zip(batch, jit.isolated_in_turn(launches), strict=True):
+            counts = outcome.value.counts if outcome.value else collections.Counter()
+            word, details = verdict(compiled, setting, outcome)
+            findings.append(Finding(compiled.seed, setting, word, details, counts))
+    return findings
+
+
+def findings_on(seeds, settings, launch_only):
+    """Judges a batch in a process of its own, and each seed alone if that one fails."""
+    outcome = jit.isolated(judge, seeds, settings, launch_only)
+    if not outcome.failure:
+        return outcome.value
+    if len(seeds) > 1:
+        return [each for seed in seeds for each in findings_on([seed], settings, launch_only)]
+    nothing = collections.Counter()
+    return [Finding(seeds[0], each, FAILED, outcome.failure, nothing) for each in settings]
 
 
 def show(seed):
@@ -101,6 +170,13 @@ def main():
     parser.add_argument("seeds", nargs="*", type=int, help="these, in place of a range")
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--count", type=int, default=100)
+    parser.add_argument(
+        "--under",
+        action="append",
+        type=checked_setting,
+        metavar="'NAME=VALUE ...'",
+        help="run each seed with these variables; repeat it for more settings, with '' for none",
+    )
     parser.add_argument("--launch-only", action="store_true", help="for a simulated driver")
     parser.add_argument("--show", action="store_true", help="print the pipelines, and run none")
     arguments = parser.parse_args()
@@ -111,14 +187,19 @@ def main():
         return 0
 
     jit.prepare()
-    totals = collections.Counter()
-    for seed in seeds:
-        word, details = verdict(seed, arguments.launch_only)
-        totals[word] += 1
-        if word != "passed":
-            print(f"{word}: seed {seed}: {details}", flush=True)
-    print(", ".join(f"{count} {word}" for word, count in sorted(totals.items())))
-    return 1 if totals["FAILED"] or not totals["passed"] else 0
+    tallies = {setting: Tally() for setting in arguments.under or [""]}
+    counts = {setting: collections.Counter() for setting in tallies}
+    for start in range(0, len(seeds), SEEDS_IN_A_BATCH):
+        batch = seeds[start : start + SEEDS_IN_A_BATCH]
+        for found in findings_on(batch, list(tallies), arguments.launch_only):
+            case = f"seed {found.seed} {found.setting}".strip()
+            tallies[found.setting].add(found.verdict, case, found.details)
+            counts[found.setting] += found.counts
+        print(f"{start + len(batch)} of {len(seeds)} seeds have run", file=sys.stderr, flush=True)
+    for setting, tally in tallies.items():
+        counted = " ".join(f"{name}={counts[setting][name]}" for name in COUNTERS)
+        print(f"{setting or 'as it is'}: {tally} ({counted})")
+    return int(any(tally.has_failed() for tally in tallies.values()))
 
 
 if __name__ == "__main__":
