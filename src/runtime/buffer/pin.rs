@@ -20,8 +20,10 @@ pub struct Pin {
 }
 
 impl Pin {
+    /// An empty crop may lie outside its block. It then gets the block's own address, as an image does.
     pub fn address(&self) -> Address {
-        self.block.address.offset(self.offset)
+        let inside = self.block.memory().and_then(|_| self.block.range().at(self.offset));
+        inside.unwrap_or(self.block.address)
     }
 
     pub fn touch(&self) -> Touch<'_> {

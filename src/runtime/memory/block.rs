@@ -4,7 +4,7 @@ use super::planner::Receipt;
 use super::slab::{Counted, Slab};
 use crate::SpinLock;
 use crate::host_memory::HostMemory;
-use crate::runtime::submit::{Access, Address, Point, Serial, StreamId, Touch, Uses};
+use crate::runtime::submit::{Access, Address, AddressRange, Point, Serial, StreamId, Touch, Uses};
 use crate::ze::{Image, ImageShape, Memory, Owner};
 use std::ops::Range;
 use std::sync::Arc;
@@ -84,7 +84,7 @@ impl Block {
         lifespan: Lifespan,
         home: StreamId,
     ) -> Box<Block> {
-        let mut block = Block::over(backing, shape, home);
+        let mut block = Block::over(backing, 0, shape, home);
         block.lifespan = lifespan;
         let count = if block.is_host_memory() { Counted::on_host } else { Counted::on_device };
         block.counted = Some(count(shape.bytes()));
@@ -94,36 +94,32 @@ impl Block {
     /// Memory that was imported or borrowed.
     pub fn foreign(memory: Memory, home: StreamId) -> Box<Block> {
         let shape = Shape::of(&memory, memory.size);
-        Block::over(Backing::Memory(memory), shape, home)
+        Block::over(Backing::Memory(memory), 0, shape, home)
     }
 
     /// Some bytes of a slab. Nothing orders the work on two parts, so live ones must not overlap.
     pub fn part(slab: &Arc<Slab>, offsets: Range<u64>, home: StreamId) -> Box<Block> {
-        assert!(offsets.end <= slab.memory.size);
         let shape = Shape::of(&slab.memory, offsets.end - offsets.start);
-        let mut block = Block::over(Backing::Part(slab.clone()), shape, home);
-        block.address = block.address.offset(offsets.start as i64);
-        block
+        Block::over(Backing::Part(slab.clone()), offsets.start, shape, home)
     }
 
     pub(super) fn in_arena(whole: &Arc<Block>, offsets: Range<u64>) -> Box<Block> {
         let shape = Shape::Device(offsets.end - offsets.start);
-        let mut block = Block::over(Backing::InArena(whole.clone()), shape, whole.home);
-        block.address = block.address.offset(offsets.start as i64);
-        block
+        Block::over(Backing::InArena(whole.clone()), offsets.start, shape, whole.home)
     }
 
-    fn over(backing: Backing, shape: Shape, home: StreamId) -> Box<Block> {
+    fn over(backing: Backing, offset: u64, shape: Shape, home: StreamId) -> Box<Block> {
         let serial = match &backing {
             Backing::Memory(_) | Backing::Image(_) => Serial::next(),
             Backing::Part(slab) => slab.serial,
             Backing::InArena(whole) => whole.serial,
         };
+        let start_in = |whole: AddressRange| whole.part(offset, shape.bytes()).start();
         let address = match &backing {
-            Backing::Memory(memory) => Address::of_memory(memory, serial),
+            Backing::Memory(memory) => start_in(AddressRange::of_memory(memory, serial)),
             Backing::Image(image) => Address::of_image(image, serial),
-            Backing::Part(slab) => Address::of_memory(&slab.memory, serial),
-            Backing::InArena(whole) => whole.address,
+            Backing::Part(slab) => start_in(AddressRange::of_memory(&slab.memory, serial)),
+            Backing::InArena(whole) => start_in(whole.range()),
         };
         let uses = if let Backing::InArena(whole) = &backing {
             whole.uses.clone()
@@ -168,6 +164,12 @@ impl Block {
 
     pub fn addresses(&self) -> Range<usize> {
         self.address.value()..self.address.value() + self.shape.bytes() as usize
+    }
+
+    /// The block's bytes, for a command. Panics for an image, which has no addresses.
+    pub fn range(&self) -> AddressRange<'_> {
+        let memory = self.memory().expect("the block is not an image");
+        AddressRange::of_memory(memory, self.serial).within(self.addresses())
     }
 
     /// The block's bytes, if the host may touch them.

@@ -7,7 +7,7 @@ use super::slab::Slab;
 use crate::error::Result;
 use crate::host_memory::{HostMemory, try_vec};
 use crate::lock;
-use crate::runtime::submit::{Address, Point, Scheduler, StreamId};
+use crate::runtime::submit::{AddressRange, Point, Scheduler, StreamId};
 use crate::settings::SETTINGS;
 use crate::ze::{Memory, log_cleanup_error};
 use halide_ze_abi::thresholds::STAGED_PIECE;
@@ -66,7 +66,7 @@ pub struct Stage<'a> {
     scheduler: &'a Scheduler,
     space: Space<'a>,
     /// The last command that uses the stage.
-    pub busy_until: Option<Point>,
+    busy_until: Option<Point>,
 }
 
 impl SlotClass {
@@ -155,14 +155,15 @@ impl Stage<'_> {
         }
     }
 
-    /// What a command calls the first byte.
-    pub fn address(&mut self) -> Address {
-        match &self.space {
-            Space::Slot { slab, offset, .. } => {
-                Address::of_memory(&slab.memory, slab.serial).offset(*offset as i64)
+    /// The bytes for a command to use, and the place in which to record that command.
+    pub fn for_command(&mut self) -> (AddressRange<'_>, &mut Option<Point>) {
+        let range = match &mut self.space {
+            Space::Slot { class, slab, offset } => {
+                AddressRange::of_memory(&slab.memory, slab.serial).part(*offset, class.slot_bytes)
             }
-            Space::Heap(_) => Address::of_host(self.host()),
-        }
+            Space::Heap(bytes) => AddressRange::of_host(HostMemory::of(bytes)),
+        };
+        (range, &mut self.busy_until)
     }
 
     pub fn wait(&self) -> Result {

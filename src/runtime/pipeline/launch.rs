@@ -99,7 +99,9 @@ fn has_same_arguments(earlier: &Launch, arguments: &impl Arguments, pins: &[Pin]
     let mut values = earlier.arguments.iter().take(arguments.count()).enumerate();
     values.all(|(at, &value)| match value.as_word() {
         Some(word) => arguments.scalar(at) == word.to_le_bytes(),
-        None if value.is_memory() => pins.next().is_some_and(|pin| value.is_at(pin.address())),
+        None if value.is_memory() => {
+            pins.next().is_some_and(|pin| value.is_at(pin.block.address, pin.offset))
+        }
         None => Argument::scalar(arguments.scalar(at)).eq([value]),
     })
 }

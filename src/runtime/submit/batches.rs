@@ -4,9 +4,9 @@
 //! The first one that does not is appended at once, with all before it, so a command that the driver
 //! refuses fails in the call that brought it.
 
+use super::address::Serial;
 use super::command::{Command, Step};
 use super::encode;
-use super::ids::Serial;
 use super::marks::BatchEnd;
 use super::replay::{Batch, Prefix, Recording, Recordings, Sequence};
 use super::uses::Access;

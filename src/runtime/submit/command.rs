@@ -1,10 +1,13 @@
 //! Work for a device, as data that can be kept and compared.
 
-use super::ids::{Address, Serial};
+use super::address::{Address, AddressRange, Serial};
 use super::kernel::{Argument, ArgumentKind, Grid, Kernel, LaunchOrigin};
 use super::uses::Access;
+use crate::plan::copy::{Dim, Plan};
+use crate::ze::ImageShape;
 use std::borrow::Cow;
 use std::hash::{Hash, Hasher};
+use std::ops::Range;
 use std::sync::Arc;
 use ze_sys::Handle;
 
@@ -35,7 +38,14 @@ impl Hash for Launch<'_> {
 }
 
 #[derive(Clone, Copy, PartialEq, Hash)]
-pub struct RegionSide {
+pub struct PlainCopy {
+    pub(super) src: Address,
+    pub(super) dst: Address,
+    pub(super) bytes: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Hash)]
+pub(super) struct RegionSide {
     pub start: Address,
     pub row_pitch: u32,
     pub slice_pitch: u32,
@@ -43,10 +53,10 @@ pub struct RegionSide {
 
 #[derive(Clone, Copy, PartialEq, Hash)]
 pub struct RegionCopy {
-    pub src: RegionSide,
-    pub dst: RegionSide,
+    pub(super) src: RegionSide,
+    pub(super) dst: RegionSide,
     /// The bytes in a row, the rows and the slices.
-    pub extent: [u32; 3],
+    pub(super) extent: [u32; 3],
 }
 
 /// A box of pixels.
@@ -59,19 +69,33 @@ pub struct ImageRegion {
 /// A region of an image, and device memory that holds it densely.
 #[derive(Clone, Copy, PartialEq, Hash)]
 pub struct ImageCopy {
-    pub image: Address,
-    pub region: ImageRegion,
-    pub memory: Address,
+    pub(super) image: Address,
+    pub(super) region: ImageRegion,
+    pub(super) memory: Address,
+}
+
+impl ImageCopy {
+    /// Panics unless the region lies within the image and fits the memory.
+    pub fn new(
+        image: Address,
+        shape: ImageShape,
+        region: ImageRegion,
+        memory: AddressRange,
+    ) -> Self {
+        let end = |axis: usize| u64::from(region.origin[axis]) + u64::from(region.extent[axis]);
+        assert!(
+            (0..3).all(|axis| end(axis) <= shape.extent[axis].into()),
+            "a copy leaves its image"
+        );
+        let memory = memory.part(0, ImageShape { extent: region.extent, ..shape }.bytes());
+        ImageCopy { image, region, memory: memory.start() }
+    }
 }
 
 #[derive(Clone, PartialEq, Hash)]
 pub enum Command<'a> {
     Launch(Launch<'a>),
-    Copy {
-        src: Address,
-        dst: Address,
-        bytes: u64,
-    },
+    Copy(PlainCopy),
     CopyRegion(RegionCopy),
     CopyToImage(ImageCopy),
     CopyFromImage(ImageCopy),
@@ -83,7 +107,39 @@ pub enum Command<'a> {
     Signal(Handle),
 }
 
-impl Command<'_> {
+impl<'a> Command<'a> {
+    /// Copies all of `src` to the start of `dst`. Panics if `dst` is shorter.
+    pub fn copy(src: AddressRange<'a>, dst: AddressRange<'a>) -> Self {
+        let bytes = src.size();
+        Command::Copy(PlainCopy { src: src.start(), dst: dst.part(0, bytes).start(), bytes })
+    }
+
+    /// Panics unless the plan stays within both sides, and is a single run or a region that a driver
+    /// takes: at most two loops, with strides that are not negative and fit 32 bits.
+    pub fn planned_copy(src: AddressRange<'a>, dst: AddressRange<'a>, plan: &Plan) -> Self {
+        let (rows, slices) = match plan.dims[..] {
+            [] => {
+                let src = src.part(plan.src as u64, plan.run);
+                return Command::copy(src, dst.part(plan.dst as u64, plan.run));
+            }
+            [rows] => (rows, Dim { extent: 1, src: 0, dst: 0 }),
+            [rows, slices] => (rows, slices),
+            _ => panic!("a region has at most three dimensions"),
+        };
+        let narrow = |number: i64| u32::try_from(number).expect("a region's numbers fit 32 bits");
+        let side = |memory: AddressRange, span: Range<i64>, row: i64, slice: i64| RegionSide {
+            start: memory.part(span.start as u64, span.end.abs_diff(span.start)).start(),
+            row_pitch: narrow(row),
+            slice_pitch: narrow(slice),
+        };
+        let [read, written] = plan.spans();
+        Command::CopyRegion(RegionCopy {
+            src: side(src, read, rows.src, slices.src),
+            dst: side(dst, written, rows.dst, slices.dst),
+            extent: [plan.run, rows.extent, slices.extent].map(|extent| narrow(extent as i64)),
+        })
+    }
+
     pub(super) fn to_kept(&self) -> Command<'static> {
         match *self {
             Command::Launch(ref launch) => Command::Launch(Launch {
@@ -92,7 +148,7 @@ impl Command<'_> {
                 origin: launch.origin.clone(),
                 arguments: Cow::Owned(launch.arguments.to_vec()),
             }),
-            Command::Copy { src, dst, bytes } => Command::Copy { src, dst, bytes },
+            Command::Copy(copy) => Command::Copy(copy),
             Command::CopyRegion(copy) => Command::CopyRegion(copy),
             Command::CopyToImage(copy) => Command::CopyToImage(copy),
             Command::CopyFromImage(copy) => Command::CopyFromImage(copy),
@@ -105,7 +161,7 @@ impl Command<'_> {
     /// Whether the command is a copy, one of whose ends `matches`.
     fn copies(&self, matches: impl Fn(Address) -> bool) -> bool {
         match self {
-            Command::Copy { src, dst, .. } => matches(*src) || matches(*dst),
+            Command::Copy(copy) => matches(copy.src) || matches(copy.dst),
             Command::CopyRegion(copy) => matches(copy.src.start) || matches(copy.dst.start),
             Command::CopyToImage(copy) | Command::CopyFromImage(copy) => {
                 matches(copy.image) || matches(copy.memory)

@@ -4,6 +4,8 @@
 //! the scheduler, which has recorded its use of each block that it names, and a block goes back to the
 //! driver only after those uses have ended. Whoever names other host memory waits for the command
 //! before giving that back. The stream holds the command's kernel and its own events until the end.
+//! A copy's constructor has checked both of its sides against their memory. A kernel gets addresses
+//! within its blocks, and it is the pipeline's duty to stay within the buffers there.
 
 use super::command::{Command, ImageRegion, Launch, RegionSide, Step};
 use super::kernel::{ArgumentKind, BoundKernel};
@@ -27,7 +29,7 @@ fn append_step(list: &mut List, step: &Step) -> Result {
                 bind(&mut kernel, launch)?;
                 list.launch(&mut kernel.native, launch.grid.groups, signal)
             }
-            Command::Copy { src, dst, bytes } => list.copy(src.value, dst.value, *bytes, signal),
+            Command::Copy(copy) => list.copy(copy.src.value, copy.dst.value, copy.bytes, signal),
             Command::CopyRegion(copy) => {
                 list.copy_region(pitched(copy.src), pitched(copy.dst), copy.extent, signal)
             }

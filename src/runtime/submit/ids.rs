@@ -1,13 +1,9 @@
-//! Names for streams, for moments in them, and for the memory that commands use.
+//! Identifies streams and the points in them.
 
-use crate::host_memory::HostMemory;
 use crate::lock;
 use crate::runtime::state;
 use crate::settings::SETTINGS;
-use crate::ze::{Image, Memory};
-use std::num::NonZeroU64;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// Streams that calling threads take in turn.
 const THREAD_STREAMS: u8 = 16;
@@ -118,55 +114,4 @@ pub type Ticket = u64;
 pub struct Point {
     pub stream: StreamId,
     pub(super) ticket: Ticket,
-}
-
-/// Tells a driver's allocation from every other, also from a freed one at the same address.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Serial(NonZeroU64);
-
-impl Serial {
-    pub fn next() -> Serial {
-        static ISSUED: AtomicU64 = AtomicU64::new(0);
-        Serial(NonZeroU64::MIN.saturating_add(ISSUED.fetch_add(1, Relaxed)))
-    }
-
-    pub(super) fn number(self) -> u64 {
-        self.0.get()
-    }
-}
-
-/// A byte that a command names, or an image.
-#[derive(Clone, Copy, Debug, PartialEq, Hash)]
-pub struct Address {
-    pub(super) value: usize,
-    /// Absent for ordinary host memory, of whose life nothing is known beyond the one command.
-    pub(super) allocation: Option<Serial>,
-}
-
-impl Address {
-    /// The start of a driver's allocation. An address comes only from memory that is held.
-    pub fn of_memory(memory: &Memory, serial: Serial) -> Address {
-        Address { value: memory.address, allocation: Some(serial) }
-    }
-
-    pub fn of_image(image: &Image, serial: Serial) -> Address {
-        Address { value: image.handle.0, allocation: Some(serial) }
-    }
-
-    pub fn of_host(memory: HostMemory) -> Address {
-        Address { value: memory.address(), allocation: None }
-    }
-
-    /// Whether it lies in host memory that the driver did not allocate.
-    pub fn is_ordinary(self) -> bool {
-        self.allocation.is_none()
-    }
-
-    pub fn offset(self, bytes: i64) -> Address {
-        Address { value: self.value.wrapping_add(bytes as usize), ..self }
-    }
-
-    pub fn value(self) -> usize {
-        self.value
-    }
 }

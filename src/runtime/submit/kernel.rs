@@ -1,6 +1,6 @@
 //! A kernel as commands name it, and the values that a launch gives it.
 
-use super::ids::{Address, Serial};
+use super::address::{Address, Serial};
 use super::uses::Access;
 use crate::ze;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
@@ -130,9 +130,10 @@ impl Argument {
         (self.meaning == Argument::word(0).meaning).then_some(self.bits as u32)
     }
 
-    /// Whether it is the buffer or the image at `address`.
-    pub fn is_at(self, address: Address) -> bool {
-        self.bits == address.value as u64 && address.allocation.is_some_and(|it| self.names(it))
+    /// Whether it is the buffer or the image at `offset` bytes from `start`.
+    pub fn is_at(self, start: Address, offset: i64) -> bool {
+        self.bits == (start.value as u64).wrapping_add_signed(offset)
+            && start.allocation.is_some_and(|it| self.names(it))
     }
 
     pub(super) fn kind(self) -> ArgumentKind {

@@ -2,12 +2,13 @@
 //!
 //! From the bottom up:
 //!
-//! - [`ids`] and [`uses`] say where and when something ran.
+//! - [`ids`] and [`uses`] say where and when something ran, and [`address`] names its memory.
 //! - [`kernel`] and [`command`] describe work as data, and [`encode`] turns it into driver calls.
 //! - [`immediate`] and [`batches`] are the two ways to submit. [`replay`] keeps batches for reuse.
 //! - A [`stream`] is one sequence of commands, with its [`lists`] and what is [`in_flight`] on them.
 //! - The [`scheduler`] orders streams among each other.
 
+mod address;
 mod batches;
 mod command;
 #[allow(unsafe_code)]
@@ -25,8 +26,9 @@ mod stream;
 mod uses;
 mod withdrawal;
 
-pub use command::{Command, ImageCopy, ImageRegion, Launch, RegionCopy, RegionSide};
-pub use ids::{Address, Lane, Point, Serial, StreamId};
+pub use address::{Address, AddressRange, Serial};
+pub use command::{Command, ImageCopy, ImageRegion, Launch};
+pub use ids::{Lane, Point, StreamId};
 pub use immediate::SharedList;
 pub use kernel::{Argument, Grid, Kernel, LaunchOrigin, RepeatAllowance};
 pub use scheduler::{Scheduler, Streams, Work};

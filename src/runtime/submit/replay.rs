@@ -3,8 +3,8 @@
 //! Equal commands name the same kernels, values and allocations, the last by serial. So a list that
 //! names something freed can never match again, whether or not it has been dropped yet.
 
+use super::address::Serial;
 use super::command::Step;
-use super::ids::Serial;
 use super::marks::BatchEnd;
 use crate::ze::List;
 use rustc_hash::FxBuildHasher;

@@ -3,9 +3,10 @@
 //! A command waits, on the device, for other streams' writes to what it reads and for their uses of
 //! what it writes.
 
+use super::address::Serial;
 use super::command::{Command, Launch};
 use super::events::EventSupply;
-use super::ids::{Lane, Point, Serial, StreamId};
+use super::ids::{Lane, Point, StreamId};
 use super::immediate::SharedList;
 use super::stream::{Completion, Resources, Stream, StreamGuard, Way};
 use super::uses::{Access, Touch, Uses};

@@ -3,10 +3,11 @@
 //! Each command takes the next ticket. Every batch ends with a mark. On an immediate list a launch
 //! carries none, and one is appended when somebody needs to know.
 
+use super::address::Serial;
 use super::batches::Batches;
 use super::command::{Command, Launch, Step};
 use super::events::{EventSupply, Lease};
-use super::ids::{Point, Serial, StreamId, Ticket};
+use super::ids::{Point, StreamId, Ticket};
 use super::immediate::{Immediate, SharedList};
 use super::in_flight::{Held, InFlight, TimedCommand};
 use super::lists::{Lists, Remains};

@@ -1,7 +1,8 @@
 //! What is left after commands that could not be submitted have been taken back.
 
+use super::address::Serial;
 use super::command::Command;
-use super::ids::{Point, Serial};
+use super::ids::Point;
 use super::uses::{Access, Uses};
 
 pub struct Withdrawal {

@@ -1,7 +1,7 @@
 //! The fake driver itself notices what the other tests rely on it to notice.
 
 use super::rig::*;
-use crate::runtime::submit::{Address, Command, Serial, Work};
+use crate::runtime::submit::{AddressRange, Command, Serial, Work};
 use crate::ze::Memory;
 use crate::ze::fake::{Fake, Kind, Pose, RunPolicy};
 use std::collections::HashSet;
@@ -12,7 +12,7 @@ fn the_seed_orders_commands_that_nothing_else_does() {
         let rig = Rig::new(Pose::Discrete, RunPolicy::Lazy, seed);
         let [one, other, dst] = [1, 2, 0].map(|first| rig.block(ramp(first)));
         for (stream, src) in [(stream(0), &one), (stream(1), &other)] {
-            let copy = Command::Copy { src: src.address, dst: dst.address, bytes: BYTES as u64 };
+            let copy = Command::copy(src.range().part(0, BYTES as u64), dst.range());
             rig.scheduler().submit(stream, std::iter::empty(), Work::ordering(copy)).unwrap();
             rig.flush(stream);
         }
@@ -27,8 +27,8 @@ fn the_seed_orders_commands_that_nothing_else_does() {
 fn freeing_memory_in_flight_is_misuse() {
     let rig = Rig::lazy(Pose::Discrete);
     let memory = Memory::on_device(rig.device.context(), 64).unwrap();
-    let src = Address::of_memory(&memory, Serial::next());
-    let copy = Command::Copy { src, dst: src.offset(8), bytes: 8 };
+    let range = AddressRange::of_memory(&memory, Serial::next());
+    let copy = Command::copy(range.part(0, 8), range.part(8, 8));
     rig.scheduler().submit(stream(0), std::iter::empty(), Work::ordering(copy)).unwrap();
     rig.flush(stream(0));
     drop(memory);

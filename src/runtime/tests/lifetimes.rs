@@ -2,7 +2,7 @@
 
 use super::rig::*;
 use crate::host_memory::HostMemory;
-use crate::runtime::submit::{Access, Address, Command, Completion, Work};
+use crate::runtime::submit::{Access, AddressRange, Command, Completion, Work};
 use crate::ze::Memory;
 use crate::ze::fake::{Kind, Pose};
 
@@ -58,8 +58,8 @@ fn no_list_names_ordinary_memory_once_its_copy_has_been_waited_for() {
     let rig = Rig::lazy(Pose::Old);
     let src = rig.block(ramp(1));
     let mut pixels = Pixels::default();
-    let dst = Address::of_host(HostMemory::of(&mut pixels));
-    let copy = Command::Copy { src: src.address, dst, bytes: BYTES as u64 };
+    let dst = AddressRange::of_host(HostMemory::of(&mut pixels));
+    let copy = Command::copy(src.range().part(0, BYTES as u64), dst);
     let work = Work { completion: Completion::Watched, ..Work::ordering(copy) };
     let touches = std::iter::once(src.touch(Access::Read));
     let point = rig.scheduler().submit(stream(0), touches, work).unwrap();

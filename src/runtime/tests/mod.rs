@@ -1,6 +1,7 @@
 //! The runtime on the fake driver, with the default settings. Each test ends with the fake's own
 //! checks: no misuse, and no object left.
 
+mod addresses;
 mod allocator;
 mod allocator_model;
 mod application;

@@ -98,7 +98,7 @@ impl Rig {
     }
 
     pub fn copy(&self, stream: StreamId, src: &Block, dst: &Block) -> Result<Point> {
-        let copy = Command::Copy { src: src.address, dst: dst.address, bytes: BYTES as u64 };
+        let copy = Command::copy(src.range().part(0, BYTES as u64), dst.range());
         self.submit(stream, src, dst, copy)
     }
 

@@ -14,16 +14,16 @@ use crate::ze::ImageShape;
 use crate::ze::compiler;
 use std::sync::Arc;
 
-/// One side of a command: where a plan's offsets count from, and the block there if it is one.
+/// One side of a command: the memory that a plan's offsets count in, and its block if it has one.
 #[derive(Clone, Copy)]
 pub(super) struct Operand<'a> {
-    pub address: Address,
+    pub range: AddressRange<'a>,
     pub block: Option<&'a Block>,
 }
 
 impl<'a> Operand<'a> {
     pub fn of(block: &'a Block) -> Operand<'a> {
-        Operand { address: block.address, block: Some(block) }
+        Operand { range: block.range(), block: Some(block) }
     }
 }
 
@@ -130,7 +130,7 @@ impl<'a> Copier<'a> {
     pub(super) fn by_driver(&self, copy: DriverCopy, last: &mut Option<Point>) -> Result {
         let DriverCopy { src, dst, .. } = copy;
         // Nothing records the uses of ordinary memory, so each one must be ready to be waited for.
-        let names_ordinary_memory = src.address.is_ordinary() || dst.address.is_ordinary();
+        let names_ordinary_memory = src.range.is_ordinary() || dst.range.is_ordinary();
         let mut left = copy.plan.bytes();
         copy.method.for_each_command(copy.plan, |part| {
             left -= part.bytes();
@@ -139,7 +139,7 @@ impl<'a> Copier<'a> {
                 0 => copy.completion,
                 _ => Completion::Unwatched,
             };
-            let command = copy_command(src.address, dst.address, part);
+            let command = Command::planned_copy(src.range, dst.range, part);
             let work = self.work(command, part.bytes(), completion);
             *last = Some(self.submit(src.block, dst.block, work)?);
             Ok(())
@@ -193,7 +193,7 @@ impl<'a> Copier<'a> {
             fail!("one copy cannot move {bytes} bytes of a texture: the driver's limit is 4 GiB");
         }
         self.log(&Plan::plain(0, 0, bytes));
-        let copy = ImageCopy { image: image.address, region, memory: dense.address };
+        let copy = ImageCopy::new(image.address, shape, region, dense.range());
         let work = |command| self.work(command, bytes, Completion::Unwatched);
         match direction {
             ImageDirection::ToImage => {
@@ -237,18 +237,4 @@ fn out_of_dense_image(image: ImageShape, region: ImageRegion) -> Plan {
         dst *= i64::from(region.extent[axis]);
     }
     plan
-}
-
-fn copy_command(src: Address, dst: Address, part: &Plan) -> Command<'static> {
-    let src = src.offset(part.src);
-    let dst = dst.offset(part.dst);
-    let Some(&rows) = part.dims.first() else {
-        return Command::Copy { src, dst, bytes: part.run };
-    };
-    let slices = part.dims.get(1).copied().unwrap_or(Dim { extent: 1, src: 0, dst: 0 });
-    Command::CopyRegion(RegionCopy {
-        src: RegionSide { start: src, row_pitch: rows.src as u32, slice_pitch: slices.src as u32 },
-        dst: RegionSide { start: dst, row_pitch: rows.dst as u32, slice_pitch: slices.dst as u32 },
-        extent: [part.run, rows.extent, slices.extent].map(|extent| extent as u32),
-    })
 }

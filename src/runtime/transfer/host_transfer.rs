@@ -12,7 +12,7 @@ use crate::runtime::device::{Device, OwnedBlock, Queue};
 use crate::runtime::diagnostics::stats::STATS;
 use crate::runtime::diagnostics::trace;
 use crate::runtime::pinned;
-use crate::runtime::submit::{Access, Address, Completion, StreamId};
+use crate::runtime::submit::{Access, AddressRange, Completion, StreamId};
 use crate::settings::SETTINGS;
 use std::sync::LazyLock;
 
@@ -93,12 +93,11 @@ impl HostTransfer<'_> {
     ) -> Result<Pending> {
         let host = match pinned {
             Some(pinned) => {
-                let offset = self.host.address() - pinned.address.value();
-                Operand { address: pinned.address.offset(offset as i64), block: Some(pinned) }
+                Operand { range: pinned.range().within(self.host.addresses()), block: Some(pinned) }
             }
             None => {
                 self.wait_in_the_drivers_place(copier, method, plan)?;
-                Operand { address: Address::of_host(self.host), block: None }
+                Operand { range: AddressRange::of_host(self.host), block: None }
             }
         };
         let (src, dst) = match self.direction {

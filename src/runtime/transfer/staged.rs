@@ -113,25 +113,27 @@ impl<'a> StagedTransfer<'a> {
     }
 
     fn empty(&self, stage: &mut Stage, into: &Block, plan: &Plan) -> Result {
+        let (range, last_use) = stage.for_command();
         let copy = DriverCopy {
-            src: Operand { address: stage.address(), block: None },
+            src: Operand { range, block: None },
             dst: Operand::of(into),
             plan,
             method: self.driver_method(),
             completion: Completion::Unwatched,
         };
-        self.copier.by_driver(copy, &mut stage.busy_until)
+        self.copier.by_driver(copy, last_use)
     }
 
     fn fill(&self, stage: &mut Stage, from: &Block, plan: &Plan) -> Result {
+        let (range, last_use) = stage.for_command();
         let copy = DriverCopy {
             src: Operand::of(from),
-            dst: Operand { address: stage.address(), block: None },
+            dst: Operand { range, block: None },
             plan,
             method: self.driver_method(),
             completion: Completion::Watched,
         };
-        self.copier.by_driver(copy, &mut stage.busy_until)
+        self.copier.by_driver(copy, last_use)
     }
 }
 

@@ -26,6 +26,7 @@ pub static HELPERS: LazyLock<Arc<Program>> = LazyLock::new(|| {
 
 /// The launch for a plan of less than 2 GiB.
 pub fn launch(device: &Device, src: &Block, dst: &Block, plan: &Plan) -> Result<Launch<'static>> {
+    assert!(plan.fits(src.range().size(), dst.range().size()), "a copy leaves its memory");
     let unit = plan.unit(src.address.value(), dst.address.value());
     let in_units = |bytes: i64| bytes / unit as i64;
     let count = (plan.bytes() / unit) as u32;

@@ -24,9 +24,9 @@ struct Output<'a> {
 
 impl Output<'_> {
     /// For a buffer that the kernel updates in place.
-    fn restoration(&self) -> Option<Command<'static>> {
-        let src = self.buffer.contents.as_ref()?.address();
-        Some(Command::Copy { src, dst: self.memory.address(), bytes: self.buffer.bytes })
+    fn restoration(&self) -> Option<Command<'_>> {
+        let src = self.buffer.contents.as_ref()?.range().part(0, self.buffer.bytes);
+        Some(Command::copy(src, self.memory.range()))
     }
 }
 
@@ -47,16 +47,17 @@ impl<'a> Bench<'a> {
         let mut arguments = sample.arguments.clone();
         let mut outputs = Vec::new();
         for buffer in &sample.buffers {
-            let start = match &buffer.contents {
-                Some(contents) if !buffer.is_written => contents.address(),
+            let address = match &buffer.contents {
+                Some(contents) if !buffer.is_written => contents.range().at(buffer.offset),
                 _ => {
                     let memory = Scratch::on_device(context, buffer.bytes)?;
-                    let start = memory.address();
+                    let address = memory.range().at(buffer.offset);
                     outputs.push(Output { buffer, memory, expected: Vec::new() });
-                    start
+                    address
                 }
             };
-            arguments[buffer.position] = Argument::buffer(start.offset(buffer.offset));
+            arguments[buffer.position] =
+                Argument::buffer(address.expect("the copy holds its block"));
         }
         let stream = TrialStream::new(context)?;
         Ok(Bench { stream, outputs, arguments, sample, workplace, pacing })

@@ -85,10 +85,10 @@ impl Sample {
                     Some(at) => spare.remove(at),
                     None => Scratch::on_device(scheduler.context(), bytes)?,
                 };
-                let dst = copy.address().offset(margin);
+                let dst = copy.range().part(margin as u64, block.shape.bytes());
                 // A watched command is submitted with all before it, so none can be withdrawn later.
                 let work = Work {
-                    command: Command::Copy { src: block.address, dst, bytes: block.shape.bytes() },
+                    command: Command::copy(block.range(), dst),
                     label: Label::Ordering,
                     completion: Completion::Watched,
                 };

@@ -8,7 +8,7 @@ use crate::host_memory::{self, HostMemory};
 use crate::memory_limit;
 use crate::plan::copy::Plan;
 use crate::runtime::diagnostics::stats::STATS;
-use crate::runtime::submit::{Address, Command, Lane, Scheduler, Serial, StreamId, Work};
+use crate::runtime::submit::{AddressRange, Command, Lane, Scheduler, Serial, StreamId, Work};
 use crate::ze::{Context, Gpu, Memory};
 use std::sync::Arc;
 
@@ -32,8 +32,8 @@ impl Scratch {
         Ok(Scratch { memory: Memory::pinned(context, bytes)?, serial: Serial::next() })
     }
 
-    pub fn address(&self) -> Address {
-        Address::of_memory(&self.memory, self.serial)
+    pub fn range(&self) -> AddressRange<'_> {
+        AddressRange::of_memory(&self.memory, self.serial)
     }
 
     pub fn bytes(&self) -> u64 {
@@ -82,16 +82,16 @@ impl TrialStream {
         self.scheduler.wait(self.scheduler.end(self.id))
     }
 
-    pub fn copy(&self, src: Address, dst: Address, bytes: u64) -> Result {
-        self.queue(Command::Copy { src, dst, bytes }).and_then(|()| self.finish())
+    fn copy(&self, src: AddressRange, dst: AddressRange) -> Result {
+        self.queue(Command::copy(src, dst)).and_then(|()| self.finish())
     }
 
     pub fn fill(&mut self, memory: &Scratch, pacing: &Pacing) -> Result {
         self.piece.fill(UNWRITTEN);
         let pattern = HostMemory::of(&mut self.piece);
         host_memory::copy(&Plan::plain(0, 0, PIECE), pattern, self.window.host());
-        pieces(memory).try_for_each(|(start, bytes)| {
-            pacing.step(|| self.copy(self.window.address(), start, bytes))
+        pieces(memory).try_for_each(|part| {
+            pacing.step(|| self.copy(self.window.range().part(0, part.size()), part))
         })
     }
 
@@ -100,9 +100,8 @@ impl TrialStream {
         contents.try_reserve_exact(memory.bytes() as usize).map_err(|_| {
             failure!(HALIDE_ZE_CAUSE_OUT_OF_MEMORY: "there is no host memory for the original's result")
         })?;
-        for (start, bytes) in pieces(memory) {
-            pacing
-                .step(|| self.read(start, bytes).map(|piece| contents.extend_from_slice(piece)))?;
+        for part in pieces(memory) {
+            pacing.step(|| self.read(part).map(|piece| contents.extend_from_slice(piece)))?;
         }
         Ok(contents)
     }
@@ -114,9 +113,9 @@ impl TrialStream {
         expected: &[u8],
         pacing: &Pacing,
     ) -> Result<Option<usize>> {
-        for (at, (start, bytes)) in (0..).step_by(PIECE as usize).zip(pieces(memory)) {
-            let expected = &expected[at..at + bytes as usize];
-            if !pacing.step(|| self.read(start, bytes).map(|piece| piece == expected))? {
+        for (at, part) in (0..).step_by(PIECE as usize).zip(pieces(memory)) {
+            let expected = &expected[at..at + part.size() as usize];
+            if !pacing.step(|| self.read(part).map(|piece| piece == expected))? {
                 let same = self.piece.iter().zip(expected).take_while(|(a, b)| a == b).count();
                 return Ok(Some(at + same));
             }
@@ -124,16 +123,16 @@ impl TrialStream {
         Ok(None)
     }
 
-    fn read(&mut self, start: Address, bytes: u64) -> Result<&[u8]> {
-        self.copy(start, self.window.address(), bytes)?;
+    fn read(&mut self, part: AddressRange) -> Result<&[u8]> {
+        self.copy(part, self.window.range())?;
+        let bytes = part.size();
         let piece = &mut self.piece[..bytes as usize];
         host_memory::copy(&Plan::plain(0, 0, bytes), self.window.host(), HostMemory::of(piece));
         Ok(piece)
     }
 }
 
-/// The start and the size of each.
-fn pieces(memory: &Scratch) -> impl Iterator<Item = (Address, u64)> {
+fn pieces(memory: &Scratch) -> impl Iterator<Item = AddressRange<'_>> {
     let starts = (0..memory.bytes()).step_by(PIECE as usize);
-    starts.map(|at| (memory.address().offset(at as i64), PIECE.min(memory.bytes() - at)))
+    starts.map(|at| memory.range().part(at, PIECE.min(memory.bytes() - at)))
 }
