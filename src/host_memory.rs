@@ -49,6 +49,19 @@ impl<'a> HostMemory<'a> {
         unsafe { libc::madvise(page.start as *mut _, page.len(), libc::MADV_POPULATE_WRITE) == 0 }
     }
 
+    /// The whole `pages`, if each of them holds a byte of one of the `owners`, and so is mapped.
+    pub fn whole_pages(pages: Range<usize>, owners: impl Iterator<Item = Self>) -> Option<Self> {
+        let mut mapped = Vec::from_iter(owners.map(|owner| pages_of(owner.addresses())));
+        mapped.sort_by_key(|range| range.start);
+        let extend = |end: usize, next: &Range<usize>| match next.start <= end {
+            true => end.max(next.end),
+            false => end,
+        };
+        let is_mapped = mapped.iter().fold(pages.start, extend) >= pages.end;
+        // SAFETY: memory is mapped in whole pages, and the owners keep theirs for `'a`.
+        is_mapped.then(|| unsafe { Self::new(pages.start, pages.len() as u64) })
+    }
+
     /// The part that lies at these addresses.
     pub fn within(self, addresses: Range<usize>) -> Self {
         assert!(self.address <= addresses.start);
@@ -143,5 +156,25 @@ unsafe fn walk<const RUN: usize>(dims: &[Dim], run: usize, mut from: *const u8, 
         }
         from = from.wrapping_offset(outer.src as isize);
         to = to.wrapping_offset(outer.dst as isize);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn whole_pages_need_an_owner_in_each() {
+        let page = os::page_size() as u64;
+        let pages = Pages::allocate(3 * page as usize).unwrap();
+        let all = pages.memory();
+        let with_bytes_at = |offsets: &[u64]| {
+            let owners = offsets.iter().map(|&offset| all.part(offset, 2));
+            HostMemory::whole_pages(all.addresses(), owners).map(HostMemory::addresses)
+        };
+        assert_eq!(with_bytes_at(&[2 * page, page - 1]), Some(all.addresses()));
+        for offsets in [&[][..], &[0, 2 * page], &[page - 1], &[2 * page - 1]] {
+            assert_eq!(with_bytes_at(offsets), None, "{offsets:?}");
+        }
     }
 }

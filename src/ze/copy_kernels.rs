@@ -22,7 +22,7 @@ pub fn load(gpu: &'static Gpu) -> Result {
     let images: Vec<_> = memory::pixel_sizes_used().map(image_of).collect::<Result<_>>()?;
     let pixel = ze_image_region_t { width: 1, height: 1, depth: 1, ..Default::default() };
     let mut list = List::regular(&context, Engine { group: gpu.compute_group })?;
-    let src = memory.address;
+    let src = memory.address();
     let dst = src + SIDE_BYTES;
     // SAFETY: the list is never executed, and is destroyed before the memory and the images.
     unsafe {

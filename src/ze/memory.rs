@@ -6,7 +6,6 @@ use crate::error::{Result, fail, failure};
 use crate::host_memory::{HostMemory, Pages};
 use crate::os;
 use std::ffi::c_void;
-use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use ze_sys::*;
@@ -16,8 +15,8 @@ const ALIGNMENT: usize = 128;
 
 pub struct Memory {
     context: Arc<Context>,
-    pub address: usize,
-    pub size: u64,
+    address: usize,
+    size: u64,
     pub owner: Owner,
     location: Location,
     /// Imported pages, which are freed after the import has ended.
@@ -97,10 +96,9 @@ impl Memory {
     }
 
     /// Makes whole pages visible to the device, at the same address. They must outlive the result.
-    pub fn import_host(context: &Arc<Context>, pages: Range<usize>) -> Result<Memory> {
-        let address = pages.start;
-        let size = pages.len() as u64;
-        if context.knows(address)? || context.knows(pages.end - 1)? {
+    pub fn import_host(context: &Arc<Context>, pages: HostMemory) -> Result<Memory> {
+        let (address, size) = (pages.address(), pages.size());
+        if context.knows(address)? || context.knows(pages.addresses().end - 1)? {
             fail!("the memory at {address:#x} is the driver's already");
         }
         let import = ze_external_memmap_sysmem_ext_desc_t {
@@ -116,7 +114,7 @@ impl Memory {
     }
 
     pub fn import_pages(context: &Arc<Context>, pages: &Arc<Pages>) -> Result<Memory> {
-        let mut memory = Memory::import_host(context, pages.memory().addresses())?;
+        let mut memory = Memory::import_host(context, pages.memory())?;
         memory.pages = Some(pages.clone());
         Ok(memory)
     }
@@ -157,6 +155,14 @@ impl Memory {
             location,
             pages: None,
         }))
+    }
+
+    pub fn address(&self) -> usize {
+        self.address
+    }
+
+    pub fn size(&self) -> u64 {
+        self.size
     }
 
     /// The bytes, if the host may touch them.

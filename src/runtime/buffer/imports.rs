@@ -130,7 +130,8 @@ impl Entries {
             fail!("it shares pages with a buffer that another device uses");
         }
         self.end_imports(|import| overlap(&import.addresses(), &pages))?;
-        pinned::import_application_pages(device, pages)
+        let pages = HostMemory::whole_pages(pages, self.0.values().map(|entry| entry.memory));
+        pinned::import_application_pages(device, pages.expect("the pages are registered"))
     }
 
     /// Buffers whose spans overlap share a block, which orders the work on them.

@@ -93,7 +93,7 @@ impl Block {
 
     /// Memory that was imported or borrowed.
     pub fn foreign(memory: Memory, home: StreamId) -> Box<Block> {
-        let shape = Shape::of(&memory, memory.size);
+        let shape = Shape::of(&memory, memory.size());
         Block::over(Backing::Memory(memory), 0, shape, home)
     }
 
@@ -179,7 +179,7 @@ impl Block {
 
     /// Whether indexing the driver's allocation needs more than 32 bits.
     pub fn is_large(&self) -> bool {
-        self.memory().map_or(self.shape.bytes(), |memory| memory.size) > u32::MAX.into()
+        self.memory().map_or(self.shape.bytes(), |memory| memory.size()) > u32::MAX.into()
     }
 
     /// Whether it is the application's to free.

@@ -45,7 +45,7 @@ pub struct Slab {
 
 impl Slab {
     pub(super) fn allocated(memory: Memory, scheduler: &Arc<Scheduler>) -> Arc<Slab> {
-        let counted = Counted::on_host(memory.size);
+        let counted = Counted::on_host(memory.size());
         Slab::new(memory, scheduler, counted)
     }
 
@@ -59,7 +59,7 @@ impl Slab {
     }
 
     pub fn addresses(&self) -> Range<usize> {
-        self.memory.address..self.memory.address + self.memory.size as usize
+        self.memory.address()..self.memory.address() + self.memory.size() as usize
     }
 
     pub fn is_for(&self, scheduler: &Arc<Scheduler>) -> bool {

@@ -96,11 +96,11 @@ pub fn import_own_pages(queue: &Queue, pages: &Arc<Pages>) -> Result<Arc<OwnedBl
 }
 
 /// The pages must stay mapped for as long as the result lives.
-pub fn import_application_pages(device: &Device, pages: Range<usize>) -> Result<Arc<Slab>> {
+pub fn import_application_pages(device: &Device, pages: HostMemory) -> Result<Arc<Slab>> {
     let _turn = lock(&ONE_IMPORT_AT_A_TIME);
-    check_vacant(pages.clone())?;
-    let memory = Memory::import_host(device.context(), pages.clone())?;
+    check_vacant(pages.addresses())?;
+    let memory = Memory::import_host(device.context(), pages)?;
     let slab = Slab::imported(memory, &device.scheduler);
-    IMPORTS.insert(pages, &slab);
+    IMPORTS.insert(pages.addresses(), &slab);
     Ok(slab)
 }

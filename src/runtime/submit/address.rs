@@ -57,7 +57,7 @@ impl<'a> AddressRange<'a> {
     }
 
     pub fn of_memory(memory: &'a Memory, serial: Serial) -> Self {
-        AddressRange::new(memory.address, memory.size, Some(serial))
+        AddressRange::new(memory.address(), memory.size(), Some(serial))
     }
 
     pub fn of_host(memory: HostMemory<'a>) -> Self {

@@ -45,7 +45,7 @@ fn imported_memory_is_freed_after_the_work_on_it() {
     let rig = Rig::lazy(Pose::Discrete);
     let dst = rig.block(ramp(20));
     let memory = Memory::pinned(rig.device.context(), 64).unwrap();
-    rig.fake.poke(memory.address, &ramp(1));
+    rig.fake.poke(memory.address(), &ramp(1));
     rig.copy(stream(0), &rig.device.wrap(memory, stream(0)), &dst).unwrap();
     assert_eq!(rig.peek(&dst), ramp(1));
     assert_eq!(rig.fake.live(Kind::Memory), 1);

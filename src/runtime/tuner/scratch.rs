@@ -37,7 +37,7 @@ impl Scratch {
     }
 
     pub fn bytes(&self) -> u64 {
-        self.memory.size
+        self.memory.size()
     }
 
     fn host(&self) -> HostMemory<'_> {
