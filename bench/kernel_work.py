@@ -5,6 +5,7 @@ The program runs on Intel's simulated driver, which shows each launch and execut
 
 import argparse
 import functools
+import math
 import os
 import re
 import subprocess
@@ -37,7 +38,10 @@ class Counted:
 
 
 def count_log(log: str, dump: Path, ocloc: list[str], family: str) -> list[Counted]:
-    """Each launch in a log of HL_ZE_LOG=trace, whose files HL_ZE_DUMP has put in `dump`."""
+    """Each launch in a log of HL_ZE_LOG=trace, whose files HL_ZE_DUMP has put in `dump`.
+
+    A kernel that spills may keep a loop's counter in memory, so its work is not known.
+    """
 
     @functools.cache
     def module(file: str) -> dict[str, compiler.Kernel]:
@@ -47,7 +51,8 @@ def count_log(log: str, dump: Path, ocloc: list[str], family: str) -> list[Count
     def count(file: str, name: str, launch: execution.Launch) -> Counted:
         # A kernel that has a module to itself loses its name.
         kernel = module(file).get(name) or module(file)["halide_ze_kernel"]
-        work = execution.count(kernel, launch)
+        unknown = execution.Work(math.nan, math.nan)
+        work = unknown if kernel.spill_bytes else execution.count(kernel, launch)
         stage = re.sub(r"^_kernel_|_s0_.*|(?<=_s[1-9])_.*", "", name)
         return Counted(stage, work.slots, work.sends, kernel.spill_bytes)
 

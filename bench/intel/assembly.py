@@ -12,6 +12,8 @@ REGISTER = re.compile(
     r"(?P<modifiers>[-~]?(?:\(abs\)|\(sat\))?)(?P<file>[a-z]+)(?P<number>\d*)(?:\.(?P<element>\d+))?"
     r"(?:<(?P<region>[\d;,]+)>)?:(?P<type>\w+)"
 )
+BRANCHES = ("jmpi", "goto", "if", "else", "while", "break", "cont")
+WITHOUT_EFFECT = ("nop", "sync", "join", "endif", "wait", "illegal")
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,30 @@ class Instruction:
     words: tuple[str, ...]
     options: str
     comment: str
+
+    @property
+    def own_lanes(self) -> slice:
+        return slice(self.first_lane, self.first_lane + self.lanes)
+
+    @property
+    def is_branch(self) -> bool:
+        return self.opcode in BRANCHES
+
+    @property
+    def is_send(self) -> bool:
+        return self.opcode.startswith("send")
+
+    @property
+    def is_arithmetic(self) -> bool:
+        return not (self.is_branch or self.is_send or self.opcode in WITHOUT_EFFECT)
+
+    def received_registers(self) -> range:
+        """The numbers of those that a send fills."""
+        count = re.search(r"rd:(\d+)", self.comment)
+        if not count or self.words[0] == "null":
+            return range(0)
+        first = int(self.words[0][1:])
+        return range(first, first + int(count[1]))
 
     def operand(self, position: int) -> Register | Immediate:
         word = self.words[position]
@@ -103,6 +129,11 @@ def parse_instruction(line: str) -> Instruction:
 class Program:
     instructions: list[Instruction]
     labels: dict[str, int]
+
+    def destination(self, branch: Instruction) -> int:
+        """Where the lanes go that take a branch."""
+        label = branch.words[0 if branch.opcode == "if" else -1]
+        return self.labels[label] + (branch.opcode == "break")
 
 
 def parse(text: str) -> Program:

@@ -4,6 +4,7 @@ Sizes, strides and ids have their real values, so loops and guards run as they w
 memory: every load gives zero, and a branch on pixels goes the way that a black image would take.
 """
 
+import itertools
 import math
 import re
 from dataclasses import dataclass
@@ -13,13 +14,12 @@ import numpy as np
 from .assembly import Instruction, Program
 from .compiler import Kernel
 from .registers import Lanes, Registers
+from .steering import steering_instructions
 
 Grid = tuple[int, ...]
-BRANCHES = ("jmpi", "goto", "if", "else", "while", "break", "cont")
-WITHOUT_EFFECT = ("nop", "sync", "join", "endif", "wait")
 # Where the hardware puts the group's id in the first register, in words of 32 bits.
 GROUP_ID_WORDS = [1, 6, 7]
-MOST_STEPS = 3_000_000
+MOST_STRETCHES = 200_000
 
 
 @dataclass(frozen=True)
@@ -74,40 +74,65 @@ def after_prologue(program: Program) -> int:
     )
 
 
-def destination(program: Program, instruction: Instruction) -> int:
-    """Where the lanes go that take a branch."""
-    label = instruction.words[0 if instruction.opcode == "if" else -1]
-    return program.labels[label] + (instruction.opcode == "break")
+@dataclass
+class Stretch:
+    """Instructions that the same lanes run in a row. Only the last may be a branch or end the thread."""
+
+    start: int
+    end: int
+    work: Work
+    # Those that a branch depends on.
+    steering: list[Instruction]
 
 
-def run_thread(kernel: Kernel, registers: Registers, lanes: int, work: Work) -> None:
-    """Each lane has a position of its own, and those furthest back run first, as on the hardware."""
+def stretches(kernel: Kernel) -> dict[int, Stretch]:
+    """By their starts."""
     program, size = kernel.program, kernel.register_bytes
-    absent = len(program.instructions)
-    positions = np.where(np.arange(32) < lanes, after_prologue(program), absent)
-    for _ in range(MOST_STEPS):
-        position = positions.min()
-        instruction, here = program.instructions[position], positions == position
-        if "EOT" in instruction.options:
+    steering = steering_instructions(program, size)
+    starts = {after_prologue(program), len(program.instructions)}
+    for position, instruction in enumerate(program.instructions):
+        if instruction.is_branch:
+            starts |= {position + 1, program.destination(instruction)}
+        elif "EOT" in instruction.options:
+            starts |= {position + 1}
+    found = {}
+    for start, end in itertools.pairwise(sorted(starts)):
+        own = program.instructions[start:end]
+        slots = sum(max(each.lanes, size // 4) for each in own if each.is_arithmetic)
+        sends = sum(each.is_send and "EOT" not in each.options for each in own)
+        chosen = [program.instructions[at] for at in range(start, end) if at in steering]
+        found[start] = Stretch(start, end, Work(slots, sends), chosen)
+    return found
+
+
+def run_thread(
+    program: Program, by_start: dict[int, Stretch], registers: Registers, lanes: int, work: Work
+) -> None:
+    """Each lane has a position of its own, and those furthest back run first, as on the hardware."""
+    positions = np.where(np.arange(32) < lanes, after_prologue(program), len(program.instructions))
+    for _ in range(MOST_STRETCHES):
+        stretch = by_start[positions.min()]
+        here = positions == stretch.start
+        work.slots += stretch.work.slots
+        work.sends += stretch.work.sends
+        registers.files["ce"][:4] = np.packbits(here, bitorder="little")
+        for instruction in stretch.steering:
+            if instruction.is_send:
+                registers.clear(instruction.received_registers())
+            else:
+                registers.execute(
+                    instruction, here[instruction.own_lanes] | instruction.ignores_mask
+                )
+        last = program.instructions[stretch.end - 1]
+        if "EOT" in last.options:
             return
-        positions[here] += 1
-        own = slice(instruction.first_lane, instruction.first_lane + instruction.lanes)
-        if instruction.opcode in BRANCHES:
-            taken: Lanes = registers.predicate(instruction) != (instruction.opcode == "if")
+        positions[here] = stretch.end
+        if last.is_branch:
+            taken: Lanes = registers.predicate(last) != (last.opcode == "if")
             jumps = np.full(32, taken[0])
-            jumps[own] = taken
-            positions[here & jumps] = destination(program, instruction)
-        elif instruction.opcode.startswith("send"):
-            work.sends += 1
-            received = re.search(r"rd:(\d+)", instruction.comment)
-            if received and instruction.words[0] != "null":
-                start = int(instruction.words[0][1:]) * size
-                registers.files["r"][start : start + int(received[1]) * size] = 0
-        elif instruction.opcode not in WITHOUT_EFFECT:
-            work.slots += max(instruction.lanes, size // 4)
-            registers.files["ce"][:4] = np.packbits(here, bitorder="little")
-            registers.execute(instruction, here[own] | instruction.ignores_mask)
-    raise ValueError(f"a thread has not ended after {MOST_STEPS:,} instructions")
+            jumps[last.own_lanes] = taken
+            positions[here & jumps] = program.destination(last)
+    raise ValueError(f"a thread has not ended after {MOST_STRETCHES:,} branches")
 
 
 def count(kernel: Kernel, launch: Launch) -> Work:
@@ -115,8 +140,10 @@ def count(kernel: Kernel, launch: Launch) -> Work:
     work, items, groups = Work(), math.prod(launch.group), math.prod(launch.groups)
     # The very middle of a grid that was flattened would lie at the start of a row.
     group_id = tuple(side * 11 // 23 for side in launch.groups)
+    by_start = stretches(kernel)
     with np.errstate(all="ignore"):
         for first in range(0, items, kernel.lanes):
             own = range(first, min(first + kernel.lanes, items))
-            run_thread(kernel, first_registers(kernel, launch, group_id, own), len(own), work)
+            registers = first_registers(kernel, launch, group_id, own)
+            run_thread(kernel.program, by_start, registers, len(own), work)
     return Work(work.slots * groups, work.sends * groups)
