@@ -52,7 +52,10 @@ def count_log(log: str, dump: Path, ocloc: list[str], family: str) -> list[Count
         # A kernel that has a module to itself loses its name.
         kernel = module(file).get(name) or module(file)["halide_ze_kernel"]
         unknown = execution.Work(math.nan, math.nan)
-        work = unknown if kernel.spill_bytes else execution.count(kernel, launch)
+        try:
+            work = unknown if kernel.spill_bytes else execution.count(kernel, launch)
+        except ValueError as error:
+            raise ValueError(f"{name} on {family}: {error}") from error
         stage = re.sub(r"^_kernel_|_s0_.*|(?<=_s[1-9])_.*", "", name)
         return Counted(stage, work.slots, work.sends, kernel.spill_bytes)
 

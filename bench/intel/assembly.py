@@ -73,13 +73,16 @@ class Instruction:
     def is_arithmetic(self) -> bool:
         return not (self.is_branch or self.is_send or self.opcode in WITHOUT_EFFECT)
 
-    def received_registers(self) -> range:
-        """The numbers of those that a send fills."""
-        count = re.search(r"rd:(\d+)", self.comment)
-        if not count or self.words[0] == "null":
+    def received_bytes(self, register_bytes: int) -> range:
+        """Those of the general registers that a send fills."""
+        registers = re.search(r"rd:(\d+)", self.comment)
+        if not registers or self.words[0] == "null":
             return range(0)
-        first = int(self.words[0][1:])
-        return range(first, first + int(count[1]))
+        start, length = int(self.words[0][1:]) * register_bytes, int(registers[1]) * register_bytes
+        # A load for the whole thread leaves the rest of its register, where other scalars live.
+        if scalars := re.search(r"\.d(\d+)x(\d+)t\.", self.comment):
+            length = int(scalars[1]) // 8 * int(scalars[2])
+        return range(start, start + length)
 
     def operand(self, position: int) -> Register | Immediate:
         word = self.words[position]

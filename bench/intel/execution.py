@@ -118,7 +118,7 @@ def run_thread(
         registers.files["ce"][:4] = np.packbits(here, bitorder="little")
         for instruction in stretch.steering:
             if instruction.is_send:
-                registers.clear(instruction.received_registers())
+                registers.receive_zeros(instruction)
             else:
                 registers.execute(
                     instruction, here[instruction.own_lanes] | instruction.ignores_mask

@@ -111,9 +111,9 @@ class Registers:
             values = np.clip(np.nan_to_num(values.astype("f8")), limits.min, limits.max)
         view[at[enabled]] = values.astype(view.dtype)[enabled]
 
-    def clear(self, numbers: range) -> None:
-        size = self.register_bytes
-        self.files["r"][numbers.start * size : numbers.stop * size] = 0
+    def receive_zeros(self, send: Instruction) -> None:
+        received = send.received_bytes(self.register_bytes)
+        self.files["r"][received.start : received.stop] = 0
 
     def flag_bits(self, flag: str) -> tuple[Lanes, int]:
         """The bits of all flags, and the place of this one's first."""

@@ -48,8 +48,8 @@ def access(instruction: Instruction, register_bytes: int) -> Access:
     if predicate := instruction.predicate:
         read = flag_bytes(predicate.flag, *((0, 32) if predicate.reduction else own_lanes))
     if instruction.is_send:
-        received = instruction.received_registers()
-        written = span("r", received.start * register_bytes, len(received) * register_bytes)
+        received = instruction.received_bytes(register_bytes)
+        written = span("r", received.start, len(received))
         return Access(0, written, written)
     if not instruction.is_arithmetic:
         return Access(read)

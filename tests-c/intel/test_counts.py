@@ -10,7 +10,7 @@ from harness import ROOT
 sys.path.append(str(ROOT / "bench"))
 
 from counted import Simulation
-from intel import compiler, execution
+from intel import assembly, compiler, execution
 
 # Each item loads `count / divisor` values, and those of the first 32 columns load one more each time.
 SOURCE = """
@@ -46,3 +46,9 @@ def test_sends_grow_with_the_trips_of_a_loop(family, tmp_path):
     assert many.slots - few.slots >= 10 * 100 * (64 + 32)
     # The only group leaves at once.
     assert work(1, 700) == work(1, 7000)
+
+
+def test_a_scalar_load_leaves_the_rest_of_its_register():
+    """Intel's compiler keeps a loop's counter there."""
+    send = "(W) send.ugm (1|M0) r11 r10 null:0 0x0 0x02108580 // wr:1+0, rd:1; load.ugm.d32x1t.a64"
+    assert assembly.parse_instruction(send).received_bytes(64) == range(11 * 64, 11 * 64 + 4)
