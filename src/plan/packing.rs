@@ -52,8 +52,8 @@ fn place_in_order(items: &[Item], order: &[usize]) -> Vec<u64> {
     offsets.into_iter().flatten().collect()
 }
 
-/// An offset for each item. The best packing is hard to find, so this tries a few orders. In each, it
-/// keeps moving the item that lies highest to an earlier turn.
+/// Returns an offset for each item. Optimal packing is hard, so this tries a few orders. It
+/// improves each by repeatedly placing the item that ended up highest earlier in the order.
 pub fn pack(items: &[Item]) -> Vec<u64> {
     const ATTEMPTS: usize = 24;
     const PRIORITIES: [fn(&Item) -> u64; 3] = [

@@ -29,8 +29,9 @@ fn within_period(layout: &Layout, period: i64) -> Range<i64> {
     span(layout.element, inner.map(|axis| (axis.extent as u64, axis.stride)))
 }
 
-/// `second`'s minimum element is `distance` bytes after `first`'s, and neither is empty. A no is
-/// certain. It is given for parts that lie side by side in rows, planes or channels.
+/// Whether two non-empty buffers may overlap, where `second`'s minimum element is `distance` bytes
+/// after `first`'s. A result of false is certain, and is given for buffers that lie side by side in
+/// rows, planes or channels.
 pub fn may_share_bytes(first: &Layout, second: &Layout, distance: i64) -> bool {
     let ahead = first.span();
     let behind = second.span();

@@ -3,9 +3,9 @@
 /// How much larger than its buffer a block may be. A coarse class lets more buffers share a block.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Grain {
-    /// By a quarter.
+    /// A block is at most a quarter larger.
     Coarse,
-    /// By a quarter up to 64 KiB, and beyond that by a thirty-second.
+    /// A block is at most a quarter larger up to 64 KiB, and a thirty-second beyond that.
     Fine,
 }
 

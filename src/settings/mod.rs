@@ -39,7 +39,8 @@ const DRIVER_CHOICES: [(&str, DriverChoice); 3] = [
 const SUBMISSIONS: [(&str, bool); 3] = [("batched", false), ("immediate", true), ("auto", false)];
 
 pub struct Settings {
-    /// The plainest way to do everything. `repair`, `replay`, `tune` and `pool_bytes` already obey it.
+    /// `HL_ZE_SAFE`: use the simplest way to do everything. It has already been applied to
+    /// `repair`, `replay`, `tune` and `pool_bytes`.
     pub safe: bool,
     /// Whether a kernel's text may be changed.
     pub repair: bool,

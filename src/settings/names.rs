@@ -1,9 +1,9 @@
-//! Variables that look like settings and are none.
+//! Warns of environment variables that look like misspelt settings.
 
 use std::ffi::OsStr;
 
 const PREFIX: &str = "HL_ZE_";
-/// How people mistype the prefix. The project's build has variables that start with the last.
+/// Likely misspellings of the prefix. The project's own build variables also start with the second.
 const OTHER_PREFIXES: [&str; 2] = ["HLZE_", "HALIDE_ZE_"];
 /// The command sets the first two for the library, and the bridge's test build reads the others.
 const NOT_FOR_USERS: &[&str] = &[
@@ -15,7 +15,7 @@ const NOT_FOR_USERS: &[&str] = &[
     "HL_ZE_BRIDGE_WRAPS",
 ];
 
-/// The setting that `typed` is nearest to, if it seems meant as one and is none.
+/// The setting that `typed` is probably a misspelling of, if any.
 fn meant<'a>(typed: &str, settings: &[&'a str]) -> Option<&'a str> {
     if settings.contains(&typed) || NOT_FOR_USERS.contains(&typed) {
         return None;

@@ -27,7 +27,7 @@ pub enum FormsToForce {
     Own,
     ForCpus,
     ForGpus,
-    /// Those that a contest for the launch's sizes would try.
+    /// The forms that the tuner would try for a launch of these sizes.
     Offered,
 }
 

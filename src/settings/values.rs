@@ -33,7 +33,7 @@ pub fn size(word: &str) -> Option<u64> {
     (0.0..=MAX_BYTES).contains(&bytes).then_some(bytes as u64)
 }
 
-/// How the words of a name are joined does not matter.
+/// Finds `word` among `choices`, ignoring how its parts are joined.
 pub fn choice<T: Copy>(word: &str, choices: &[(&str, T)]) -> Option<T> {
     let joined = |name: &str| name.replace(['-', '_', ' '], "");
     choices.iter().find(|(name, _)| joined(name) == joined(word)).map(|(_, value)| *value)

@@ -1,4 +1,4 @@
-//! The life of a driver's compiler, which ends earlier than the driver's own.
+//! Tracks whether a driver's compiler may still be used. Exit destroys it before the driver itself.
 //!
 //! The compilers are built on LLVM, which crashes once its statics have been destroyed. Exit destroys
 //! statics newest first, so those go before the application's globals. LLVM constructs some as late as
@@ -12,7 +12,8 @@ use std::time::{Duration, Instant};
 
 /// A call that returns sooner has neither run nor loaded a compiler.
 const SHORTEST_COMPILE: Duration = Duration::from_millis(2);
-/// Each registration takes memory for good, and a call can be slow for other reasons.
+/// A registration is never freed, and calls can be slow for other reasons, so their number is
+/// limited.
 const MAX_REGISTRATIONS: u32 = 4096;
 
 static IS_CLOSED: AtomicBool = AtomicBool::new(false);
@@ -20,12 +21,13 @@ static IS_CLOSED: AtomicBool = AtomicBool::new(false);
 static COMPILES: RwLock<()> = RwLock::new(());
 static EXIT_HANDLER: OnceLock<extern "C" fn()> = OnceLock::new();
 
-/// Has exit run `handler` before it destroys the statics of any compiler. It may run many times.
+/// Registers `handler` to run at exit before any compiler's statics are destroyed. It may run many
+/// times.
 pub fn before_it_ends(handler: extern "C" fn()) {
     os::at_exit(*EXIT_HANDLER.get_or_init(|| handler));
 }
 
-/// Makes a call in which the driver may run or load its compiler without being asked to.
+/// Wraps a driver call that may load or run the compiler as a side effect.
 pub fn may_run<T>(call: impl FnOnce() -> T) -> T {
     static REGISTRATIONS: AtomicU32 = AtomicU32::new(0);
     let start = Instant::now();

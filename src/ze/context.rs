@@ -51,7 +51,8 @@ impl Context {
         })
     }
 
-    /// From now on nothing in this context counts as holding data, and no work starts in it.
+    /// Marks the device as lost: its buffers' contents are invalid from now on, and no new work
+    /// starts.
     pub fn lose(&self) {
         self.lost.store(true, Relaxed);
     }
@@ -66,8 +67,9 @@ impl Context {
         if self.is_lost() { check("an earlier call", Status::ERROR_DEVICE_LOST) } else { Ok(()) }
     }
 
-    /// Refuses the application's list unless it is an immediate one of this context. Drivers before
-    /// API 1.9 cannot say. Intel's give a command queue an error, or take it for a regular list.
+    /// Refuses the application's list unless it is an immediate list of this context. Drivers
+    /// before API 1.9 cannot be asked. If the handle is really a command queue, Intel's driver
+    /// either fails or reports a regular list.
     pub fn check_list(&self, list: Handle) -> Result {
         if self.gpu.api_version < api_version(9) {
             return Ok(());

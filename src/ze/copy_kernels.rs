@@ -1,4 +1,4 @@
-//! Has Intel's driver load its own copy kernels before exit destroys its statics.
+//! Makes Intel's driver load its own copy kernels before exit destroys its statics.
 //!
 //! The driver loads each kernel when a copy first needs it, and needs its statics for that. In a
 //! global's destructor such a copy would crash or hang.
@@ -10,8 +10,8 @@ use ze_sys::{Handle, ZE_IMAGE_FORMAT_TYPE_UINT, ze_image_region_t};
 
 const SIDE_BYTES: usize = 4096;
 
-/// Loads the kernels for plain copies, and for images with a size of pixel that has been used. An
-/// append is enough for that, so nothing is executed.
+/// Loads the kernels for plain copies, and for images of each pixel size used so far. Appending the
+/// commands loads them, so nothing is executed.
 pub fn load(gpu: &'static Gpu) -> Result {
     let context = Context::create(gpu)?;
     let memory = Memory::on_device(&context, 2 * SIDE_BYTES as u64)?;

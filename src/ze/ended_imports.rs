@@ -1,4 +1,4 @@
-//! Pages of ours whose import has ended, but which the driver still holds.
+//! Our own pages whose import has been freed, but which the driver still holds.
 //!
 //! Some drivers put a freed import in their cache of host memory, and hand it out again from there:
 //! see [`Gpu::keeps_ended_imports`](super::Gpu::keeps_ended_imports). So the pages go back to the heap
@@ -41,7 +41,7 @@ pub(super) fn free_when_forgotten(context: &Context, pages: Arc<Pages>) {
     }
 }
 
-/// Frees the pages that the context's driver has let go of since it was last asked.
+/// Frees the pages that the context's driver has released since it was last asked.
 pub fn free_forgotten(context: &Context) {
     if !ANY.load(Relaxed) {
         return;

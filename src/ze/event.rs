@@ -39,7 +39,7 @@ impl EventPool {
     }
 
     pub fn event(self: &Arc<Self>, index: u32) -> Result<Event> {
-        // The host's scope makes the device flush its caches when it signals.
+        // Host scope makes the device flush its caches when it signals.
         let scope = ZE_EVENT_SCOPE_FLAG_HOST;
         let desc = ze_event_desc_t { index, signal: scope, wait: scope, ..Default::default() };
         let mut handle = Handle::NULL;
@@ -72,8 +72,8 @@ impl Event {
         call!(self.pool.context, zeEventHostReset(self.handle))
     }
 
-    /// The times of the completed command that signalled this timed event, if the device wrote them.
-    /// Where it did not, Intel's driver may look for five seconds, and then give all ones.
+    /// The timestamps of the completed command that signalled this timed event, if the device wrote
+    /// them. If it did not, Intel's driver may poll for five seconds and then return all ones.
     pub fn ticks(&self) -> Result<Option<Ticks>> {
         let mut times = ze_kernel_timestamp_result_t::default();
         match call!(self.pool.context, zeEventQueryKernelTimestamp(self.handle, &raw mut times)) {

@@ -1,4 +1,5 @@
-//! Every call into a driver passes this gate, so that exit can keep threads out of a driver that ends.
+//! Every call into a driver passes this gate, so that exit can keep other threads out while the
+//! driver is being destroyed.
 
 use crate::error::{Cause, Result};
 use crate::{lock, os};
@@ -16,8 +17,9 @@ const CLOSED: u8 = 2;
 /// How long exit waits for other threads to leave the driver. One may be waiting there for an event
 /// that nobody will signal.
 const TIME_TO_LEAVE: Duration = Duration::from_secs(10);
-/// The process normally ends well within this. If it has not, a destructor is waiting for a thread
-/// that the gate holds up, as Halide's own does for its lock, so the gate opens again.
+/// The process normally ends well within this time. If it does not, a destructor is probably
+/// waiting for a thread that is blocked at the gate, as Halide's does when that thread holds its
+/// lock. So the gate then opens again.
 const LONGEST_RESERVATION: Duration = Duration::from_secs(2);
 const POLL_INTERVAL: Duration = Duration::from_millis(1);
 
@@ -72,14 +74,15 @@ fn enter_at_exit(mut pass: Permit) -> Result<Permit> {
     }
 }
 
-/// Stops counting this thread's call, if a signal handler has interrupted one and will not return.
+/// Removes this thread from the count of callers. It is for a signal handler that has interrupted a
+/// driver call and will not return to it.
 pub fn abandon_own_call() {
     if IS_INSIDE.replace(false) {
         CALLERS.fetch_sub(1, SeqCst);
     }
 }
 
-/// Keeps every other thread out of the driver, for as long as the process should need to end.
+/// Keeps every other thread out of the driver for up to [`LONGEST_RESERVATION`].
 pub fn reserve_for_this_thread() {
     EXITING_THREAD.store(os::thread_id(), SeqCst);
     *lock(&RESERVED_UNTIL) = None;

@@ -1,5 +1,5 @@
-//! The two libraries of Intel's graphics compiler. The driver and libocloc both need them, and the
-//! packages of neither bring them.
+//! Checks for the two libraries of Intel's graphics compiler (IGC). The driver and libocloc both
+//! need them, but neither's package depends on them.
 
 use super::Gpu;
 use super::gpu::Generation;
@@ -15,7 +15,7 @@ pub fn cure(gpu: &Gpu) -> &'static str {
     if gpu.generation() == Some(Generation::Legacy) { NO_LEGACY_COMPILER } else { NO_COMPILER }
 }
 
-/// Fails if Intel's own driver has this GPU, and `library` is neither loaded nor can be.
+/// Fails if this GPU runs on Intel's driver, and `library` is not loaded and cannot be loaded.
 fn require(gpu: &Gpu, library: &str) -> Result {
     let is_loaded = |start| !loaded::libraries(&[start]).is_empty();
     let has_intels_driver =
@@ -35,7 +35,8 @@ pub fn check_can_submit(gpu: &Gpu) -> Result {
     if gpu.generation() == Some(Generation::Xe2) { require(gpu, BACK_END) } else { Ok(()) }
 }
 
-/// This may load the compiler, so it suits only a compile that has failed.
+/// Checks that both libraries are present. This may load them, so call it only after a compile has
+/// failed.
 pub fn check_can_compile(gpu: &Gpu) -> Result {
     require(gpu, BACK_END).and_then(|()| require(gpu, FRONT_END))
 }

@@ -83,7 +83,8 @@ impl List {
         self.handle
     }
 
-    /// Waits for an immediate list of ours, where the driver has a way to.
+    /// Waits until an immediate list that we own is idle. It does nothing on drivers before API
+    /// 1.6.
     pub fn settle(&self) -> Result {
         if self.owner == Owner::Application || self.context.gpu.api_version < api_version(6) {
             return Ok(());

@@ -31,7 +31,8 @@ impl Driver {
     }
 }
 
-/// The drivers, or why there are none and the cure. Level Zero allows one attempt per process.
+/// The drivers, or an error that says why there are none and what to do. Level Zero can be
+/// initialised only once in a process.
 pub type Drivers = Result<Vec<Driver>>;
 
 pub static LOADER: LazyLock<Drivers> = LazyLock::new(|| {
@@ -69,7 +70,7 @@ pub static DIRECT_BRIDGE: LazyLock<Drivers> = LazyLock::new(|| {
     })
 });
 
-/// Opens a library for good: drivers do not survive being unloaded.
+/// Opens a library and never closes it, since drivers do not survive being unloaded.
 pub(super) fn open(name: &OsStr) -> std::result::Result<ManuallyDrop<Library>, String> {
     // SAFETY: these are system libraries whose initialisers ask nothing of the caller.
     match unsafe { Library::new(name) } {
@@ -78,7 +79,8 @@ pub(super) fn open(name: &OsStr) -> std::result::Result<ManuallyDrop<Library>, S
     }
 }
 
-/// The setting, else near this code, else wherever the program's run path leads.
+/// The path in `HL_ZE_BRIDGE`, or else one near this library, or else a bare name for the dynamic
+/// linker to find.
 fn bridge_path() -> PathBuf {
     let installed = || {
         let (_, own) = crate::os::own_module().filter(|_| !crate::os::is_privileged())?;
@@ -100,8 +102,8 @@ fn library_folders(own: &Path) -> Vec<PathBuf> {
     own.ancestors().take(levels + 1).map(PathBuf::from).chain([from_bin]).collect()
 }
 
-/// Asks in both of Level Zero's ways, as Intel's Unified Runtime does. `zeInitDrivers` leaves out the
-/// drivers that predate it, and `zeInit` is deprecated.
+/// Lists the drivers with both of Level Zero's entry points, as Intel's Unified Runtime does.
+/// `zeInitDrivers` leaves out drivers that predate it, and `zeInit` is deprecated.
 fn initialise(api: Api, through_loader: bool) -> Result<Vec<Driver>> {
     let any = Driver { api: Box::leak(Box::new(api)), handle: Handle::NULL, through_loader };
     let old_start = call!(any, zeInit(ZE_INIT_FLAG_GPU_ONLY));

@@ -129,7 +129,8 @@ impl Memory {
         imported.map_err(|error| failure!("descriptor {fd} cannot be duplicated: {error}"))?
     }
 
-    /// The allocation around `pointer`, which stays its owner's, if this device may use it.
+    /// Borrows the application's allocation that contains `pointer`. Returns `None` if there is
+    /// none that this device may use.
     pub fn borrow(context: &Arc<Context>, pointer: usize) -> Result<Option<Memory>> {
         let (mut found, mut device) = (ze_memory_allocation_properties_t::default(), Handle::NULL);
         call!(
@@ -198,7 +199,7 @@ impl Context {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ImageShape {
     pub rank: u8,
-    /// 1 beyond the rank.
+    /// The size of each dimension, which is 1 for those beyond the rank.
     pub extent: [u32; 3],
     /// A `ze_image_format_type_t`.
     pub format: u32,
@@ -225,7 +226,7 @@ pub struct Image {
     pub handle: Handle,
 }
 
-/// The sizes of pixel of all images so far, each of which is one bit.
+/// A bit set of the pixel sizes of all images created so far.
 static PIXEL_SIZES: AtomicU8 = AtomicU8::new(0);
 
 pub(super) fn pixel_sizes_used() -> impl Iterator<Item = u8> {
@@ -234,7 +235,8 @@ pub(super) fn pixel_sizes_used() -> impl Iterator<Item = u8> {
 
 impl Image {
     pub fn create(context: &Arc<Context>, shape: ImageShape) -> Result<Image> {
-        // Intel's driver has copy kernels for each size of pixel, and cannot load them late in exit.
+        // Intel's driver has copy kernels for each pixel size, and cannot load new ones late in
+        // exit.
         if context.gpu.is_intel_gpu() && !pixel_sizes_used().any(|size| size == shape.pixel_bytes) {
             super::compiler::check_open()?;
             PIXEL_SIZES.fetch_or(shape.pixel_bytes, Relaxed);

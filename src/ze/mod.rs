@@ -1,8 +1,8 @@
 //! Level Zero objects that free themselves and return `Result`.
 //!
-//! Each object holds its context, so the context goes last. A handle is live because its owner is.
-//! A call that hands the device an address is `unsafe`, and one that only one thread may make at a
-//! time takes `&mut self`.
+//! Each object holds a reference to its context, so the context is destroyed last, and a handle is
+//! valid for as long as the object that owns it. A call that gives the device an address is
+//! `unsafe`. A call that is not thread-safe in Level Zero takes `&mut self`.
 
 pub mod compiler;
 mod context;
@@ -60,8 +60,8 @@ macro_rules! destroy {
 }
 use destroy;
 
-/// Logs the failure of a clean-up that has no caller to tell. A lost device has been reported, or
-/// will be by the next call, and at exit there is nothing left to clean.
+/// Logs the failure of a clean-up that has no caller to return it to. It ignores a lost device,
+/// which another call reports, and an exit, after which nothing needs cleaning.
 pub fn log_cleanup_error(outcome: Result) {
     match outcome {
         Err(error) if !error.is_device_lost() && !matches!(error.cause(), Cause::Exiting) => {
@@ -71,7 +71,7 @@ pub fn log_cleanup_error(outcome: Result) {
     }
 }
 
-/// Makes a query that is asked once for the count and again for the items.
+/// Runs a query in Level Zero's two steps: first for the count, and then for the items.
 fn list_of<T: Clone + Default>(query: impl Fn(*mut u32, *mut T) -> Result) -> Result<Vec<T>> {
     let mut count = 0;
     query(&raw mut count, std::ptr::null_mut())?;

@@ -55,7 +55,7 @@ impl Module {
     pub fn native_binary(&self) -> Result<Vec<u8>> {
         let query =
             |size, out| call!(self.context, zeModuleGetNativeBinary(self.handle, size, out));
-        // PoCL compiles every kernel to answer.
+        // PoCL compiles every kernel to produce the binary.
         compiler::run(|| sized(query))
     }
 
@@ -67,7 +67,7 @@ impl Module {
     }
 }
 
-/// Makes a query that is asked once for the size and again for the bytes.
+/// Runs a query in Level Zero's two steps: first for the size, and then for the bytes.
 fn sized(query: impl Fn(*mut usize, *mut u8) -> Result) -> Result<Vec<u8>> {
     let mut size = 0;
     query(&raw mut size, null_mut())?;
@@ -87,14 +87,16 @@ impl Drop for Module {
 pub struct Kernel {
     module: Arc<Module>,
     pub(super) handle: Handle,
-    /// Where the driver's kernel takes each of the first arguments. Any other keeps its index.
+    /// Maps each of the first arguments to its index in the compiled kernel. Later ones keep their
+    /// own index.
     pub positions: Vec<usize>,
 }
 
 /// What the driver's compiler has made of a kernel.
 #[derive(Clone, Copy)]
 pub struct KernelProperties {
-    /// At least 1, and at most the device's limit. A kernel that needs many registers takes fewer items.
+    /// The most items in a work-group, from 1 to the device's limit. It is lower for a kernel that
+    /// needs many registers.
     pub largest_group: u32,
     pub simd_width: u32,
     pub spill_bytes: u32,

@@ -1,4 +1,4 @@
-//! The names that the user wrote, from those that Halide made of them.
+//! Recovers the names that the user wrote from those that Halide derives from them.
 
 /// The stage of a kernel such as `_kernel_hist_s1_r_x_block_id_x`, which is `hist (update 0)`.
 ///

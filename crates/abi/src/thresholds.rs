@@ -11,11 +11,11 @@ pub const NARROWEST_DIRECT_ROW: u64 = 1 << 10;
 pub const WIDEST_REGION: u64 = 32 << 10;
 /// A copy engine keeps 18 bits of a region's row pitch.
 pub const LONGEST_REGION_PITCH: u64 = (256 << 10) - 1;
-/// A row of this length repays a command of its own, however many rows there are.
+/// A row of this length is worth a command of its own, however many rows there are.
 pub const LONG_ROW: u64 = 512 << 10;
 /// Up to here, one more pass over the bytes costs less than a wait or a driver's pinning of pages.
 pub const STAGED_UP_TO: u64 = 256 << 10;
-/// From here a discrete GPU's copy engine repays the synchronisation with it.
+/// From this size, a discrete GPU's copy engine is worth the cost of synchronising with it.
 pub const COPY_ENGINE_FROM: u64 = 1 << 20;
 /// The most that one piece of a staged transfer holds.
 pub const STAGED_PIECE: u64 = 2 << 20;

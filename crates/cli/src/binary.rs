@@ -55,7 +55,7 @@ impl Binary {
         let refusal = || {
             anyhow!("{} is not a 64-bit ELF executable or library, nor an archive", path.display())
         };
-        // The rest of a file that starts wrongly is never touched, however large it is.
+        // Check the magic number first, so that a large file of another kind is never read.
         let mut start = Vec::new();
         open(path)?.take(8).read_to_end(&mut start)?;
         let openings: [&[u8]; 3] = [&elf::ELFMAG, &archive::MAGIC, &archive::THIN_MAGIC];
@@ -120,7 +120,7 @@ impl Binary {
             && Elf::parse(file).is_ok_and(|file| file.symbol_table().is_none())
     }
 
-    /// One of the library's messages survives stripping, unlike its symbols.
+    /// Looks for one of the library's messages, since strings survive stripping and symbols do not.
     pub fn contains_library(&self) -> bool {
         let message = b" is ignored: use off, error, warn, info, debug or trace";
         self.files.iter().any(|file| memmem::find(file, message).is_some())
@@ -170,8 +170,9 @@ fn name_at_offset(bytes: &[u8], offset: u64) -> Option<String> {
     function_that_loads(&file, address)
 }
 
-/// Halide tells the runtime no pipeline's name, but each pipeline starts by passing its source. On
-/// x86-64 that takes a `lea`, with the displacement from the next instruction.
+/// Finds the function that takes the address `target`. Halide never tells the runtime a pipeline's
+/// name, but each pipeline begins by passing the address of its source, which on x86-64 is a
+/// RIP-relative `lea`.
 fn function_that_loads(file: &Elf, target: u64) -> Option<String> {
     const OPENING_BYTES: usize = 4096;
     const LEA: u8 = 0x8d;

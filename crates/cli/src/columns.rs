@@ -1,7 +1,7 @@
 //! Rows of text, lined up in columns.
 
-/// The first `word_columns` hold words, and go to the left. A row of one cell is a heading, which may
-/// be of any width.
+/// Aligns the first `word_columns` to the left and the rest to the right. A row of one cell is a
+/// heading, which may be of any width.
 pub fn aligned(rows: &[Vec<String>], word_columns: usize) -> String {
     let full_rows = || rows.iter().filter(|row| row.len() > 1);
     let width_of = |column: usize| full_rows().map(|row| row[column].len()).max().unwrap_or(0);

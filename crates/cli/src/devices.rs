@@ -14,7 +14,7 @@ fn driver(device: &Device) -> String {
     )
 }
 
-/// On one line.
+/// Describes the device on one line.
 pub fn summary(device: &Device) -> String {
     format!("{}, {}", text(&device.name), driver(device))
 }
@@ -64,7 +64,7 @@ fn as_text(device: &Device, chosen: bool) -> String {
 }
 
 pub fn report() -> Result<Report> {
-    // A bad HL_GPU_DEVICE sends people here, so it must not hide the list.
+    // People run this command to fix a bad HL_GPU_DEVICE, so that error must not hide the list.
     let chosen = library::chosen_device().map(|device| device.index);
     let devices = library::devices()?;
     library::print_warnings();

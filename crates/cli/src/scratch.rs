@@ -1,4 +1,4 @@
-//! A private folder that ends with its owner.
+//! A private temporary folder that is removed on drop.
 
 use anyhow::{Context, Result};
 use tempfile::TempDir;

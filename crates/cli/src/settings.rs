@@ -5,7 +5,7 @@ use crate::report::Report;
 use anyhow::Result;
 use serde_json::Value;
 
-/// How the variables of Halide, Level Zero, OpenCL and Intel's driver start.
+/// The prefixes of the variables of Halide, Level Zero, OpenCL and Intel's driver.
 const OTHERS: [&str; 6] = ["HL_GPU_", "HL_OCL_", "ZE_", "ZES_", "OCL_ICD_", "NEO"];
 
 pub fn report() -> Result<Report> {

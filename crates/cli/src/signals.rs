@@ -83,7 +83,8 @@ pub fn set_default(signal: c_int) {
     unsafe { libc::signal(signal, libc::SIG_DFL) };
 }
 
-/// `child` has not been waited for, so its number is still its own.
+/// Sends a signal to a child that has not been waited for, so its process id cannot have been
+/// reused.
 pub fn send(child: u32, signal: c_int) {
     // SAFETY: touches no memory.
     unsafe { libc::kill(child as libc::pid_t, signal) };
@@ -109,7 +110,7 @@ pub fn die_of(signal: c_int) {
     raise_unblocked(signal);
 }
 
-/// For a new child of `parent`, which may have died already.
+/// Makes this new child of `parent` die with it, even if the parent has died already.
 pub fn die_with_parent(parent: u32) {
     // SAFETY: touches no memory.
     unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong) };

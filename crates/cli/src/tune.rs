@@ -16,7 +16,7 @@ struct Verdict {
     kernel: String,
     #[serde(skip_deserializing)]
     stage: String,
-    /// Of the launch that was timed.
+    /// The grid and the group of the launch that was timed.
     grid: [u32; 3],
     group: [u32; 3],
     /// The form serves launches of other sizes too.
@@ -46,7 +46,7 @@ fn times(before: f64, after: f64) -> [String; 3] {
     [format!("{before:.1}"), format!("{after:.1}"), format!("{:.1}x", before / after)]
 }
 
-/// Slowest first. Each process of the program has written its own lines.
+/// Reads the verdicts that the program's processes have written, slowest first.
 fn read(path: &Path) -> Result<Vec<Verdict>> {
     let text = match std::fs::read_to_string(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => String::new(),

@@ -14,7 +14,7 @@ pub struct Report {
     indices: [i64; 3],
     item: [i64; 3],
     group: [i64; 3],
-    /// Of the device's group.
+    /// The width of the device's work-group.
     width: i64,
 }
 
@@ -35,7 +35,7 @@ pub struct BadAccess {
 impl Report {
     pub const BYTES: usize = 96;
 
-    /// Nothing if no access was bad.
+    /// Returns `None` if no access was out of bounds.
     pub fn read(bytes: &[u8; Report::BYTES]) -> Option<Report> {
         let word = |at: usize| i64::from_le_bytes(std::array::from_fn(|byte| bytes[8 * at + byte]));
         let three = |first: usize| [first, first + 1, first + 2].map(word);
@@ -80,7 +80,7 @@ impl Report {
         let mut indices = self.indices[..bounds.len()].to_vec();
         let mut lanes = site.offsets.iter().map(|&offset| indices[0].wrapping_add(offset.into()));
         indices[0] = lanes.find(|index| !bounds[0].contains(index)).unwrap_or(indices[0]);
-        // An array that is kept for several roles has their copies of each element side by side.
+        // When an array is kept for several roles, their copies of each element are adjacent.
         if site.memory.index() < original.memories().len()
             && let Some(length) = private_length(&original[site.memory], site.size)
             && memory.is_private()
@@ -101,7 +101,7 @@ impl Report {
         })
     }
 
-    /// The item and the group, where one step of the device's item stands for one of Halide's.
+    /// Maps the device's item and group to Halide's, for a form in which that is possible.
     fn halides_item(
         &self,
         mapping: &Mapping,

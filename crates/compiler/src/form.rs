@@ -44,7 +44,8 @@ impl Form {
         self.checked || !self.storage.is_halides()
     }
 
-    /// The words that tell it from the plainest form, as in `fold4` and `unaligned`.
+    /// The words that describe how it differs from the default form, such as `fold4` and
+    /// `unaligned`.
     pub fn words(&self) -> Vec<String> {
         let mapping = match &self.mapping {
             Mapping::OneToOne => None,
@@ -56,8 +57,8 @@ impl Form {
         words.chain(self.checked.then(|| "checked".into())).chain(self.storage.words()).collect()
     }
 
-    /// Runs the passes, in their order. Those after the check only say where a memory is, which hides
-    /// its bounds.
+    /// Runs the form's passes in order. The storage passes come after the bounds check, because
+    /// moving a memory hides its bounds.
     pub(crate) fn apply(&self, kernel: Kernel) -> Result<Kernel> {
         let mut kernel = self.mapped(kernel)?;
         if self.checked {

@@ -23,11 +23,12 @@ impl Source {
         }
     }
 
-    /// Rehearses a launch of a kernel whose signature [asks for it](Concerns). Its time is
-    /// bounded, and where that is too short it tells what it has found so far.
+    /// Rehearses a launch of a kernel whose signature [asks for it](Concerns). The work is bounded,
+    /// and if the bound is reached the verdict covers what was found so far.
     pub fn verdict(&self, at: usize, script: &Script) -> Verdict {
         let Ok(kernel) = self.kernel(at) else { return Verdict::default() };
-        // That repair has made plain updates of the atomic ones, which is right only in private memory.
+        // That repair has turned atomic updates into plain ones, which is correct only in private
+        // memory.
         let may_share = !self.has_repair(at, RepairKind::PrivateAtomics);
         rehearsal::verdict(kernel, &Stages::of(self.text_of(at)), script, may_share)
     }

@@ -22,7 +22,7 @@ impl Interval {
         Interval::new(value, value)
     }
 
-    /// All that an integer or a condition of this type can be.
+    /// The range of an integer type, or of a condition.
     pub fn of(ty: Scalar) -> Interval {
         match ty {
             Scalar::Bool => Interval::new(0, 1),
@@ -32,7 +32,7 @@ impl Interval {
         }
     }
 
-    /// The least that holds all of `values`.
+    /// The smallest interval that contains all of `values`.
     pub fn around(values: impl IntoIterator<Item = i64>) -> Option<Interval> {
         values.into_iter().map(Interval::point).reduce(Interval::union)
     }
@@ -57,12 +57,12 @@ impl Interval {
         Interval::new(self.low.min(other.low), self.high.max(other.high))
     }
 
-    /// What is left of it within `limits`. If that is nothing, it is the nearer limit.
+    /// The intersection with `limits`, or the nearer limit if that is empty.
     pub fn clamped(self, limits: Interval) -> Interval {
         self.map(|end| end.clamp(limits.low, limits.high))
     }
 
-    /// Through a function that never falls.
+    /// The image of the interval under a non-decreasing function.
     pub fn map(self, rising: impl Fn(i64) -> i64) -> Interval {
         Interval::new(rising(self.low), rising(self.high))
     }

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Part {
-    /// Counted among the module's kernels. `function` leaves out the macros that Halide puts round it.
+    /// `at` is the kernel's index in the module. `function` excludes the macros that Halide puts
+    /// round it.
     Kernel { at: usize, function: Span },
     /// A helper that needs this type. `cl_half` and `cl_doubles` add some whether or not they are used.
     Helper(Scalar),
@@ -21,7 +22,7 @@ pub(crate) fn halide_target(text: &str) -> Option<&str> {
     Some(text.strip_prefix("/*OpenCL C ")?.split_once("*/")?.0)
 }
 
-/// In the order of the text. They do not overlap.
+/// The module's parts in source order. They do not overlap.
 pub(crate) fn outline(module: &Module) -> Vec<(Span, Part)> {
     let mut parts = Vec::new();
     let (mut kernels, mut end_of_last) = (0, 0);

@@ -89,7 +89,7 @@ fn constant(ty: Scalar, held: i64) -> String {
     }
 }
 
-/// The ending of the functions that read and write such texels, and the type that they move.
+/// The suffix of the functions that read and write such texels, and the type that they transfer.
 fn texel_kind(ty: Scalar) -> (&'static str, Scalar) {
     match ty {
         _ if ty.is_float() => ("f", Scalar::Float),
@@ -151,7 +151,8 @@ impl Printer<'_> {
             Parameter::Memory(id) => id,
         };
         let (memory, name) = (&self.kernel[id], self.declare_memory(id));
-        // LLVM takes it that no call changes what a `restrict` pointer reaches, not even a barrier.
+        // LLVM assumes that no call, not even a barrier, changes memory behind a `restrict`
+        // pointer.
         let is_exchanged = !memory.is_read_only && self.has_barrier;
         let restrict = if memory.is_restricted && !is_exchanged { "restrict " } else { "" };
         match memory.space {
@@ -280,7 +281,8 @@ impl Printer<'_> {
         self.line(format_args!("}} while (seen{number} != expected{number});"));
     }
 
-    /// Of an element. The offset is added to the pointer, where it cannot overflow.
+    /// The address of an element. The offset is added to the pointer, where it cannot overflow an
+    /// `int`.
     fn address(&self, place: &Place, ty: Scalar, offset: i32) -> String {
         let (space, memory) = (self.space(place.memory), self.memory(place.memory));
         let offset = if offset == 0 { String::new() } else { format!(" + {offset}") };
@@ -292,7 +294,7 @@ impl Printer<'_> {
         format!("(volatile {} {ty} *){address}", self.space(place.memory))
     }
 
-    /// The vector or scalar at `start`, as something to read or to assign to. It has not 3 lanes.
+    /// The vector or scalar at `start`, as an lvalue. It must not have 3 lanes.
     fn whole(&mut self, place: &Place, ty: Numeric, start: i32) -> String {
         let (space, address) = (self.space(place.memory), self.address(place, ty.scalar, start));
         // A private array is declared with its elements' alignment only.

@@ -12,10 +12,10 @@ use std::ffi::CString;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Kind {
-    /// With its size, where the type is a built-in one.
+    /// A scalar, with its size if the type is a built-in one.
     Scalar(Option<usize>),
     Buffer,
-    /// With its number of dimensions.
+    /// A texture with this many dimensions.
     Image(u8),
     Local,
 }
@@ -36,16 +36,16 @@ pub struct Parameter {
 }
 
 impl Parameter {
-    /// Without what Halide puts before the name that the user wrote.
+    /// The name without Halide's prefix.
     pub fn user_name(&self) -> &str {
         crate::ir::user_name(&self.name)
     }
 }
 
-/// What a launch has to look into before a kernel runs.
+/// What the runtime must check before it launches the kernel.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Concerns {
-    /// If not, it has no form but the plainest and the unaligned one.
+    /// Whether the kernel could be lowered. If not, only the default and the unaligned forms exist.
     pub is_lowered: bool,
     /// Whether some launch may have a [verdict](crate::Source::verdict) that is not the default.
     pub needs_rehearsal: bool,
@@ -56,7 +56,7 @@ pub struct Concerns {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Signature {
     pub name: CString,
-    /// Without the `__local` one that Halide adds last.
+    /// The parameters, without the `__local` one that Halide adds last.
     pub parameters: Vec<Parameter>,
     pub has_local: bool,
     /// The positions of the buffers and images.
@@ -77,7 +77,7 @@ impl Signature {
 #[derive(Clone, Copy, Default)]
 struct NameUsage {
     mentions: usize,
-    /// The mentions that only say where a value is stored.
+    /// How many of the mentions are only the target of a store.
     stores: usize,
     /// Whether it is changed in place, as by `+=` or an atomic function.
     is_updated: bool,

@@ -103,7 +103,7 @@ pub fn rewritten_name(kernels: &[usize], at: usize) -> String {
 }
 
 impl Source {
-    /// Any text gives a source. Its time and memory are linear in the text.
+    /// Parses and lowers a text. It never fails, and its time and memory are linear in the text.
     pub fn new(text: &str, liberty: Liberty) -> Source {
         let module = syntax::parse(text);
         let dialect = if halide_target(text).is_some() { Dialect::Halide } else { Dialect::Plain };
@@ -111,7 +111,7 @@ impl Source {
         let mut namesakes = FxHashMap::<&str, usize>::default();
         module.kernels().for_each(|kernel| *namesakes.entry(kernel.name).or_default() += 1);
         let read = |function: &Function| match dialect.ok_or(Unsupported::NotUnderstood)? {
-            // A launch names its kernel, so it would find only the first.
+            // Kernels are launched by name, so only the first of that name could ever run.
             Dialect::Halide if namesakes[function.name] > 1 => {
                 Err(Unsupported::AmbiguousName(function.name.into()))
             }
@@ -134,7 +134,8 @@ impl Source {
         source
     }
 
-    /// Reads nothing. The summary is the one that [this version](crate::VERSION) made of this text.
+    /// Makes a source without parsing. The summary must be the one that [this
+    /// version](crate::VERSION) made of this text.
     pub fn with_summary(text: &str, summary: Summary) -> Source {
         let lowered = summary.kernels.iter().map(|_| OnceLock::new()).collect();
         Source { text: text.into(), summary, lowered }
@@ -144,7 +145,8 @@ impl Source {
         &self.summary
     }
 
-    /// One for each kernel, in order. The other functions name a kernel by its position here.
+    /// The signature of each kernel, in order. The other methods identify a kernel by its index
+    /// here.
     pub fn signatures(&self) -> &[Signature] {
         &self.summary.signatures
     }
@@ -181,7 +183,7 @@ impl Source {
         self.summary.kernels[at].as_ref().err()
     }
 
-    /// As it was received.
+    /// The kernel's text as it was received.
     pub(crate) fn text_of(&self, at: usize) -> &str {
         self.kernel_summary(at).map_or("", |it| it.function.text(&self.text))
     }
@@ -220,7 +222,7 @@ impl Source {
     pub fn group_rewrite(&self, at: usize) -> Result<GroupRewrite> {
         let Lowered { kernel, group_rewrite } = self.lowered(at)?;
         let work_out = || match kernel.items_cooperate() {
-            // Only a trial shows whether every variable can be kept.
+            // The only way to know whether the kernel can be folded is to try.
             true => reshape::fold(kernel.clone(), 2).map(|_| GroupRewrite::Fold),
             false => Ok(GroupRewrite::Split),
         };

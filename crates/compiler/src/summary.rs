@@ -1,6 +1,7 @@
-//! What reading a text finds out, apart from the kernels' IR.
+//! The results of analysing a text, without the kernels' IR.
 //!
-//! It can be stored. A source that is made from it lowers a kernel only when some form needs that.
+//! A summary can be cached. A source that is made from one lowers a kernel only when a form needs
+//! that.
 
 use crate::ir::{Binary, Kernel, Op, Statement, walk};
 use crate::lower::Dialect;
@@ -17,14 +18,14 @@ pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "-", env!("SOURCE_F
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Summary {
-    /// Absent where nothing may be changed.
+    /// `None` if the text may not be changed.
     pub(crate) dialect: Option<Dialect>,
     pub(crate) parts: Vec<(Span, Part)>,
     pub(crate) signatures: Vec<Signature>,
     pub(crate) kernels: Vec<Result<KernelSummary>>,
 }
 
-/// Of a kernel that can be lowered.
+/// The summary of a kernel that can be lowered.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct KernelSummary {
     pub function: Span,

@@ -15,7 +15,7 @@ pub use structs::*;
 
 use std::fmt;
 
-/// Any `ze_*_handle_t`. It is an integer because only the driver may look behind it.
+/// Any `ze_*_handle_t`. It is an integer because only the driver may dereference it.
 #[repr(transparent)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Handle(pub usize);

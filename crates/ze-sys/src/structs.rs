@@ -155,7 +155,7 @@ impl ze_copy_region_t {
         [self.width, self.height, self.depth.max(1)].map(|side| side as usize)
     }
 
-    /// Of the region's first byte.
+    /// The offset of the region's first byte.
     pub fn offset(&self, row_pitch: u32, slice_pitch: u32) -> usize {
         self.originX as usize
             + self.originY as usize * row_pitch as usize

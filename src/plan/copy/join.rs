@@ -34,7 +34,7 @@ impl Series {
     }
 }
 
-/// Level `n` collects the shapes that level `n - 1` has closed, so higher levels hold older runs.
+/// Level `n` collects the series that level `n - 1` has finished, so higher levels hold older runs.
 #[derive(Default)]
 pub struct Joiner {
     levels: [Option<Series>; MAX_DIMENSIONS],

@@ -38,7 +38,7 @@ impl Layout {
         Ok(layout)
     }
 
-    /// For axes whose span is known to be within bounds.
+    /// Makes a layout of bytes from axes whose span is already known to be within bounds.
     pub(super) fn of_bytes(axes: &[Axis]) -> Option<Layout> {
         let mut layout = Layout { element: 1, rank: axes.len(), axes: Default::default() };
         layout.axes.get_mut(..axes.len())?.copy_from_slice(axes);

@@ -1,16 +1,16 @@
 //! The commands with which a device moves the bytes of a plan.
 //!
-//! Three faults of Intel's driver set the rules. A copy engine gets only plain copies, because it
-//! encodes some regions wrongly. Regions stay within what it would encode rightly all the same,
-//! because an application's list may pass its copies on to one. And the driver's own copy kernels
-//! never see an allocation above 4 GiB, because they cut offsets to 32 bits.
+//! Three faults of Intel's driver set the rules. A copy engine gets only plain copies, because the
+//! driver encodes some regions wrongly for it. Regions on other engines keep to the same limits,
+//! because an application's list may pass its copies on to a copy engine. And the driver's own copy
+//! kernels never get an allocation above 4 GiB, because they truncate offsets to 32 bits.
 
 use super::plan::{Dim, Plan};
 use halide_ze_abi::thresholds::{
     COMMAND_REACH, LONG_ROW, LONGEST_REGION_PITCH, NARROWEST_REGION, WIDEST_REGION,
 };
 
-/// So many commands cost less than setting up any other way.
+/// Up to this many rows, one command for each costs less than setting up any other method.
 const FEW_ROWS: u64 = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -37,7 +37,7 @@ impl Plan {
             }
             plan.src += (min - from.min) * from.stride;
             plan.dst += (min - to.min) * to.stride;
-            // Merging here spares a dense buffer, the usual kind, any list of loops.
+            // Merging here means that a dense buffer, the usual kind, allocates no list of loops.
             if from.stride == plan.run as i64 && to.stride == plan.run as i64 {
                 plan.run *= extent as u64;
             } else if extent > 1 {
@@ -49,7 +49,7 @@ impl Plan {
 
     /// The same result in the fewest dimensions, ordered by the destination's addresses.
     pub fn simplified(mut self) -> Plan {
-        // Where the destination stands still, only the last write counts.
+        // In a loop whose destination stride is 0, only the last write counts.
         for dim in self.dims.iter_mut().filter(|dim| dim.dst == 0) {
             self.src += (dim.extent as i64 - 1) * dim.src;
             dim.extent = 1;

@@ -26,29 +26,30 @@ pub enum Direction {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Pace {
-    /// The host memory is the caller's again on return.
+    /// The caller may reuse the host memory as soon as the call returns.
     Blocking,
-    /// It is the caller's again once the transfer has been waited for.
+    /// The caller may reuse the host memory once it has waited for the transfer.
     Background,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum HostKind {
     Ordinary,
-    /// The device knows it already.
+    /// The driver has allocated or imported it for this device.
     Pinned,
-    /// The device must not touch it. It is pinned for another device, in part only, or in an
-    /// allocation above 4 GiB; the driver cannot pin it; or a write would share its cache lines.
+    /// The device must not access it directly, for one of these reasons: it is pinned for another
+    /// device, it is only partly pinned, it lies in an allocation above 4 GiB, the driver cannot
+    /// pin it, or a download would write part of a cache line.
     OutOfReach,
 }
 
-/// A copy between the host and a device, but for its shape.
+/// Everything about a copy between the host and a device except its shape.
 #[derive(Clone, Copy, Debug)]
 pub struct Transfer {
     pub direction: Direction,
     pub pace: Pace,
     pub host: HostKind,
-    /// Of the device's allocation.
+    /// How large the device's allocation is.
     pub addressing: Addressing,
 }
 
@@ -60,7 +61,8 @@ pub struct Traits {
     pub copy_engine: bool,
     /// The driver maps the gaps between a region's rows in ordinary memory.
     pub maps_gaps: bool,
-    /// The longest plain upload of ordinary memory for which the stream's list would first be drained.
+    /// The largest plain upload of ordinary memory before which the driver would wait for the
+    /// stream's list to drain.
     pub longest_waiting_upload: u64,
     /// Several threads pack staging memory.
     pub parallel_staging: bool,
@@ -101,8 +103,8 @@ pub fn within_device(plan: &Plan, addressing: Addressing, plain_only: bool) -> M
     Method::choose(plan, EngineKind::Compute, rows, addressing)
 }
 
-/// The plan from the host's side to the device's, whichever way the bytes go. Its loops follow the
-/// device's addresses, so that each piece of it is as dense there as can be.
+/// Orients a plan from the host to the device, whichever way the bytes go. Its loops then follow
+/// the device's addresses, so that each piece is as dense there as possible.
 pub fn towards_device(plan: &Plan, direction: Direction) -> Cow<'_, Plan> {
     match direction {
         Direction::Upload => Cow::Borrowed(plan),

@@ -54,7 +54,8 @@ pub(crate) use for_each_counter;
 
 for_each_counter!(counters, replay_hits replay_misses bytes_staged modules_through_ocloc repairs split_launches folded_launches tuned_launches device_bytes peak_device_bytes);
 
-/// What has happened since [`all`] gave `earlier`. The counters of memory held keep their values.
+/// The change in each counter since [`all`] returned `earlier`. Counters of memory held are levels,
+/// and keep their current values.
 pub fn since(earlier: &[(&str, u64)]) -> Vec<(&'static str, u64)> {
     const LEVELS: [&str; 5] = [
         "pooled_bytes",

@@ -1,7 +1,8 @@
 //! What has been built from one program on one device.
 //!
-//! The kernels are built together. A kernel gets a module of its own when its form needs that, when it
-//! is emulated, or when they do not compile together, so that no kernel's fault stops another.
+//! The kernels normally share modules. A kernel gets its own when its form requires that, when its
+//! doubles are emulated, or when the shared module does not compile, so that one bad kernel does
+//! not stop the others.
 
 use super::compiler::{Compiler, Contents, LoadedKernel};
 use super::gather::{Gathered, Gathering};
@@ -24,14 +25,14 @@ pub struct Instance {
     pub kernel: Arc<Kernel>,
     pub form: Form,
     pub properties: KernelProperties,
-    /// What it takes after Halide's arguments.
+    /// The parameters that follow Halide's.
     pub extras: Vec<Extra>,
     /// The stem of the file in which `HL_ZE_DUMP` puts its module's text.
     pub module_name: String,
 }
 
 impl Instance {
-    /// The values of its first extras, which tell of Halide's `grid`.
+    /// The values of the leading extras, which describe Halide's original `grid`.
     pub fn extra_arguments(&self, grid: &Grid) -> impl Iterator<Item = Argument> {
         self.extras.iter().map_while(|extra| match *extra {
             Extra::GroupSide(axis) => Some(Argument::word(grid.group[axis])),
@@ -74,7 +75,7 @@ impl Build {
         self.instances.get(&(kernel, form.clone()))
     }
 
-    /// Builds the plainest form. It fails only where no kernel could run.
+    /// Builds the default form. It fails only if none of the kernels can run.
     pub fn prepare(&self, program: &Program) -> Result {
         self.prepared.get_or_build(|| self.first_build(program)).copied()
     }
@@ -106,8 +107,9 @@ impl Build {
             Err(error) if is_refusal(&error) && native.len() > 1 && SETTINGS.repair => error,
             outcome => return outcome.map(drop),
         };
-        // Halide's first kernel is empty, so it fails only if the fault is in what all of them share.
-        // For any other text, a second kernel may show that the fault is the first one's own.
+        // Find out whether the fault is in one kernel or in the text that all share. Halide's first
+        // kernel is empty, so it settles that. In other text the first may itself be at fault, so a
+        // second is tried.
         for &kernel in &native[..2] {
             match self.instance(program, kernel, &Form::default()) {
                 Err(error) if is_refusal(&error) => {}
@@ -158,7 +160,7 @@ impl Build {
         })
     }
 
-    /// Nothing, if the kernel has to be compiled alone.
+    /// Builds the kernel together with others. Returns `None` if it must be compiled alone.
     fn with_others(
         &self,
         program: &Program,
@@ -180,7 +182,7 @@ impl Build {
         }
     }
 
-    /// The first caller who needs a form of a kernel builds it.
+    /// Returns one form of a kernel, and builds it on first use.
     pub fn instance(&self, program: &Program, kernel: usize, form: &Form) -> Result<Arc<Instance>> {
         self.instances.get_or_build((kernel, form.clone()), || {
             let instance = match self.with_others(program, kernel, form)? {

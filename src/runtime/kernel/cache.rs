@@ -1,4 +1,4 @@
-//! Native modules on disk. Whatever is wrong with the cache costs only a compile.
+//! The cache of native modules on disk. Any problem with it costs only a compile.
 //!
 //! An entry is the SHA-256 of its key and contents, then the contents. Its name is the key in hex.
 //! The contents are the binary and then, unless release 0.1.0 wrote them, a record of the toolchain.
@@ -45,7 +45,7 @@ impl CacheKey {
         ])
     }
 
-    /// For what is the same on every device.
+    /// A key for data that does not depend on the device.
     pub fn of(parts: &[&[u8]]) -> CacheKey {
         let mut hasher = Sha256::new();
         for part in [FORMAT].iter().chain(parts) {
@@ -128,12 +128,13 @@ fn read(key: &CacheKey) -> Option<Vec<u8>> {
     (checksum == key.checksum(&contents)).then_some(contents)
 }
 
-/// Asks for the binary only once there is somewhere to put it, since that can be slow.
+/// Stores a module. Getting the binary can be slow, so that is done only once a file has been
+/// created for it.
 pub fn store(key: &CacheKey, binary: impl FnOnce() -> io::Result<Vec<u8>>) -> io::Result<()> {
     write(key, || Ok([&binary()?, SEPARATOR, &toolchain::record()].concat()))
 }
 
-/// If that fails, so does storing the module that the note is about, which is logged.
+/// Errors are ignored: storing the note's module fails in the same way, and that is logged.
 pub fn store_note(key: &CacheKey, note: &impl Serialize) {
     let _ = write(&key.of_a_note(), || Ok(serde_json::to_vec(note)?));
 }
@@ -158,12 +159,12 @@ fn write(key: &CacheKey, contents: impl FnOnce() -> io::Result<Vec<u8>>) -> io::
     write().map_err(|error| io::Error::other(format!("{}: {error}", directory.display())))
 }
 
-/// How many bytes this process may store before it looks at the whole folder again. Looking after each
+/// How many more bytes this process may store before it scans the folder again. A scan after each
 /// entry would make storing quadratic.
 struct Allowance(u64);
 
 impl Allowance {
-    /// For an entry that has been stored. Gives whether it has looked.
+    /// Accounts for an entry that has been stored. Returns whether the folder was scanned.
     fn spend(&mut self, bytes: u64, directory: &Path, limit: u64) -> io::Result<bool> {
         let left = self.0.checked_sub(bytes.max(BLOCK_BYTES));
         // Other processes may be storing too, so it takes no more than a share of what is free.
@@ -173,8 +174,9 @@ impl Allowance {
     }
 }
 
-/// Removes what killed writers have left. If the entries are over `limit` bytes, it removes those used
-/// longest ago until a sixteenth of that is free. Gives how many bytes are left.
+/// Removes old temporary files of writers that were killed. If the entries exceed `limit` bytes, it
+/// also removes the least recently used until a sixteenth of the limit is free. Returns the bytes
+/// that remain.
 fn evict(directory: &Path, limit: u64) -> io::Result<u64> {
     let mut entries = Vec::new();
     for entry in fs::read_dir(directory)?.flatten() {

@@ -30,7 +30,7 @@ pub struct Job {
     pub is_trial: bool,
 }
 
-/// What finds a module in the cache, and loads it.
+/// The key of a module in the cache, and the flags with which to load it.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct CachedModule {
     pub key: CacheKey,
@@ -44,7 +44,7 @@ impl Job {
         CachedModule { key, flags: flags.to_string_lossy().into() }
     }
 
-    /// The options, and those that only the driver knows.
+    /// The compiler's options, followed by the flags that only the driver understands.
     fn flags(&self) -> CString {
         let mut flags = vec![self.options.to_bytes()];
         flags.extend(self.large_buffers.then_some(LARGE_BUFFER_FLAG.as_bytes()));
@@ -77,7 +77,8 @@ pub fn module(context: &Arc<Context>, job: &Job) -> Result<Compiled> {
     let compiled = match load(entry.as_ref().filter(|entry| !entry.is_outdated))? {
         Some(compiled) => compiled,
         None => match trace::on_host("compile", || into_cache(context, job, wanted.clone())) {
-            // A shipped cache goes on serving a machine with no compiler after a hotfix of its driver.
+            // With no compiler, use an outdated entry, so that a shipped cache still works after a
+            // hotfix of the driver.
             Err(error)
                 if matches!(
                     error.public_cause(),
@@ -98,7 +99,7 @@ pub fn module(context: &Arc<Context>, job: &Job) -> Result<Compiled> {
     Ok(compiled)
 }
 
-/// Nothing if it has to be compiled.
+/// Loads a module from the cache. Returns `None` if it has to be compiled.
 pub fn cached(
     context: &Arc<Context>,
     wanted: &CachedModule,
@@ -150,7 +151,8 @@ fn from_source(context: &Arc<Context>, job: &Job, flags: &CStr) -> Result<Arc<Mo
     let gpu = context.gpu;
     let mut log = String::new();
     let mut create = |format, input: &[u8]| Module::create(context, format, input, flags, &mut log);
-    // The source format has no extension string. A driver without it refuses it at once.
+    // No extension announces support for OpenCL C. A driver that lacks it fails at once with one of
+    // these.
     let refusals = [
         S::ERROR_INVALID_ENUMERATION,
         S::ERROR_UNSUPPORTED_ENUMERATION,
@@ -184,7 +186,7 @@ fn from_source(context: &Arc<Context>, job: &Job, flags: &CStr) -> Result<Arc<Mo
 }
 
 fn rejected(gpu: &Gpu, job: &Job, log: &str) -> Error {
-    // A compiler with a part missing fails as it does on bad text.
+    // A compiler with a missing library reports a build failure, just as it does for bad source.
     if let Err(missing) = igc::check_can_compile(gpu) {
         return missing;
     }

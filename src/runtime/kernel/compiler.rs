@@ -1,5 +1,4 @@
-//! Makes any one module of a program for one device: its text, its options, and what the user is
-//! told about them.
+//! Builds one module of a program for one device, and logs and dumps what was done to its text.
 
 use super::cache;
 use super::compile::{self, Compiled, Job};
@@ -19,7 +18,7 @@ use std::sync::{Arc, Mutex, Once, OnceLock};
 /// The kernels that one file of a dump holds.
 #[derive(Clone, Copy)]
 pub(super) enum Contents {
-    /// All that the device can run as they are.
+    /// All kernels that the device runs without emulation.
     Shared,
     /// The kernel at this position.
     Alone(usize),
@@ -28,20 +27,20 @@ pub(super) enum Contents {
 /// How a pipeline's kernels are put into modules.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Packing {
-    /// Any that the cache holds are used, and the rest compile side by side.
+    /// Cached kernels are reused from whatever modules hold them, and the rest compile in parallel.
     Quickest,
-    /// In one module, which the cache of any later release finds by its text alone.
+    /// All go into one module, which any later release can find in the cache from the text alone.
     Whole,
 }
 
-/// A kernel in a module that the driver has taken.
+/// A kernel in a loaded module.
 pub(super) struct LoadedKernel {
     pub module: Arc<Module>,
-    /// Its name there, which may be that of its like in another pipeline.
+    /// Its name in that module, which may be the name of an identical kernel from another pipeline.
     pub symbol: String,
     /// Where that kernel takes each of Halide's arguments. It is empty if they are in Halide's order.
     pub positions: Vec<usize>,
-    /// What it takes after Halide's arguments.
+    /// The parameters that follow Halide's.
     pub extras: Vec<Extra>,
     /// The stem of its file in a dump.
     pub name: String,
@@ -91,7 +90,8 @@ impl Compiler {
         Ok(LoadedKernel { module, symbol, positions: Vec::new(), extras, name })
     }
 
-    /// Logs the repairs and writes the dump, wherever the kernels are then found.
+    /// Logs the repairs and writes the dump. This is separate from compiling, so that it also
+    /// happens on a cache hit.
     pub fn announce(&self, program: &Program, contents: Contents, form: &Form) -> Result {
         self.context.check_alive()?;
         let kernels = match contents {
@@ -132,7 +132,7 @@ impl Compiler {
         Ok((compiled, extras))
     }
 
-    /// Kernels share a module only if all are native.
+    /// Checks only the first kernel, since kernels share a module only if all are native.
     fn support(&self, program: &Program, kernels: &[usize]) -> Result<Support> {
         let support =
             kernels.first().map_or(Support::Native, |&at| Support::of(program, at, self.gpu()));

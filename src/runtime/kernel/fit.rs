@@ -10,7 +10,7 @@ use crate::ze::Gpu;
 use halide_ze_compiler::{Form, GroupRewrite, LaunchShape, Mapping};
 use std::sync::Arc;
 
-/// The most that any GPU takes, and so the most that a schedule that runs elsewhere asks for.
+/// The largest work-group that any GPU accepts, and so the largest that a portable schedule uses.
 pub(super) const USUAL_LARGEST_GROUP: u32 = 1024;
 
 /// A launch within every limit of the device and the kernel.
@@ -22,7 +22,7 @@ pub struct Launchable {
 }
 
 impl Launchable {
-    /// Nothing, if the grid is over a limit.
+    /// Returns `None` if the grid is over a limit.
     pub fn checked(gpu: &Gpu, instance: Arc<Instance>, grid: Grid) -> Option<Launchable> {
         let fits = grid.local_bytes <= gpu.local_memory
             && within(grid.groups, gpu.max_group_count)
@@ -32,7 +32,7 @@ impl Launchable {
     }
 }
 
-/// The limit that a group has met.
+/// The limit that a work-group exceeds.
 #[derive(Clone, Copy)]
 enum Limit {
     Device,
@@ -53,7 +53,7 @@ pub(super) fn ready(build: &Build, kernel: usize, form: &Form, grid: &Grid) -> O
     Launchable::checked(build.gpu(), build.ready(kernel, form)?, *grid)
 }
 
-/// `grid` is not empty. The first launch that needs a form compiles it.
+/// Fits a non-empty `grid` to the device, and compiles the form that this needs on first use.
 pub(super) fn launchable(
     build: &Build,
     program: &Program,
@@ -91,7 +91,7 @@ pub(super) fn launchable(
     Ok(Launchable { instance, grid: fitted })
 }
 
-/// Splits or folds a group that has met `limit`.
+/// Splits or folds a work-group that exceeds `limit`.
 fn line_up(
     build: &Build,
     program: &Program,
@@ -127,7 +127,8 @@ fn line_up(
     }
 }
 
-/// Builds what groups of any usual size would need of this kernel.
+/// Builds every split or fold of this kernel that groups of up to [`USUAL_LARGEST_GROUP`] items
+/// need.
 pub(super) fn precompile(build: &Build, program: &Program, kernel: usize, form: &Form) -> Result {
     let largest = build.instance(program, kernel, form)?.properties.largest_group;
     if !SETTINGS.repair || program.source.group_rewrite(kernel).is_err() {

@@ -27,7 +27,7 @@ struct CachedKernel {
     extras: Vec<Extra>,
 }
 
-/// By each kernel's position in its program.
+/// Where the cache holds each kernel, by the kernel's index in its program.
 type Locations = BTreeMap<usize, CachedKernel>;
 pub(super) type Gathered = BTreeMap<usize, LoadedKernel>;
 
@@ -54,12 +54,13 @@ impl Gathering<'_> {
         Ok((found.locations.len() == count).then(|| self.hand_over(found)))
     }
 
-    /// Leaves the index as it is.
+    /// Finds or compiles one kernel, without writing the index.
     pub fn one(&self, kernel: usize) -> Result<Gathered> {
         Ok(self.hand_over(self.find_or_compile(&[kernel])?))
     }
 
-    /// Gathers these kernels, and writes the index. One that touches no memory may be left out.
+    /// Finds or compiles these kernels, and writes the index. A kernel that uses no memory may be
+    /// left out.
     pub fn keep_all(&self, kernels: &[usize]) -> Result<Gathered> {
         let found = self.find_or_compile(kernels)?;
         if self.program.source.is_halides() {
@@ -122,7 +123,8 @@ impl Gathering<'_> {
         Ok(found)
     }
 
-    /// Leaves out a module that would mostly bring other pipelines' kernels into every start.
+    /// Looks up the kernels' records. A module is skipped if fewer than half of its kernels are
+    /// wanted, since every start would then load mostly unused code.
     fn records(&self, kernels: &[usize]) -> Locations {
         let record = |&at: &usize| Some((at, cache::load_note(&self.record_key(at)?)?));
         let mut locations: Locations = kernels.iter().filter_map(record).collect();
@@ -132,7 +134,7 @@ impl Gathering<'_> {
         locations
     }
 
-    /// Keeps the kernels whose modules are in the cache.
+    /// Loads the modules, and drops the locations of those that are no longer in the cache.
     fn load(&self, mut locations: Locations) -> Result<FoundKernels> {
         let mut modules = BTreeMap::new();
         for wanted in BTreeSet::from_iter(locations.values().map(|it| it.module.clone())) {

@@ -1,4 +1,4 @@
-//! What a program keeps of the inspection of its launches.
+//! A program's cache of rehearsal results and of the warnings that it has given.
 
 use halide_ze_compiler::{Script, Verdict};
 use rustc_hash::{FxHashMap, FxHashSet};

@@ -1,4 +1,5 @@
-//! What has been found out about a program's launches, so that a repeated one costs a look-up.
+//! Rehearses a program's launches and caches the verdicts, so that a repeated launch costs a
+//! look-up.
 
 use super::inspected::RehearsalCache;
 use super::program::Program;
@@ -8,12 +9,12 @@ use halide_ze_abi::stage_of;
 use halide_ze_compiler::{BadAccess, Extra, Form, Habits, Report, Script, Verdict};
 use std::sync::Arc;
 
-/// A kernel is rehearsed with so many lists of scalars for one size of group and of shared memory. A
-/// program whose scalars keep changing then pays no more.
+/// The most rehearsals of one kernel with the same group size and shared memory. The limit bounds
+/// the cost for a program whose scalars keep changing.
 const MOST_REHEARSALS_OF_A_SIZE: usize = 4;
 const MOST_REHEARSALS: usize = 32;
 
-/// Nothing if the launch is to be rehearsed.
+/// The verdict to use without a rehearsal, or `None` if the launch should be rehearsed.
 fn known_verdict(rehearsed: &RehearsalCache, script: &Script) -> Option<Arc<Verdict>> {
     if let Some((_, verdict)) = rehearsed.iter().find(|(known, _)| known == script) {
         return Some(verdict.clone());
@@ -25,7 +26,8 @@ fn known_verdict(rehearsed: &RehearsalCache, script: &Script) -> Option<Arc<Verd
     if alike.clone().count() < MOST_REHEARSALS_OF_A_SIZE && rehearsed.len() < MOST_REHEARSALS {
         return None;
     }
-    // A repair does no harm to another launch. A hazard counts only if every like launch had one.
+    // The limit is reached, so generalise. An unneeded repair is harmless, so the largest is used.
+    // A hazard is reported only if every launch of this size had one.
     let (_, most_repaired) =
         rehearsed.iter().max_by_key(|(_, it)| (it.short_heap, it.more_shared_bytes))?;
     let hazards: Option<Vec<_>> = alike.map(|(_, verdict)| verdict.hazard.clone()).collect();
@@ -33,7 +35,7 @@ fn known_verdict(rehearsed: &RehearsalCache, script: &Script) -> Option<Arc<Verd
     Some(Arc::new(Verdict { hazard, ..Verdict::clone(most_repaired) }))
 }
 
-/// By their names in the log.
+/// The log's names for the repairs in a verdict.
 fn repairs(verdict: &Verdict) -> impl Iterator<Item = &'static str> {
     let shares_arrays = !verdict.shared_arrays.is_empty();
     let kinds = [

@@ -13,7 +13,8 @@ use crate::ze::Context;
 use halide_ze_compiler::Form;
 use std::sync::{Arc, Mutex, Weak};
 
-/// Programs are numbered in turn, so a look-up seldom meets another program, or its threads.
+/// The table is sharded by the program's sequential id, so threads that run different programs
+/// seldom share a lock.
 const SHELVES: usize = 64;
 
 struct ProgramBuild {
@@ -22,7 +23,7 @@ struct ProgramBuild {
 }
 
 impl ProgramBuild {
-    /// The weak pointer keeps the address from being used again.
+    /// Comparing addresses is safe, because the weak pointer keeps the address from being reused.
     fn is_of(&self, program: &Program) -> bool {
         std::ptr::eq(self.program.as_ptr(), program)
     }
@@ -76,7 +77,8 @@ impl Modules {
         self.build(program, options).prepare(program).inspect_err(|_| self.remove(program))
     }
 
-    /// What launches `grid` of the program's kernel `index`. It may have to be compiled.
+    /// Returns the form of kernel `index` and the device grid with which to launch `grid`. It may
+    /// have to compile.
     pub fn launchable(
         &self,
         program: &Arc<Program>,
@@ -91,7 +93,8 @@ impl Modules {
         }
     }
 
-    /// The same for one of the library's own kernels, which are never split or folded.
+    /// Like [`Self::launchable`], for one of the library's own kernels, which are never split or
+    /// folded.
     pub fn kernel(
         &self,
         program: &Arc<Program>,

@@ -6,8 +6,8 @@ use rustc_hash::FxHashMap;
 use std::hash::Hash;
 use std::sync::{Arc, Mutex, OnceLock};
 
-/// Only those who need this very value wait for its compile. The compiler's refusal is kept, since
-/// it would be the same on every frame; after any other failure the next caller tries again.
+/// Only callers that need this value wait for its compile. A compile error is cached, since it
+/// would recur in every frame. After any other failure, the next caller tries again.
 pub(super) struct BuildOnce<T> {
     outcome: OnceLock<std::result::Result<T, String>>,
     building: Mutex<()>,
@@ -66,7 +66,7 @@ impl<K: Eq + Hash, T> BuildOnceEach<K, T> {
     }
 }
 
-/// Whether the text is at fault, and not the driver's state.
+/// Whether the compiler rejected the source, as opposed to a failure of the driver that may pass.
 pub(super) fn is_refusal(error: &Error) -> bool {
     matches!(error.cause(), Cause::Kernel(KernelFault::NotBuilt, _))
 }

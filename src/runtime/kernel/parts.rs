@@ -5,12 +5,13 @@ use crate::ze::Gpu;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
 
-/// Compile times are reckoned in bytes of text. Any kernel takes as long as this much more.
+/// Compile time is estimated in bytes of source. This is the fixed cost of a kernel.
 const KERNEL_COST: usize = 2_000;
-/// A module takes as long as this before its first kernel, mostly for clang's headers.
+/// The fixed cost of a module, most of which is for clang's headers.
 const MODULE_COST: usize = 14_000;
 const MOST_PARTS: usize = 8;
-/// Of the process's memory limit. A compile takes less, but the program needs room too.
+/// The share of the process's memory limit that each parallel compile needs. A compile takes less,
+/// but the program needs room too.
 const BYTES_FOR_A_PART: u64 = 512 << 20;
 /// The driver's compiler recurses deeply.
 pub const COMPILER_STACK: usize = 16 << 20;
@@ -19,7 +20,8 @@ pub const COMPILER_STACK: usize = 16 << 20;
 #[derive(Clone, Copy)]
 pub(super) struct Parallelism {
     pub parts: usize,
-    /// libocloc takes one module at a time, and only the driver's half runs side by side.
+    /// Whether libocloc is used. It compiles one module at a time, so only the driver's back end
+    /// runs in parallel.
     pub takes_turns: bool,
 }
 
@@ -55,7 +57,8 @@ pub(super) fn divide(
     parts.into_iter().map(|(_, part)| part).collect()
 }
 
-/// Gives the results in order. The calling thread works too, and does all if no other can start.
+/// Compiles the parts on up to `threads` threads, and returns the results in order. The calling
+/// thread is one of them, and does all the work if no other can start.
 pub fn side_by_side<P: Sync, T: Send>(
     parts: &[P],
     threads: usize,

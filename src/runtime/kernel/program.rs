@@ -23,7 +23,7 @@ pub fn options_with(user: &str) -> String {
     )
 }
 
-/// The statistics count the library's own kernels apart.
+/// Whose kernels these are. The statistics count the library's own separately.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Author {
     Application,
@@ -33,7 +33,7 @@ pub enum Author {
 /// A SHA-256 of some text.
 pub type Identity = [u8; 32];
 
-/// What a kernel is, whatever its names and its pipeline.
+/// A description of a kernel that does not depend on its names or on its pipeline.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Canonical {
     /// Kernels with the same identity compile alike in every form, but for the order of their parameters.
@@ -42,7 +42,7 @@ pub(super) struct Canonical {
     pub order: Vec<usize>,
 }
 
-/// The note in the cache that spares a later process from reading the text.
+/// A note in the cache that saves a later process from parsing the source.
 #[derive(Serialize, Deserialize)]
 struct SourceNote {
     summary: Summary,
@@ -64,7 +64,8 @@ pub struct Program {
     pub(super) inspection: Inspection,
     pub label: ProgramLabel,
     pub kernels: Vec<Signature>,
-    /// The kernel last found for a name at an address. An address is only a hint, never an identity.
+    /// A small cache from the address of a name to the kernel last found for it. The name is still
+    /// compared, since the address may have been reused.
     hints: [AtomicU32; 64],
 }
 
@@ -100,7 +101,7 @@ impl Program {
         })
     }
 
-    /// Only those of Halide's kernels that can be lowered have that.
+    /// Returns `None` unless Halide wrote the kernel and it can be lowered.
     pub(super) fn canonical(&self, kernel: usize) -> Option<&Canonical> {
         self.note_reading()?[kernel].as_ref()
     }
@@ -109,8 +110,8 @@ impl Program {
         Some(&self.canonical(kernel)?.identity)
     }
 
-    /// Leaves a note of what has been read in the cache, unless that is where it came from. Gives the
-    /// identities, which are part of it.
+    /// Returns the kernels' identities. Unless they came from the cache, the first call computes
+    /// them and stores a [`SourceNote`].
     pub(super) fn note_reading(&self) -> Option<&[Option<Canonical>]> {
         let work_out = || {
             let surroundings = Sha256::new_with_prefix(self.source.surroundings());
@@ -135,17 +136,19 @@ impl Program {
         }
     }
 
-    /// The empty kernel that Halide puts in every module is not.
+    /// Whether the kernel uses any memory. The empty kernel that Halide puts in every module does
+    /// not.
     pub(super) fn is_working(&self, kernel: usize) -> bool {
         !self.kernels[kernel].memory.is_empty()
     }
 
-    /// With their positions.
+    /// The kernels that use memory, with their indices.
     pub(super) fn working_kernels(&self) -> impl Iterator<Item = (usize, &Signature)> {
         self.kernels.iter().enumerate().filter(|&(at, _)| self.is_working(at))
     }
 
-    /// The kernel whose name `is_named` accepts, where that name is at `address`.
+    /// Finds the kernel whose name satisfies `is_named`. `address` is where the caller holds that
+    /// name, and serves as a hint.
     pub fn find(&self, address: usize, is_named: impl Fn(&CStr) -> bool) -> Option<usize> {
         let hint = &self.hints[address / 16 % self.hints.len()];
         let guess = hint.load(Relaxed) as usize;

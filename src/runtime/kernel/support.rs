@@ -43,7 +43,7 @@ impl Support {
         Some(format!("it uses {name}, but {} has no {feature}; use float", gpu.name))
     }
 
-    /// What to make a module of such kernels for.
+    /// The device features that a module of such kernels may use.
     pub fn abilities(&self, gpu: &Gpu) -> Abilities {
         Abilities {
             fp16: gpu.fp16,

@@ -71,7 +71,7 @@ fn repairs(gpu: &Gpu, program: &Program) -> Vec<Finding> {
     module.unwrap_or_default().repairs.into_iter().map(finding).collect()
 }
 
-/// The size of a group is not in the text, so this says what a large one would meet.
+/// The source does not give the size of a group, so this reports what would happen to a large one.
 fn large_group(gpu: &Gpu, program: &Program, kernel: usize) -> (FindingKind, String) {
     let (kind, fate) = match program.source.group_rewrite(kernel) {
         _ if !SETTINGS.repair => (FindingKind::CannotFit, "fail, since repairs are off".into()),

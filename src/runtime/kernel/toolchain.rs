@@ -14,8 +14,8 @@ use std::path::{Path, PathBuf};
 const LIBRARIES: [&str; 6] =
     ["libze_intel_gpu", "libigdrcl", "libocloc", "libigc.", "libigdfcl", "libopencl-clang"];
 
-/// Covers the file's size and its first page, where the linker puts the build ID. Unlike a time of
-/// change, that is the same on every machine.
+/// A hash of the file's size and its first page, where the linker puts the build ID. Unlike a
+/// modification time, it is the same on every machine.
 fn fingerprint(path: &Path) -> Option<u64> {
     let mut file = File::open(path).ok()?;
     let mut page = [0; 4096];
@@ -31,12 +31,13 @@ fn record_of(files: Vec<PathBuf>) -> Vec<u8> {
     serde_json::to_vec(&files).unwrap_or_default()
 }
 
-/// The files that are loaded now, which after a compile are all that had a part in it.
+/// Records the toolchain's files that are loaded now. After a compile, they include all that took
+/// part in it.
 pub fn record() -> Vec<u8> {
     record_of(loaded::libraries(&LIBRARIES))
 }
 
-/// Whether a file in `record` has since been replaced. One that is absent has not.
+/// Whether a file in `record` has since been replaced. A missing file does not count as a change.
 pub fn has_changed(record: &[u8]) -> bool {
     has_changed_for(record, &loaded::libraries(&LIBRARIES))
 }

@@ -26,7 +26,7 @@ pub struct Variant {
 }
 
 impl Variant {
-    /// PoCL compiles the kernel again to answer.
+    /// The native binary. This can be slow, since PoCL compiles the kernel again to produce it.
     pub fn binary(&self) -> Result<Vec<u8>> {
         self.module.native_binary()
     }
@@ -37,7 +37,7 @@ impl Tunable {
         self.program.kernels[self.index].name.to_string_lossy()
     }
 
-    /// Nothing, for a kernel that can have no other form.
+    /// A hash of the kernel and its build options, or `None` for a kernel that cannot be tuned.
     pub fn identity(&self) -> Option<Identity> {
         let Canonical { identity, order } = self.program.canonical(self.index)?;
         let kernel = Sha256::new_with_prefix(identity).chain_update(format!("{order:?}"));
@@ -58,7 +58,7 @@ impl Tunable {
         Ok(Variant { instance: Arc::new(instance), module: loaded.module })
     }
 
-    /// From the [binary](Variant::binary) of an earlier compile.
+    /// Loads a form from the [binary](Variant::binary) of an earlier compile.
     pub fn load(&self, form: &Form, binary: &[u8], extras: &[Extra]) -> Result<Arc<Instance>> {
         let context = &self.build.compiler.context;
         let module =

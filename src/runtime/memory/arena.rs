@@ -1,7 +1,8 @@
 //! One block in which a stream's intermediates lie at the offsets that its planner has chosen.
 //!
-//! The block comes from the pool with the first intermediate and goes back with the last. A plan may
-//! be wrong about what is alive, so an offset is used only if its bytes are free.
+//! The arena takes its block from the pool for the first intermediate, and returns it when the last
+//! is freed. A call may differ from the one that was planned, so a planned offset is used only if
+//! its bytes are free.
 
 use super::block::Block;
 use super::planner::{ArenaRange, Planner};
@@ -36,13 +37,15 @@ impl Arena {
         self.block.is_none() && self.planner.is_useless()
     }
 
-    /// The size of the block that the arena has to be given first, if it has none.
+    /// Records the extent that `place` needs. If the arena has no block yet, returns the size to
+    /// allocate for it.
     pub fn bytes_needed_for(&mut self, place: ArenaRange) -> Option<u64> {
         self.extents[0] = self.extents[0].max(place.extent);
         self.extents.into_iter().max().filter(|_| self.block.is_none())
     }
 
-    /// Returns the block if another thread on the same stream has been quicker.
+    /// Gives the arena its block. Returns the block unused if another thread on this stream has
+    /// supplied one first.
     pub fn give(&mut self, block: Box<Block>) -> Option<Box<Block>> {
         if self.block.is_some() {
             return Some(block);

@@ -31,11 +31,12 @@ impl Shape {
     }
 }
 
-/// The pool keeps the two apart. If a pipeline's output took the block of an intermediate that had
-/// just been freed, the pipeline's second call would have to allocate.
+/// How long a block is expected to live. The pool has separate free lists for each: if a pipeline's
+/// output took the block of an intermediate that had just been freed, the second call would have to
+/// allocate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Lifespan {
-    /// Within one call, as far as is known.
+    /// It is expected to be freed before the pipeline call ends.
     Call,
     /// It has host memory, as the application's buffers do.
     Longer,
@@ -55,7 +56,7 @@ pub struct Sharing {
     /// The stream to whose list the application may append commands that use the block. Work on any
     /// other stream has to wait for that whole list.
     pub stream: Option<StreamId>,
-    /// The last point of which the application has been told by an event.
+    /// The last point for which the application has been given an event.
     pub announced: Option<Point>,
 }
 
@@ -64,14 +65,15 @@ pub struct Block {
     pub shape: Shape,
     /// The first byte, or the image.
     pub address: Address,
-    /// All that lies in one arena has the same record, since it reuses the same bytes.
+    /// The last use by each stream. The blocks of one arena share this record, since they reuse the
+    /// same bytes.
     pub uses: Arc<Uses>,
     pub sharing: SpinLock<Sharing>,
     pub serial: Serial,
     pub(super) lifespan: Lifespan,
     /// The stream that it was last allocated for.
     pub(super) home: StreamId,
-    /// Present while the planner of its home stream knows of it.
+    /// Present if the planner of its home stream must be told when it is freed.
     pub(super) receipt: Option<Receipt>,
     /// Absent for memory that was imported or borrowed, which never goes to the pool.
     counted: Option<Counted>,
@@ -182,7 +184,7 @@ impl Block {
         self.memory().map_or(self.shape.bytes(), |memory| memory.size()) > u32::MAX.into()
     }
 
-    /// Whether it is the application's to free.
+    /// Whether the application owns the memory, and frees it.
     pub fn is_borrowed(&self) -> bool {
         self.memory().is_some_and(|memory| memory.owner == Owner::Application)
     }

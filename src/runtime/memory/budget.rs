@@ -4,19 +4,23 @@ use super::block::{Block, Lifespan, Shape};
 use super::shelves::{ShelfKey, Shelves};
 use std::collections::BTreeMap;
 
-/// Blocks of a size that has gone back to the driver this often stay. They are needed again and again
-/// in an order that no plan fits, and asking the driver each time would cost more than the memory.
+/// After blocks of one size have been returned to the driver this often, they are kept. The program
+/// keeps needing them in an order that no plan fits, and allocating them each time would cost more
+/// than the memory saves.
 const MAX_RELEASES: u32 = 16;
 
 pub struct Budget {
-    /// What may be held beyond the most in use, however little that is.
+    /// The smallest allowance above the peak in use, in bytes.
     least_slack: u64,
-    /// Of the blocks that it counts, in use or in the pool.
+    /// The total size of the intermediates' blocks, whether in use or free.
     held: u64,
+    /// The most that `held` should be: the peak in use, plus an allowance.
     ceiling: u64,
+    /// How often blocks of each size have been returned to the driver.
     releases: BTreeMap<ShelfKey, u32>,
 }
 
+/// Whether the budget applies to such a block, which it does for intermediates in device memory.
 pub fn counts(shape: Shape, lifespan: Lifespan) -> bool {
     matches!(shape, Shape::Device(_)) && lifespan != Lifespan::Longer
 }
@@ -38,8 +42,8 @@ impl Budget {
         }
     }
 
-    /// Takes the blocks out of the pool that have to go before `bytes` more are allocated. They are
-    /// the oldest of those that `may_go`.
+    /// Removes the oldest free blocks that satisfy `may_go`, until `bytes` more can be allocated
+    /// within the ceiling. The caller destroys them.
     #[expect(clippy::vec_box, reason = "a block keeps its box wherever it goes")]
     pub fn make_room(
         &mut self,
@@ -73,7 +77,7 @@ impl Budget {
         surplus
     }
 
-    /// A size that was released long ago says nothing of what the program does now.
+    /// Resets the counts of releases, since old ones say nothing about what the program does now.
     pub fn forget_releases(&mut self) {
         self.releases.clear();
     }

@@ -1,17 +1,19 @@
 //! Learns the order in which a stream allocates and frees its intermediates, and packs them.
 //!
-//! An *episode* is one call's allocations, or fewer if all of them have been freed before its end.
-//! Each allocation is known by the history of its episode so far, so a call that comes again gets the
-//! same offsets. Two calls that start alike share the offsets of that start.
+//! An *episode* is a run of allocations that ends with the pipeline call, or earlier if all of them
+//! have been freed. An allocation is identified by a hash of the allocations and frees before it in
+//! its episode. A repeated call therefore gets the same offsets, and two calls that start alike
+//! share the offsets of their common start.
 
 use crate::plan::packing::{self, Item};
 use std::collections::BTreeMap;
 
 /// A longer episode is cut, since packing takes time that grows with the square of its length.
 const MAX_ALLOCATIONS: usize = 256;
-/// Sizes that never recur must not fill memory.
+/// The limit on remembered ranges, which keeps sizes that never recur from filling memory.
 const MAX_PLACES: usize = 4096;
-/// Of every offset. It is enough for any vector, and keeps buffers out of each other's cache lines.
+/// The alignment of every offset. It suits any vector, and keeps buffers out of each other's cache
+/// lines.
 const ALIGNMENT: u64 = 256;
 const NOT_FREED: usize = usize::MAX;
 
@@ -29,11 +31,12 @@ impl EpisodeHash {
 pub struct ArenaRange {
     pub offset: u64,
     pub bytes: u64,
-    /// The bytes that the episode, or the largest that starts as it does, needs in all.
+    /// The arena size that the episode needs. Where several episodes start alike, it is the largest
+    /// of theirs.
     pub extent: u64,
 }
 
-/// Names an allocation to the planner when it is freed.
+/// Identifies an allocation, so that the planner can record its free.
 #[derive(Clone, Copy)]
 pub struct Receipt {
     episode: u64,
@@ -48,7 +51,7 @@ struct Episode {
     clock: usize,
     /// The next allocation belongs to another call.
     is_call_over: bool,
-    /// Whole blocks have cost too much memory in it.
+    /// Giving each allocation a separate block exceeded the budget in this episode.
     needs_packing: bool,
 }
 
@@ -64,7 +67,7 @@ pub struct Planner {
 }
 
 impl Planner {
-    /// Whether it has seen an episode through, and none has needed packing.
+    /// Whether the planner can be dropped: it is between episodes, and none has needed packing.
     pub fn is_useless(&self) -> bool {
         let episode = &self.episode;
         let is_between_episodes = episode.is_call_over || episode.allocations.is_empty();
@@ -116,7 +119,8 @@ impl Planner {
 
     fn end_episode(&mut self) {
         let has_survivors = self.episode.alive > 0;
-        // Under the preload a first call also allocates the application's buffers, and is not typical.
+        // Under the preload, the first call also allocates the application's buffers, which outlive
+        // it. So an episode with survivors is packed only if the one before had some too.
         if self.episode.needs_packing && (!has_survivors || self.had_survivors) {
             self.pack();
         }

@@ -3,8 +3,9 @@
 //! A block keeps its record of uses in the pool, so whoever takes it next is ordered after the work
 //! that is still in flight, with no wait on the host.
 //!
-//! Intermediates of many sizes would each keep a block. So the [`budget`] gives some back first, and
-//! a call that comes again then finds its intermediates packed in an [`Arena`].
+//! Without a limit, a pipeline with intermediates of many sizes would keep one block of each size.
+//! The [`budget`] therefore frees some before it allocates more, and later calls of that pipeline
+//! pack their intermediates into one [`Arena`].
 
 use super::arena::Arena;
 use super::block::{Backing, Block, Lifespan, Shape, Sharing};
@@ -23,23 +24,28 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 use ze_sys::ZE_DEVICE_TYPE_CPU;
 
-/// A stream takes back a block that it passed on, and that is still busy, once this many are.
+/// Once this many of a stream's freed blocks are still busy on other streams, the stream reuses the
+/// oldest of them instead of allocating another.
 const MAX_PASSED_ON: usize = 4;
-/// A block goes back to the driver when it has lain through this many periods that saw work.
+/// A free block is returned to the driver after this many periods in which the device had work but
+/// did not use the block.
 const MAX_IDLE_PERIODS: usize = 3;
 const PERIOD: Duration = Duration::from_secs(1);
-/// A program that only allocates and copies has its pool tended after this many frees.
+/// Idle blocks are also looked for after this many frees, since a program that only allocates and
+/// copies never ends a pipeline call.
 const TEND_INTERVAL: Arrival = 64;
-/// Intermediates may always hold this much more than they need. Saving it is not worth a wait.
+/// The pool may always hold this many bytes more than the intermediates need, since freeing so
+/// little is not worth a wait.
 const SMALL_EXCESS: u64 = 512 << 10;
 
 struct PoolState {
     shelves: Shelves,
     budget: Budget,
-    /// A stream has one from its first miss, and for as long as its intermediates need packing.
+    /// A stream gets an arena at its first pool miss, and keeps it only if its intermediates need
+    /// packing.
     arenas: Vec<Arena>,
     period_start: Instant,
-    /// The first arrival of each recent period, oldest first.
+    /// The arrival number at the start of each recent period, oldest first.
     periods: VecDeque<Arrival>,
 }
 
@@ -88,7 +94,8 @@ impl Pool {
         Pool { cap, scheduler: scheduler.clone(), state: state.into() }
     }
 
-    /// A block of at least `shape`'s size for `stream`. Pinned memory comes idle, for the host's use.
+    /// Returns a block of at least `shape`'s size for `stream`. No command is using a pinned block
+    /// that it returns, so the host may write to it at once.
     pub fn allocate(
         &self,
         shape: Shape,
@@ -119,7 +126,8 @@ impl Pool {
         };
         let planned = is_intermediate.then(|| planned.unwrap_or_else(start_planning));
         drop(state);
-        // If there is a plan and it cannot be followed, making room would be needed in every call.
+        // Make room only for an allocation that has no planned place. If a planned one did not fit
+        // the arena, it will not next time either, and every call would free and allocate again.
         if matches!(planned, Some((_, None))) {
             self.make_room(rounded.bytes(), stream);
         }
@@ -128,7 +136,7 @@ impl Pool {
         Ok(block)
     }
 
-    /// Gives nothing if a whole block has to serve.
+    /// Returns `None` if the range is unavailable, and the caller must allocate a separate block.
     #[inline(never)]
     fn allocate_in_arena(&self, place: ArenaRange, stream: StreamId) -> Option<Box<Block>> {
         let gpu = self.scheduler.context().gpu;
@@ -156,8 +164,8 @@ impl Pool {
         piece
     }
 
-    /// Gives back the freed blocks that would otherwise raise the peak. It waits for the stream's
-    /// own work on them, but for nobody else's.
+    /// Returns to the driver the free blocks that would otherwise raise the peak of memory. It may
+    /// wait for this stream's commands on them, but never for another stream's.
     fn make_room(&self, bytes: u64, stream: StreamId) {
         // A block above the cap is never kept, so it would empty the pool in every call.
         if bytes > self.cap || self.scheduler.is_gated() {
@@ -246,7 +254,8 @@ impl Pool {
         }
     }
 
-    /// The block may still be busy on `next_user`, since that stream runs its commands in order.
+    /// Takes a block from any stream. It may still be busy on `next_user`, which runs its commands
+    /// in order.
     #[cold]
     fn reuse_any(
         &self,
@@ -258,7 +267,8 @@ impl Pool {
             |point: Point| Some(point.stream) == next_user || self.scheduler.poll(point);
         let has_ended = |block: &Block| block.uses.before(Access::Write).into_iter().all(is_behind);
         shelves.take(key, has_ended).or_else(|| {
-            // Otherwise a thread that fills frames faster than another runs them grows for ever.
+            // Reuse a busy block as a last resort. Otherwise memory would grow without limit when
+            // one thread fills frames faster than another processes them.
             let stream = next_user.filter(|_| !self.scheduler.is_gated())?;
             shelves.take_oldest(key, MAX_PASSED_ON, |block| block.home == stream)
         })
@@ -276,8 +286,9 @@ impl Pool {
         })
     }
 
-    /// Counts what the application may have appended to a shared list as a write to `block`, unless
-    /// the next use is on that same `stream`.
+    /// The application may have appended its own commands on `block` to a shared list. This records
+    /// them as a write, so that work on other streams waits for them. It does nothing if `stream`,
+    /// which uses the block next, is the shared one.
     pub fn catch_up(&self, block: &Block, stream: Option<StreamId>) -> Result {
         match block.shared_on() {
             Some(shared) if Some(shared) != stream && self.scheduler.is_shared(shared) => {
@@ -316,7 +327,8 @@ impl Pool {
         }
     }
 
-    /// Returns the block that is to go back to the pool now, if there is one.
+    /// Records the free with the planner. Returns the block to put on a free list: `block` itself,
+    /// or the arena's whole block if this was the last piece of it.
     #[inline(never)]
     fn tell_the_arena(&self, block: Box<Block>, receipt: Receipt) -> Option<Box<Block>> {
         let mut state = lock(&self.state);
@@ -325,7 +337,7 @@ impl Pool {
         if block.is_in_arena() { arena.take_back(block) } else { Some(block) }
     }
 
-    /// Notes that the stream's next intermediate belongs to another call, and that work is going on.
+    /// Marks the end of a pipeline call on the stream, and frees blocks that have long been idle.
     pub fn end_call(&self, stream: StreamId) {
         let mut state = lock(&self.state);
         if let Some(arena) = state.arena(stream) {
@@ -335,8 +347,9 @@ impl Pool {
         self.tend_locked(state);
     }
 
-    /// Frees the oldest blocks. Finding them walks the whole pool, so it makes some room for the
-    /// next frees too. The `newest` stays if it fits.
+    /// Frees the oldest blocks until the pool is at 7/8 of its cap. Finding them walks the whole
+    /// pool, so the margin spares the next frees that walk. The `newest` block stays if it fits
+    /// under the cap.
     #[cold]
     fn trim(&self, newest: Arrival) {
         let may_wait = !self.scheduler.is_gated();
@@ -359,7 +372,9 @@ impl Pool {
         *block.sharing.lock() = Sharing::default();
     }
 
-    /// The application may free its own memory next, unless it can tell when our work on it ends.
+    /// The application may free its memory as soon as this returns, so this waits for our commands
+    /// on it. No wait is needed where the application can observe their end, through an event or
+    /// its own list.
     #[cold]
     fn return_to_application(&self, block: &Block) {
         let last_uses = block.uses.before(Access::Write);
@@ -404,7 +419,7 @@ impl Pool {
         block.uses.before(Access::Write).into_iter().all(|point| self.scheduler.poll(point))
     }
 
-    /// As if that much time had gone by.
+    /// Ages the current period, as if `time` had passed.
     #[cfg(test)]
     pub fn let_pass(&self, time: Duration) {
         lock(&self.state).period_start -= time;

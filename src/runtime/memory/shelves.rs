@@ -1,13 +1,15 @@
-//! Freed blocks by shape, and how long each has lain there.
+//! The pool's free lists, one for each shape and lifespan, with the order in which blocks were
+//! freed.
 
 use super::block::{Block, Lifespan, Shape};
 use crate::runtime::diagnostics::stats::STATS;
 use std::collections::BTreeMap;
 
-/// How many blocks at each end of a shelf are looked at, and how many at its end are kept in order.
+/// A search looks at this many blocks at each end of a list, and only this many at its tail are
+/// kept sorted.
 const SEARCH_DEPTH: usize = 64;
 
-/// Counts the blocks that have been shelved.
+/// A block's position in the order in which blocks were freed.
 pub type Arrival = u64;
 
 /// A shape and a lifespan, as one number that is quick to compare.
@@ -42,9 +44,9 @@ struct Shelved {
 
 #[derive(Default)]
 pub struct Shelves {
-    /// Each shelf is sorted by serial, and taken from its end. The order in which blocks were freed
-    /// then has no bearing on which one is taken, so a pipeline gets the same addresses in every call
-    /// and can be replayed.
+    /// Each list is sorted by serial, and blocks are taken from its tail. The order of the frees
+    /// then does not affect which block is reused, so a pipeline gets the same addresses in every
+    /// call and can be replayed.
     by_shape: BTreeMap<ShelfKey, Vec<Shelved>>,
     bytes: u64,
     arrivals: Arrival,
@@ -55,7 +57,7 @@ impl Shelves {
         self.bytes
     }
 
-    /// What the next block to be shelved will count as.
+    /// The arrival number of the next block to be freed.
     pub fn next_arrival(&self) -> Arrival {
         self.arrivals
     }
@@ -100,7 +102,7 @@ impl Shelves {
         Some(self.count_out(taken))
     }
 
-    /// The block that `suits` and has lain longest, if at least `among` do.
+    /// Takes the oldest block that `suits`, provided that at least `among` blocks do.
     pub fn take_oldest(
         &mut self,
         key: ShelfKey,
@@ -119,7 +121,7 @@ impl Shelves {
         self.by_shape.values().flatten().map(|shelved| &*shelved.block)
     }
 
-    /// The block of any shape that `suits` and has lain longest.
+    /// Takes the oldest block of any shape that `suits`.
     pub fn take_oldest_of_all(&mut self, suits: impl Fn(&Block) -> bool) -> Option<Box<Block>> {
         let all = self.by_shape.values().flatten();
         let oldest = all.filter(|one| suits(&one.block)).min_by_key(|one| one.arrival)?;
@@ -136,7 +138,7 @@ impl Shelves {
         shelved.block
     }
 
-    /// The arrival before which all blocks have to go for at most `bytes` to be left.
+    /// Returns the arrival number before which all blocks must be removed to leave at most `bytes`.
     pub fn arrival_to_leave(&self, bytes: u64) -> Arrival {
         let all = self.by_shape.values().flatten();
         let mut sizes: Vec<_> = all.map(|one| (one.arrival, one.block.shape.bytes())).collect();

@@ -35,7 +35,7 @@ impl Drop for Counted {
     }
 }
 
-/// Each user waits for its own commands before it lets go.
+/// Each user must wait for its own commands before it drops its reference.
 pub struct Slab {
     pub memory: Memory,
     pub(super) serial: Serial,
@@ -49,7 +49,8 @@ impl Slab {
         Slab::new(memory, scheduler, counted)
     }
 
-    /// It counts as an allocation, but its bytes are the application's.
+    /// The statistics count an import as an allocation of no bytes, since the memory is the
+    /// application's.
     pub fn imported(memory: Memory, scheduler: &Arc<Scheduler>) -> Arc<Slab> {
         Slab::new(memory, scheduler, Counted::on_host(0))
     }

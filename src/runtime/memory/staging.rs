@@ -16,7 +16,7 @@ use std::sync::{Arc, Mutex};
 
 struct SlotSize {
     bytes: u64,
-    /// Of the budget, in 128ths.
+    /// This size's share of the staging budget, in 128ths.
     share: u64,
 }
 
@@ -58,7 +58,7 @@ enum Space<'a> {
         slab: Arc<Slab>,
         offset: u64,
     },
-    /// When no slot is to be had without waiting for another stream's work.
+    /// Ordinary memory, used when taking a slot would mean waiting for another stream.
     Heap(Vec<u8>),
 }
 
@@ -78,8 +78,9 @@ impl SlotClass {
         Some(Stock { slab, free: (0..self.slots).map(slot).collect(), returns: 0 })
     }
 
-    /// An idle slot, else the oldest that only the caller's own stream is busy with. The caller's own
-    /// come first and in a fixed order, so that each frame gets the same ones and can be replayed.
+    /// Takes an idle slot, or else the oldest that is busy only on the caller's stream. Slots that
+    /// the caller used last are preferred, in a fixed order, so that each frame gets the same
+    /// addresses and can be replayed.
     fn lease(
         &self,
         scheduler: &Arc<Scheduler>,
@@ -115,7 +116,8 @@ impl Staging {
         Staging { scheduler: scheduler.clone(), classes: SIZES.map(class) }
     }
 
-    /// At least `bytes`, up to a [`STAGED_PIECE`], that no command uses. `main` is the caller's stream.
+    /// Returns idle staging memory of at least `bytes`, which may not exceed [`STAGED_PIECE`].
+    /// `main` is the caller's stream.
     pub fn take(&self, main: StreamId, bytes: u64) -> Result<Stage<'_>> {
         let scheduler = &*self.scheduler;
         if let Some(class) = self.classes.iter().find(|class| class.slot_bytes >= bytes)

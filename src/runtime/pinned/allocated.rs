@@ -1,4 +1,4 @@
-//! Host memory of the driver's that the application holds.
+//! Pinned host memory that the driver has allocated and the application uses.
 //!
 //! Intel's driver maps such memory as shared, so a forked child would write its parent's pixels.
 //! Each fork therefore takes a copy of it, which the child maps in its place.
@@ -32,7 +32,7 @@ impl WholePages {
     }
 }
 
-/// By first address.
+/// The live allocations, by their first address.
 type Live = BTreeMap<usize, WholePages>;
 
 static LIVE: Mutex<Live> = Mutex::new(BTreeMap::new());
@@ -85,7 +85,7 @@ pub fn any_lent(matches: impl Fn(&OwnedBlock) -> bool) -> bool {
     lock(&LENT).values().any(|memory| matches(memory.block()))
 }
 
-/// Whether `host` came from [`lend`], in which case it is now freed.
+/// Frees `host` if it came from [`lend`], and returns whether it did.
 pub fn take_back(host: usize) -> bool {
     let memory = lock(&LENT).remove(&host);
     memory.is_some()

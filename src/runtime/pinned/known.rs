@@ -11,10 +11,10 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, Weak};
 
-/// Values by their addresses, which no two live ones share.
+/// A map from address ranges to values. The ranges of live values never overlap.
 struct ByAddress<T>(Mutex<BTreeMap<usize, KnownRange<T>>>);
 
-/// It may outlive its value.
+/// An entry stays after its value has been dropped, until a search comes across it.
 struct KnownRange<T> {
     end: usize,
     value: Weak<T>,
@@ -28,7 +28,7 @@ impl<T> ByAddress<T> {
         lock(&self.0).insert(addresses.start, entry);
     }
 
-    /// The live values that have any of the addresses, last first.
+    /// The live values whose ranges overlap `addresses`, from the highest address down.
     fn overlapping(&self, addresses: Range<usize>) -> Vec<Arc<T>> {
         let mut entries = lock(&self.0);
         let mut found = Vec::new();
@@ -48,12 +48,14 @@ impl<T> ByAddress<T> {
 }
 
 static BLOCKS: ByAddress<OwnedBlock> = ByAddress(Mutex::new(BTreeMap::new()));
-/// Pages of the application's. Only the parts of them that are buffers are in `BLOCKS`.
+/// The application's pages that have been imported. Only the parts of them that are buffers are
+/// also in `BLOCKS`.
 static IMPORTS: ByAddress<Slab> = ByAddress(Mutex::new(BTreeMap::new()));
 /// Intel's driver does not notice a second import of the same page.
 static ONE_IMPORT_AT_A_TIME: Mutex<()> = Mutex::new(());
 
-/// From now on, transfers from the block's memory are ordered by its uses.
+/// Registers a block of host memory, so that transfers to and from its addresses are ordered with
+/// its other uses.
 pub fn make_known(block: OwnedBlock) -> Arc<OwnedBlock> {
     let block = Arc::new(block);
     BLOCKS.insert(block.addresses(), &block);
@@ -74,7 +76,7 @@ pub fn is_near(addresses: Range<usize>) -> bool {
     !BLOCKS.overlapping(addresses.clone()).is_empty() || !imports_in(addresses).is_empty()
 }
 
-/// Waits until the host may make such an access to memory that commands may be using.
+/// Waits until no queued command conflicts with the host's `access` to `memory`.
 pub fn wait_for_host(memory: HostMemory, access: Access) -> Result {
     let blocks = BLOCKS.overlapping(memory.addresses());
     let mut in_use = blocks.iter().filter(|block| !block.device.is_lost());

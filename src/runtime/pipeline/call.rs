@@ -20,7 +20,8 @@ pub fn begin_call(
 
 pub fn launch_in_call(queue: &Queue, caller: Caller, request: &Request<impl Arguments>) -> Result {
     let Some(queued) = launch(queue, request)? else { return Ok(()) };
-    // A worker of Halide's thread pool is in no call, so nothing else would submit its launch.
+    // A worker of Halide's thread pool is not inside a call, so no end of a call would submit its
+    // launch.
     match (device::is_inside_call(), queued.uses_host_memory) {
         (true, true) => in_place::record(caller, &queue.device, queued.point),
         (true, false) => {}
@@ -30,11 +31,12 @@ pub fn launch_in_call(queue: &Queue, caller: Caller, request: &Request<impl Argu
     Ok(())
 }
 
-/// `queues` are those on which the call may have run. If this fails, the call's work will not be done.
+/// Submits the call's commands on `queues`, and waits for those that use host memory in place. If
+/// this fails, the call's work will not be done.
 pub fn end_call(caller: Caller, queues: impl IntoIterator<Item = Queue>) -> Result {
     device::leave_call();
     for Queue { device, stream, .. } in queues {
-        // The commands are kept, and the next wait tries again and has a way to report a failure.
+        // The commands stay pending. The next wait submits them again, and can return the error.
         if let Err(error) = device.scheduler.flush(stream) {
             log::warn!("at the end of a call, {error}");
         }

@@ -1,8 +1,9 @@
 //! Learns from a program's sequence of launches where its calls end.
 //!
-//! A thread's launches fall into passes. A pass ends when the sequence goes back to the kernel with
-//! which it began, or to an earlier one. The next pass is then a new call, or the next turn of an outermost loop on the
-//! host. What followed a launch is remembered under the launches of its pass so far.
+//! A thread's launches are divided into *passes*. A pass ends when the sequence returns to the
+//! kernel that began it, or to an earlier one. The next pass is then either a new call or the next
+//! iteration of a loop on the host. The predictor is keyed by a hash of the pass so far, and stores
+//! what followed it last time.
 
 use crate::lock;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -10,19 +11,20 @@ use std::hash::BuildHasher;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-/// If the host takes longer than this to go on, the device had better start.
+/// If the host pauses for longer than this after a launch, that launch is not held back next time.
 const LONGEST_PAUSE: Duration = Duration::from_millis(1);
-/// Values that never recur must not fill memory.
+/// The limit on remembered outcomes, which keeps scalars that never recur from filling memory.
 const MAX_LESSONS: usize = 4096;
 
-/// What tells one launch from another. Its buffers do not count, since their handles never recur.
+/// The features that identify a launch. Buffers are not among them, since their handles never
+/// recur.
 #[derive(Clone, Copy)]
 pub struct Observed {
-    /// Among the program's kernels.
+    /// The index among the program's kernels.
     pub kernel: usize,
-    /// Of the grid and the scalars.
+    /// A hash of the grid and the scalars.
     pub fingerprint: u64,
-    /// The sum of the scalars, which a loop's variable raises from one turn to the next.
+    /// The sum of the scalars. A host loop's variable makes it rise with each iteration.
     pub sum: i64,
 }
 
@@ -30,9 +32,9 @@ pub struct Observed {
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Sequel {
     SamePass,
-    /// Another pass that may be a loop's next turn, with no pause.
+    /// A new pass that may be the next iteration of a loop, with no pause before it.
     NextTurn,
-    /// The same after a pause, in which the device could have worked.
+    /// Such a pass after a pause, during which the device could have been working.
     NextTurnAfterPause,
     NextCall,
 }
@@ -49,15 +51,15 @@ impl Lessons {
     }
 }
 
-/// Only wrong guesses leave a lesson.
+/// What really followed the launches for which a guess was wrong. Right guesses are not stored.
 #[derive(Default)]
 struct Corrections {
     by_values: Lessons,
-    /// For launches whose values have not been seen before.
+    /// The fallback for a pass whose scalars have not been seen before.
     by_kernels: Lessons,
 }
 
-/// One program's memory, for all threads.
+/// Predicts where one program's calls end. All threads share it.
 pub struct CallEndPredictor {
     kernel_count: usize,
     memory: Mutex<Corrections>,
@@ -92,12 +94,12 @@ impl Pass {
         }
     }
 
-    /// Whether the last launch should wait for the next command, and be submitted with that.
+    /// Whether to hold the last launch back, and submit it with the next command.
     pub fn expects_more(&self) -> bool {
         matches!(self.guess, Sequel::SamePass | Sequel::NextTurn)
     }
 
-    /// The host has queued the last launch, and goes on with its own work.
+    /// Starts timing the host's pause after the last launch.
     pub fn start_clock(&mut self) {
         let may_pause = matches!(self.guess, Sequel::NextTurn | Sequel::NextTurnAfterPause);
         self.launched_at = may_pause.then(Instant::now);
@@ -107,7 +109,7 @@ impl Pass {
         self.has_paused |= self.launched_at.take().is_some_and(|at| at.elapsed() > LONGEST_PAUSE);
     }
 
-    /// The host is about to wait for the device.
+    /// Records that the host is about to wait for the device.
     pub fn note_wait(&mut self) {
         self.stop_clock();
         self.has_waited = true;
@@ -115,7 +117,8 @@ impl Pass {
 
     fn sequel(&mut self, next: Observed) -> Sequel {
         self.stop_clock();
-        // After a wait, a call may start with other kernels than the one before, by a specialisation.
+        // After a wait, a new call may begin with a different kernel, if it takes another
+        // specialisation.
         let may_start_afresh = self.has_waited && next.kernel <= self.last_kernel;
         if next.kernel > self.first.kernel && !may_start_afresh {
             Sequel::SamePass
@@ -154,7 +157,7 @@ impl CallEndPredictor {
         Pass { last_kernel: launch.kernel, kernels, values, guess, ..Pass::before(earlier.first) }
     }
 
-    /// The thread has gone on to another program.
+    /// Ends the pass, because the thread has moved on to another program.
     pub fn end(&self, pass: &Pass) {
         lock(&self.memory).learn(pass, Sequel::NextCall);
     }
@@ -164,7 +167,8 @@ impl Corrections {
     fn learn(&mut self, pass: &Pass, sequel: Sequel) {
         if sequel != pass.guess {
             self.by_values.insert(pass.values, sequel);
-            // A frame's number rises too, so only values that recur are taken for a loop's.
+            // A frame counter also rises from pass to pass. So a loop is assumed only when the same
+            // values recur, and never from the kernels alone.
             let by_kernels = if sequel == Sequel::SamePass { sequel } else { Sequel::NextCall };
             self.by_kernels.insert(pass.kernels, by_kernels);
         }

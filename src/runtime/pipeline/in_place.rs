@@ -1,8 +1,8 @@
 //! The kernels that a call must wait for before it returns, because they use host memory in place.
 //!
-//! The thread that launches such a kernel need not be the caller: while Halide's thread pool makes
-//! one caller wait, it gives that caller the tasks of others. So the record is shared, and a call
-//! waits for every entry that may be its own.
+//! The launching thread need not be the pipeline's caller, because Halide's thread pool lets a
+//! waiting caller run the tasks of other calls. So all threads share one list, and a call waits for
+//! every entry that may be its own.
 
 use crate::error::Result;
 use crate::runtime::buffer::wait_or_withdraw;
@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicBool, Ordering::*};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-/// All that tells the launches of one call from those of another.
+/// Everything that Halide provides to tell the launches of one call from those of another.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Caller {
     pub pipeline: u64,
@@ -58,7 +58,9 @@ impl UnfinishedKernel {
         outcome
     }
 
-    /// That thread is still inside a call, whose commands only it may withdraw, at the call's end.
+    /// Only the launching thread may withdraw its commands, which it does at the end of its call.
+    /// So if the wait runs out of memory, this retries until it succeeds or that thread has removed
+    /// the entry.
     fn wait_for_other_thread(&self) -> Result {
         let scheduler = &self.device.scheduler;
         while let Err(error) = scheduler.wait(self.point) {
@@ -94,7 +96,7 @@ pub(super) fn wait(caller: Caller) -> Result {
     let thread = os::thread_id();
     let concerns = |entry: &&UnfinishedKernel| entry.caller == caller || entry.thread == thread;
     let mut found: Vec<_> = lock(&UNFINISHED).iter().filter(concerns).cloned().collect();
-    // This thread's come first, since another thread may be waiting for their withdrawal.
+    // Handle this thread's entries first, since another thread may be waiting for their withdrawal.
     found.sort_by_key(|entry| entry.thread != thread);
     found.iter().map(UnfinishedKernel::wait).fold(Ok(()), Result::and)
 }

@@ -8,14 +8,14 @@ use crate::runtime::diagnostics::trace;
 use rustc_hash::FxHasher;
 use std::hash::Hasher;
 
-/// Tells one launch's scalars from another's.
+/// A hash of the launch's scalars.
 pub(super) fn digest_of_scalars(arguments: &impl Arguments) -> u32 {
     let mut hasher = FxHasher::default();
     (0..arguments.count()).for_each(|at| hasher.write(arguments.scalar(at)));
     hasher.finish() as u32
 }
 
-/// For a launch that has been queued and counted.
+/// Records a launch that has been queued and counted in the statistics.
 #[cold]
 pub(super) fn note(request: &Request<impl Arguments>, pins: &[Pin]) {
     let &Request { program, index, grid, .. } = request;

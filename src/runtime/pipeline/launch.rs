@@ -21,11 +21,11 @@ use std::cell::Cell;
 /// A launch that has been queued.
 pub(super) struct Queued {
     pub point: Point,
-    /// A buffer's device side is its host memory too.
+    /// Whether the kernel uses any buffer's host memory in place.
     pub uses_host_memory: bool,
 }
 
-/// Kept from one launch to the next, which then allocates nothing.
+/// Vectors that each thread reuses, so that a launch allocates nothing.
 #[derive(Default)]
 struct LaunchWorkspace {
     /// One for each buffer, in order.
@@ -37,7 +37,7 @@ thread_local! {
     static SCRATCH: Cell<Option<Box<LaunchWorkspace>>> = const { Cell::new(None) };
 }
 
-/// Gives nothing for an empty grid.
+/// Queues a launch. Returns `None` for an empty grid.
 pub(super) fn launch(queue: &Queue, request: &Request<impl Arguments>) -> Result<Option<Queued>> {
     let mut scratch = SCRATCH.try_with(Cell::take).ok().flatten().unwrap_or_default();
     let outcome = launch_with(queue, request, &mut scratch);
@@ -73,8 +73,8 @@ fn launch_with(
     Ok(Some(Queued { point, uses_host_memory }))
 }
 
-/// Queues the launch that a replay expects next, if it was made from the same request. That has then
-/// passed every check.
+/// Queues the next launch of the replay in progress, if it was recorded from an equal request. That
+/// request passed every check, so none is repeated.
 fn repeat(queue: &Queue, request: &Request<impl Arguments>, pins: &[Pin]) -> Option<Point> {
     let mut is_tuned = false;
     let is_wanted = |expected: &Launch| {
@@ -160,7 +160,8 @@ fn submit(
     );
     log::trace!("with {values:x?}");
     log::trace!("from {}.cl", instance.module_name);
-    // A launch that is logged, or counted as split or folded, has to come this way every time.
+    // A launch that is logged, or counted as split or folded, must not take the fast path next
+    // time.
     let is_tuned = tuning.is_some();
     let may_repeat = (is_tuned || instance.extras.is_empty())
         && provisions.is_none()
@@ -214,7 +215,8 @@ fn access_of(parameter: &Parameter) -> Access {
     if parameter.writes { Access::Write } else { Access::Read }
 }
 
-/// Pins each buffer on the queue's device. One that has to move does so with no pin held.
+/// Pins each buffer on the queue's device. If one has to be moved there, all pins are released
+/// first and then taken again.
 fn pin_buffers(
     queue: &Queue,
     signature: &Signature,
@@ -248,7 +250,7 @@ fn pin_buffers(
     Ok(())
 }
 
-/// For a buffer whose contents were lost with a device.
+/// Restores a buffer whose contents were lost with a device, or fails if the kernel would read it.
 #[cold]
 fn recover(view: ViewId, parameter: &Parameter, restore: impl FnOnce() -> Result<bool>) -> Result {
     if !restore()? && parameter.reads {

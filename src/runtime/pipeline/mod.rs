@@ -22,8 +22,8 @@ use super::transfer::HELPERS;
 use crate::error::Result;
 use std::sync::Arc;
 
-/// Puts in the cache all that the program can need for buffers under 4 GiB, with the library's own
-/// kernels.
+/// Compiles into the cache every form that the program can need for buffers under 4 GiB, and the
+/// library's own kernels.
 pub fn precompile(queue: &Queue, program: &Arc<Program>, options: String) -> Result {
     let modules = &queue.device.modules;
     let outcome = modules.precompile(program, options);

@@ -15,18 +15,19 @@ use ze_sys::{ZE_IMAGE_FORMAT_TYPE_SINT, ZE_IMAGE_FORMAT_TYPE_UINT};
 #[derive(Clone, Copy)]
 pub(super) struct MemoryNeeds {
     pub shared_bytes: u32,
-    /// How many times as long as Halide's each slice of the heap is.
+    /// The factor by which each group's slice of the heap is enlarged.
     pub heap_factor: u32,
 }
 
 impl MemoryNeeds {
-    /// What the device has to give each group.
+    /// The local memory that each group needs on the device.
     pub fn local_bytes(self, form: &Form) -> u32 {
         if form.storage.in_slices { 0 } else { self.shared_bytes }
     }
 }
 
-/// Adds to `form`.
+/// Adds to `form` whatever this launch needs in order to run correctly, and returns its memory
+/// needs.
 #[inline]
 pub(super) fn take(
     gpu: &Gpu,
@@ -124,7 +125,8 @@ fn refuse_bfloat16(&Request { program, index, arguments, .. }: &Request<impl Arg
     Ok(())
 }
 
-/// The launch for a rehearsal. Floats are left out, so that a change in one asks for no other.
+/// Describes the launch for a rehearsal. Floats are left out, so that changing one causes no new
+/// rehearsal.
 pub(super) fn script(request: &Request<impl Arguments>, pins: &[Pin]) -> Script {
     let parameters = request.program.kernels[request.index].parameters.iter().enumerate();
     let arguments = parameters.map(|(at, parameter)| {
@@ -140,7 +142,7 @@ pub(super) fn script(request: &Request<impl Arguments>, pins: &[Pin]) -> Script 
     Script { groups, group, shared_bytes: local_bytes, arguments: arguments.collect() }
 }
 
-/// For a texture whose place a buffer takes.
+/// The element type of the buffer that stands in for a texture.
 pub(super) fn element_of(image: ImageShape) -> Scalar {
     use Scalar::*;
     let by_size = match image.format {

@@ -1,5 +1,5 @@
-//! The memory and the arguments that a form needs beyond Halide's: for its checks, and for what it
-//! stores elsewhere than Halide chose.
+//! The extra memory and arguments that some forms need: for bounds checks, and for data that they
+//! store in another kind of memory than Halide chose.
 
 use super::precautions::MemoryNeeds;
 use super::request::{Arguments, Request};
@@ -15,10 +15,11 @@ use crate::runtime::submit::{Access, Argument, Grid, Point, Touch};
 use halide_ze_compiler::{Extra, Report, WIDEST_ALIGNMENT};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-/// The slices of one launch take at most this, and a sixteenth of the device's memory, unless a single
-/// one is larger.
+/// Where shared memory is emulated, each group works in a slice of global memory. The slices of one
+/// launch take at most this much, and at most a sixteenth of the device's memory, unless one alone
+/// is larger.
 const MOST_SLICE_BYTES: u64 = 256 << 20;
-/// More groups than this keep no GPU busier.
+/// More groups than this would not keep any GPU busier.
 const MOST_SLICES: u64 = 1024;
 
 #[derive(Default)]
@@ -39,8 +40,8 @@ pub(super) struct Fitted<'a, A> {
 }
 
 impl Provisions {
-    /// Completes `values`, which hold Halide's arguments and the extras that tell of its grid. With
-    /// slices, the device's grid changes too.
+    /// Allocates the memory and completes `values`, which so far hold Halide's arguments and the
+    /// extras that describe its grid. With slices, it also changes the device's grid.
     #[cold]
     pub fn new(
         queue: &Queue,
@@ -104,7 +105,7 @@ impl Provisions {
         blocks.into_iter().flatten().map(|block| block.touch(Access::Write))
     }
 
-    /// For a launch that has been queued in `form`.
+    /// Hands the report of a checked launch to the device, which reads it once `point` is reached.
     #[cold]
     pub fn keep_report(self, request: &Request<impl Arguments>, form: Form, point: Point) {
         let Some(report) = self.report else { return };
@@ -154,9 +155,11 @@ impl<A: Arguments> Fitted<'_, A> {
         Some(SpreadHeap { replaces: Argument::buffer(pin.address()), gap, bytes })
     }
 
-    /// Nothing for an extra that is memory. `mapped` is the grid of the form's mapping.
+    /// The value of a scalar extra, or `None` for one that is memory. `mapped` is the grid after
+    /// any split or fold.
     fn number(&self, extra: Extra, mapped: &Grid) -> Option<i64> {
-        /// No two recent launches have the same, and none is a small number, as pixels often are.
+        /// The token differs between recent launches. It starts high, since pixels are often small
+        /// numbers.
         static TOKEN: AtomicU32 = AtomicU32::new(0x9e37_79b9);
         let Request { grid, arguments, .. } = self.request;
         Some(match extra {

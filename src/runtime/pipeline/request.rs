@@ -26,14 +26,14 @@ pub trait Arguments {
 
 pub struct Request<'a, A> {
     pub program: &'a Arc<Program>,
-    /// Among the program's kernels.
+    /// The kernel's index in the program.
     pub index: usize,
     pub grid: Grid,
     pub arguments: &'a A,
 }
 
 impl<A> Request<'_, A> {
-    /// Nothing if that parameter is a scalar. `pins` has one for each of the others.
+    /// The pin of a parameter, or `None` for a scalar. `pins` has one entry for each buffer.
     pub(super) fn pin_of<'p>(&self, parameter: usize, pins: &'p [Pin]) -> Option<&'p Pin> {
         pins.get(self.program.kernels[self.index].memory.binary_search(&parameter).ok()?)
     }

@@ -36,7 +36,7 @@ impl Current {
     }
 }
 
-/// The thread has gone on to another program or has ended, so its call is over.
+/// The call is over when its thread moves on to another program, or ends.
 impl Drop for Current {
     fn drop(&mut self) {
         let Some(pass) = self.pass.as_ref().filter(|_| state::is_running()) else { return };
@@ -52,7 +52,8 @@ fn observe(request: &Request<impl Arguments>) -> Observed {
     request.grid.groups.hash(&mut hasher);
     let mut sum = 0;
     for at in 0..request.arguments.count() {
-        // A loop's variable has 32 bits. Other scalars only tell calls apart, which can be left undone.
+        // A loop's variable has 32 bits. Wider scalars could only help to tell calls apart, so they
+        // are skipped.
         if let Ok(bytes) = request.arguments.scalar(at).try_into() {
             let value = i32::from_le_bytes(bytes);
             hasher.write_i32(value);
@@ -91,8 +92,8 @@ pub fn launch_in_unseen_call(
         .unwrap_or_else(|_| launch_and_let_go(queue, request).and_then(|()| end_call(queue)))
 }
 
-/// Any launch may be the last of its call, after which the application may touch its host memory. So
-/// one that uses that memory in place is waited for.
+/// Launches, and waits if the kernel uses host memory in place. Any launch may be the last of its
+/// call, after which the application may touch that memory.
 fn launch_and_let_go(queue: &Queue, request: &Request<impl Arguments>) -> Result {
     match launch(queue, request)? {
         Some(queued) if queued.uses_host_memory => wait_or_withdraw(&queue.device, queued.point),
@@ -106,7 +107,7 @@ fn end_call(queue: &Queue) -> Result {
     Ok(())
 }
 
-/// The thread is about to wait for the device, by a sync or a download.
+/// Records that the thread is about to wait for the device, in a sync or a download.
 pub fn note_wait() {
     let _ = CURRENT.try_with(|current| {
         if let Some(Current { pass: Some(pass), .. }) = &mut *current.borrow_mut() {
@@ -115,7 +116,8 @@ pub fn note_wait() {
     });
 }
 
-/// Runs a copy whose commands can wait for the launch that is likely to follow.
+/// Runs a copy without submitting it, so that it shares a batch with the launch that is likely to
+/// follow.
 pub fn before_launch<T>(copy: impl FnOnce() -> T) -> T {
     device::enter_call();
     let outcome = copy();

@@ -1,8 +1,8 @@
 //! Submitting in batches: regular lists, each executed on a queue with a fence.
 //!
-//! While the commands of the next batch follow a kept recording, the driver hears nothing of them.
-//! The first one that does not is appended at once, with all before it, so a command that the driver
-//! refuses fails in the call that brought it.
+//! While the commands of the next batch match a recorded list, no driver call is made. The first
+//! command that differs is appended at once, with all those before it. So if the driver refuses a
+//! command, the error reaches the call that issued it.
 
 use super::address::Serial;
 use super::command::{Command, Step};
@@ -18,7 +18,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-/// A batch is cut at this length, counted from its start so that a long call is cut alike each time.
+/// The most commands in a batch. The count starts with the batch, so a long call is divided at the
+/// same places each time and can be replayed.
 const MAX_BATCH: usize = 256;
 /// The most idle lists that wait to be recorded anew.
 const MAX_SPARE: usize = 8;
@@ -165,7 +166,8 @@ impl Batches {
         }
     }
 
-    /// The steps have been promised, so they stay until a later attempt submits them.
+    /// Keeps steps pending after a failure. Their callers were told that they are queued, so a
+    /// later attempt must submit them.
     fn restore(&mut self, steps: Vec<Step<'static>>) {
         if !steps.is_empty() {
             self.draft = Draft::New { steps, batch: None };
@@ -263,7 +265,7 @@ impl Batches {
         }
     }
 
-    /// Ends the kept lists that name an allocation which is about to be freed.
+    /// Drops the recorded lists that use an allocation which is about to be freed.
     pub fn forget(&mut self, allocation: Serial) {
         let naming = self.recordings.remove_naming(allocation);
         self.retire(naming);
@@ -277,7 +279,8 @@ impl Batches {
     }
 }
 
-/// A queue does not order its lists either, so a barrier also follows a list's last command.
+/// A regular list does not order its commands, so each is followed by a barrier. That includes the
+/// last, because a queue does not order its lists either.
 fn append_in_order(list: &mut List, step: &Step) -> Result {
     encode::append(list, step)?;
     if encode::orders_later_commands(step) { Ok(()) } else { encode::barrier(list) }

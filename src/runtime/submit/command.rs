@@ -16,7 +16,7 @@ pub struct Launch<'a> {
     pub kernel: Arc<Kernel>,
     pub grid: Grid,
     pub arguments: Cow<'a, [Argument]>,
-    /// Absent if the launch is not to be recognised by it.
+    /// Present if a later launch with the same origin may replay this one on the fast path.
     pub origin: Option<LaunchOrigin>,
 }
 
@@ -187,8 +187,9 @@ impl<'a> Command<'a> {
         }
     }
 
-    /// Whether a list that holds the command may be executed again. Events are reset and reused,
-    /// and the driver's hold on ordinary host memory outlasts the application's.
+    /// Whether a list with this command may be executed again. It may not if the command uses an
+    /// event, since events are reset and reused. Nor may it with ordinary host memory, which the
+    /// driver would keep mapped after the application has freed it.
     pub(super) fn is_repeatable(&self) -> bool {
         match self {
             Command::Wait(_) | Command::Signal(_) => false,

@@ -5,9 +5,9 @@ use crate::runtime::state;
 use crate::settings::SETTINGS;
 use std::sync::Mutex;
 
-/// Streams that calling threads take in turn.
+/// The number of streams that are shared out among calling threads.
 const THREAD_STREAMS: u8 = 16;
-/// Those, and the ones that the application creates.
+/// The number of main streams: the threads' streams, and those that the application creates.
 const MAIN_STREAMS: u8 = 64;
 
 /// A stream beside a main one, for work that cannot or need not queue behind its commands.
@@ -32,7 +32,7 @@ impl StreamId {
         (0..=u8::MAX).map(StreamId)
     }
 
-    /// Those that the application may create.
+    /// The streams that the application may create.
     pub fn creatable() -> impl ExactSizeIterator<Item = StreamId> {
         (THREAD_STREAMS..MAIN_STREAMS).map(StreamId)
     }
@@ -50,7 +50,7 @@ impl StreamId {
         self.main().0 >= THREAD_STREAMS
     }
 
-    /// The stream that this is a lane of, or else this.
+    /// The main stream of a lane. For a main stream, it is the stream itself.
     pub fn main(self) -> StreamId {
         StreamId(self.0 % MAIN_STREAMS)
     }

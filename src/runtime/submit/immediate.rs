@@ -15,7 +15,7 @@ pub struct SharedList {
     pub order: ListOrder,
 }
 
-/// What the next command on an unordered list has to be kept behind.
+/// What is last on an unordered list, which decides whether the next command needs a barrier.
 #[derive(PartialEq)]
 enum Tail {
     Barrier,

@@ -45,7 +45,8 @@ impl InFlight {
         self.marks.get(self.marks.partition_point(|mark| mark.ticket < ticket))
     }
 
-    /// Lets go of all that belongs to tickets up to `completed`, but for what moves to `timed`.
+    /// Releases everything held for tickets up to `completed`. Timed commands move to `timed`
+    /// instead.
     pub fn retire(&mut self, completed: Ticket, timed: &mut Vec<TimedCommand>) {
         while self.marks.front().is_some_and(|mark| mark.ticket <= completed) {
             self.marks.pop_front();

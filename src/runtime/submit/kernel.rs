@@ -16,7 +16,7 @@ pub struct Grid {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum ArgumentKind {
-    // Memory comes first.
+    // The kinds of memory come first, which `Argument::is_memory` relies on.
     Buffer,
     ImageToRead,
     ImageToWrite,
@@ -41,8 +41,8 @@ impl ArgumentKind {
     }
 }
 
-/// A launch as its pipeline asked for it. Launches from equal origins, with equal arguments, have the
-/// same kernel and grid, so a replay can be recognised before those have been worked out.
+/// A launch as its pipeline requested it. Equal origins with equal arguments lead to the same
+/// kernel and grid, so a replay can be recognised without choosing those again.
 #[derive(Clone, PartialEq)]
 pub struct LaunchOrigin {
     pub program: usize,
@@ -50,11 +50,12 @@ pub struct LaunchOrigin {
     pub index: usize,
     pub grid: Grid,
     pub is_tuned: bool,
-    /// Absent if the launch may be recognised for ever.
+    /// If present, it limits how often the launch may be replayed that way.
     pub allowance: Option<Arc<RepeatAllowance>>,
 }
 
-/// How many more launches may be recognised by their origin, before one has its form worked out again.
+/// How many more launches may take the replay's fast path. After that, one takes the full path,
+/// where the tuner sees it.
 #[derive(Default)]
 pub struct RepeatAllowance(AtomicI64);
 
@@ -74,7 +75,8 @@ impl RepeatAllowance {
     }
 }
 
-/// Each is equal only to itself, so that a kept launch gives way to one with a newer allowance.
+/// Allowances are compared by identity, so that a launch with a newer one replaces the recorded
+/// launch.
 impl PartialEq for RepeatAllowance {
     fn eq(&self, other: &Self) -> bool {
         std::ptr::eq(self, other)
@@ -140,7 +142,7 @@ impl Argument {
         ArgumentKind::ALL[usize::from(self.meaning as u8)]
     }
 
-    /// Of a scalar.
+    /// The size of a scalar, in bytes.
     pub(super) fn size(self) -> usize {
         (self.meaning >> 8) as usize
     }
@@ -154,16 +156,17 @@ impl Argument {
     }
 }
 
-/// A driver's kernel with the values that the driver holds for it, so that a launch sets only what
-/// has changed. Nothing is known of them at first, or after a failure to set one.
+/// A driver's kernel with the grid and the arguments that were last set on it, so that a launch
+/// sets only what has changed. The grid is `None` at first, and after a failure to set one of them.
 pub(super) struct BoundKernel {
     pub native: ze::Kernel,
     pub grid: Option<Grid>,
-    /// They count only while there is a grid.
+    /// These are valid only while `grid` is set.
     pub arguments: Vec<Argument>,
 }
 
-/// Commands hold their kernel until they have ended, so its module may be let go at any time.
+/// A kernel that commands can share. Each holds it until it has completed, so the owner of the
+/// module may drop that at any time.
 pub struct Kernel {
     pub(super) bound: Mutex<BoundKernel>,
 }

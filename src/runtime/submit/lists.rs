@@ -30,8 +30,9 @@ impl Lists {
     }
 }
 
-/// All that a stream has given up. Dropping it waits for what the lists hold, so that is done under
-/// no stream's lock. The lists go first, and then what their commands needed.
+/// The lists of a stopped stream, with the objects that their commands use. Dropping it waits for
+/// the device, so no stream's lock may be held then. The fields are in this order so that the lists
+/// are dropped first.
 pub struct Remains {
     _lists: Lists,
     in_flight: InFlight,

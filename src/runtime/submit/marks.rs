@@ -38,9 +38,9 @@ impl BatchEnd {
 
 #[derive(Clone)]
 pub enum Proof {
-    /// The host and other streams can wait for it.
+    /// Both the host and other streams can wait for an event.
     Event(Arc<Lease>),
-    /// Only the host can.
+    /// Only the host can wait for a fence.
     Fence(Arc<BatchEnd>),
 }
 

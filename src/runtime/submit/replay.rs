@@ -1,7 +1,8 @@
 //! Closed command lists that are kept, to be executed again when the same commands recur.
 //!
-//! Equal commands name the same kernels, values and allocations, the last by serial. So a list that
-//! names something freed can never match again, whether or not it has been dropped yet.
+//! Commands are equal only if they have the same kernels, values and allocations, and allocations
+//! are compared by serial. So a list that uses freed memory can never match again, even before it
+//! is dropped.
 
 use super::address::Serial;
 use super::command::Step;
@@ -16,8 +17,8 @@ use std::time::Duration;
 /// The most sequences that a stream keeps, and the most lists for all of them together.
 const MAX_RECORDINGS: usize = 64;
 const MAX_LISTS: usize = 128;
-/// How many of those sequences may have been seen only once. Of older ones only a fingerprint is
-/// left, so that values which never recur cost no memory.
+/// How many of those sequences may have been seen only once. Older ones are remembered only by a
+/// fingerprint, so that scalars which never recur cost no memory.
 const MAX_UNPROVEN: usize = 4;
 const REMEMBERED_FINGERPRINTS: usize = 128;
 
@@ -47,7 +48,8 @@ impl Fingerprint {
 /// The commands of one batch.
 pub struct Sequence {
     pub steps: Vec<Step<'static>>,
-    /// Of the first step, of the first two, and so on. Empty unless the sequence is kept.
+    /// The fingerprints of the first step, of the first two, and so on. It is empty unless the
+    /// sequence is kept for replay.
     fingerprints: Vec<Fingerprint>,
 }
 
@@ -118,11 +120,12 @@ impl Recording {
     }
 }
 
-/// One stream's recordings. Those that leave are returned, since their lists may be in flight.
+/// One stream's recordings. Methods that evict a recording return it, since its lists may still be
+/// in flight.
 pub struct Recordings {
     /// The one used longest ago is first.
     kept: Vec<Recording>,
-    /// Of the sequences recorded last, oldest first.
+    /// The fingerprints of the most recent sequences, oldest first.
     seen: VecDeque<Fingerprint>,
 }
 
@@ -140,7 +143,7 @@ impl Recordings {
         Some(Prefix { of: found.clone(), length: 1 })
     }
 
-    /// Adds `step` to `prefix` if some recording goes on so. Says whether one does.
+    /// Adds `step` to `prefix` if some recording continues that way, and returns whether one does.
     pub fn extend(&self, prefix: &mut Prefix, step: &Step) -> bool {
         if prefix.expected() == Some(step) {
             prefix.advance();
@@ -163,7 +166,7 @@ impl Recordings {
         self.kept.iter().rev().map(|recording| &recording.sequence)
     }
 
-    /// The recording of exactly these steps, which thereby counts as used.
+    /// Finds the recording of exactly these steps, and marks it as the most recently used.
     pub fn find(&mut self, prefix: &Prefix) -> Option<&mut Recording> {
         let at = self.kept.iter().rposition(|recording| {
             recording.sequence.steps.len() == prefix.length && prefix.starts(&recording.sequence)
@@ -174,7 +177,7 @@ impl Recordings {
         Some(recording)
     }
 
-    /// Keeps a sequence that has just been recorded, and returns what has to make room for it.
+    /// Keeps a sequence that has just been recorded, and returns the recordings that it evicts.
     pub fn keep(&mut self, sequence: Sequence, batch: Batch) -> Vec<Recording> {
         let fingerprint = sequence.fingerprint();
         let proven = self.seen.contains(&fingerprint);

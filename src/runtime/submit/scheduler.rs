@@ -38,8 +38,9 @@ impl<'a> Work<'a> {
     }
 }
 
-/// Whose work to wait for. The application's own commands on a shared list count only where the
-/// caller's stream is named, since learning their end takes an append to that list.
+/// Which streams to wait for. The application's own commands on a shared list are included only for
+/// the caller's stream, because finding their end means appending to that list, which another
+/// thread may be using.
 #[derive(Clone, Copy)]
 pub enum Streams {
     /// A main stream and its lanes.
@@ -54,14 +55,14 @@ pub struct Scheduler {
     has_stale_texture_cache: bool,
     /// Each is made at its first use.
     streams: Box<[OnceLock<Box<Stream>>]>,
-    /// Those that have been made.
+    /// The streams that have been created.
     started: Mutex<Vec<StreamId>>,
-    /// Only its holder takes two streams' locks at once, which rules out a deadlock.
+    /// A thread must hold this to lock two streams at once, which rules out a deadlock.
     crossing: Mutex<()>,
-    /// Held until lists that were given up have ended. A second thread would find none left to wait
-    /// for, and take a lost device for idle.
+    /// Held while a stream's released lists are waited for. Without it, a second thread would find
+    /// no lists left, and would treat a lost device that is still running as idle.
     giving_up: Mutex<()>,
-    /// Each stream's last wait for an event of the application's, while that may be holding it.
+    /// Each stream's last wait for an application's event, until that wait is known to have ended.
     gates: Mutex<Vec<Point>>,
 }
 
@@ -129,7 +130,8 @@ impl Scheduler {
         all.filter(|id| self.streams[id.index()].get().is_some())
     }
 
-    /// The stream for a transfer beside `main`. One that the application shares keeps all its work.
+    /// The stream on which to run a transfer for `main`. A stream that the application shares uses
+    /// no lanes.
     pub fn lane(&self, main: StreamId, lane: Lane) -> StreamId {
         if self.is_shared(main) || SETTINGS.safe { main } else { main.lane(lane) }
     }
@@ -138,16 +140,17 @@ impl Scheduler {
         self.streams[stream.index()].get().is_some_and(|stream| stream.is_shared())
     }
 
-    /// Whether queued work may be waiting for something that the application has yet to do. A wait
-    /// that is only meant to save time or memory could then last for ever.
+    /// Whether queued work may be blocked on something that the application has yet to do, such as
+    /// signalling an event. Callers then skip optional waits, which could otherwise last for ever.
     pub fn is_gated(&self) -> bool {
         let mut gates = lock(&self.gates);
         gates.retain(|&gate| !self.has_completed(gate));
         !gates.is_empty() || lock(&self.started).iter().any(|&stream| self.is_shared(stream))
     }
 
-    /// Queues the launch that a replay expects next, if that `is_wanted` and has nothing to wait for.
-    /// Otherwise the launch has to be submitted.
+    /// The fast path of a launch. It queues the next launch of the batch being replayed, if that
+    /// satisfies `is_wanted` and needs no wait for another stream. On `None`, the caller must use
+    /// [`Scheduler::submit`].
     pub fn repeat_launch<'a>(
         &self,
         stream: StreamId,
@@ -185,7 +188,8 @@ impl Scheduler {
             guard = self.cross(stream, &touches.clone().collect::<Vec<_>>(), Vec::new())?;
             point = guard.end();
         }
-        // Such a command cannot be withdrawn, so the host must be able to wait for it in any case.
+        // A command on an immediate list cannot be withdrawn. If it uses host memory, it gets an
+        // event now, so that a later wait for it needs no allocation that could fail.
         if guard.way() == Way::Immediate && touches.clone().any(|touch| touch.is_host_memory) {
             work.completion = Completion::Watched;
         }
@@ -212,14 +216,16 @@ impl Scheduler {
         Ok(point)
     }
 
-    /// Runs a command in a regular list, at its place among those of an immediate one.
+    /// Runs a command that reads a texture on the texture lane, whose regular lists invalidate the
+    /// texture cache. It stays in order with the commands of `main`.
     #[cold]
     fn read_texture(&self, main: StreamId, touches: &[Touch], work: Work) -> Result<Point> {
         let lane = main.lane(Lane::Texture);
         self.join(lane, main)?;
         let work = Work { completion: Completion::Watched, ..work };
         let point = self.submit(lane, touches.iter().copied(), work)?;
-        // The uses order our own later commands in any case; this is for the application's.
+        // Our later commands are ordered after this one by the blocks' uses. The application's
+        // commands need an explicit wait.
         if self.is_shared(main) && self.join(main, lane).is_err() {
             self.wait_or_lose(point)?;
         }
@@ -263,7 +269,7 @@ impl Scheduler {
         Ok(guard)
     }
 
-    /// Hands the device what a main stream and its lanes have been given.
+    /// Submits the pending batches of a main stream and its lanes.
     pub fn flush(&self, main: StreamId) -> Result {
         self.with_lanes(main).try_for_each(|stream| self.lock(stream).flush())
     }
@@ -282,8 +288,8 @@ impl Scheduler {
         self.stream(point.stream).has_completed(point.ticket)
     }
 
-    /// Like [`Scheduler::has_completed`], after asking the driver if that needs no wait. Whoever goes
-    /// on asking gets a yes in the end.
+    /// Like [`Scheduler::has_completed`], but it also queries the driver, without blocking.
+    /// Repeated calls return true eventually, once the point has been submitted.
     pub fn poll(&self, point: Point) -> bool {
         let ask = || self.stream(point.stream).lock_unless_busy(&self.resources);
         self.has_completed(point) || ask().is_some_and(|mut guard| guard.poll_or_mark(point.ticket))
@@ -308,13 +314,13 @@ impl Scheduler {
         self.wait_at_most(point, Duration::MAX).map(drop)
     }
 
-    /// Waits until the host may make such an access to the memory whose uses these are.
+    /// Waits until the host may read or write the memory that `uses` belongs to.
     pub fn wait_for(&self, uses: &Uses, access: Access) -> Result {
         uses.before(access).into_iter().try_for_each(|point| self.wait(point))
     }
 
-    /// A wait after which the application gets its memory back whatever happens. If the driver keeps
-    /// failing, the device counts as lost, so that the commands that were never submitted never are.
+    /// Waits before memory is handed back to the application. If the driver fails three times, the
+    /// device is declared lost, which guarantees that commands not yet submitted never run.
     pub fn wait_or_lose(&self, point: Point) -> Result {
         let attempts = self.wait(point).or_else(|_| self.wait(point)).or_else(|_| self.wait(point));
         attempts.inspect_err(|_| self.abandon())
@@ -326,8 +332,8 @@ impl Scheduler {
         self.lock(stream).withdraw(memory)
     }
 
-    /// Declares the device lost. It may be running still, so this waits for what it has been given,
-    /// as well as a failing driver allows.
+    /// Declares the device lost. It may still be running, so this also waits for the submitted
+    /// work, as far as the failing driver allows.
     pub fn abandon(&self) {
         self.context().lose();
         self.started().into_iter().for_each(|stream| self.give_up_lists(stream));
@@ -361,9 +367,9 @@ impl Scheduler {
         self.ends(streams).into_iter().all(|end| ends(end).unwrap_or(true))
     }
 
-    /// Waits for all work so far, and says whether it has ended or failed. `on_progress` is called at
-    /// each `interval`. Only work that may be waiting for the application is given up, once nothing
-    /// has completed for the length of `patience`.
+    /// Waits for all work so far, calling `on_progress` at each `interval`. Returns false if it
+    /// gives up, which it does only when the work may be blocked on the application and nothing has
+    /// completed for `patience`.
     pub fn drain(&self, interval: Duration, patience: Duration, on_progress: impl Fn()) -> bool {
         let ends = self.ends(Streams::All);
         let progress = || ends.iter().map(|end| self.lock(end.stream).poll_all()).sum::<u64>();
@@ -388,17 +394,17 @@ impl Scheduler {
             || self.ends(Streams::All).into_iter().all(|end| self.has_completed(end))
     }
 
-    /// Ends the kept lists that name an allocation which is about to be freed.
+    /// Drops the recorded lists that use an allocation which is about to be freed.
     pub fn forget(&self, allocation: Serial) {
         self.started().into_iter().for_each(|stream| self.lock(stream).forget(allocation));
     }
 
-    /// Ends all kept lists, and lets go of what completed commands held.
+    /// Drops all recorded lists, and releases what completed commands held.
     pub fn forget_all(&self) {
         self.started().into_iter().for_each(|stream| self.lock(stream).forget_all());
     }
 
-    /// Lets go of what completed commands held, and writes their times to the trace.
+    /// Releases what completed commands held, and writes their times to the trace.
     fn retire(&self, stream: StreamId) {
         let mut guard = self.lock(stream);
         guard.retire();

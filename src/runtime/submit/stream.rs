@@ -1,7 +1,8 @@
 //! A sequence of commands that run in order, and how far it has got.
 //!
-//! Each command takes the next ticket. Every batch ends with a mark. On an immediate list a launch
-//! carries none, and one is appended when somebody needs to know.
+//! Each command takes the next *ticket*, a sequence number. A *mark* is a fence or an event whose
+//! signal proves that a ticket has completed. Every batch ends with one. A launch on an immediate
+//! list has none, so a mark is appended when someone needs to wait.
 
 use super::address::Serial;
 use super::batches::Batches;
@@ -28,7 +29,8 @@ use std::time::Duration;
 const MARK_INTERVAL: u64 = 256;
 /// With fewer commands in flight, back-pressure need not look at the marks.
 const SURELY_NOT_AHEAD: u64 = 32;
-/// With more marks, the older ones are asked for their events before another is made.
+/// Beyond this many marks, the older ones are polled before an event is taken, so that their events
+/// are reused.
 const MAX_UNPOLLED_MARKS: usize = 8;
 
 /// How a stream hands its commands to the device.
@@ -50,8 +52,8 @@ impl Way {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Completion {
     Unwatched,
-    /// It is submitted at once, with a mark of its own. A wait for it then needs nothing of the
-    /// driver that could run out, and does not include later work.
+    /// The command is submitted at once, with its own mark. A wait for it then allocates nothing in
+    /// the driver, and does not include later work.
     Watched,
 }
 
@@ -64,7 +66,8 @@ pub struct Resources {
 
 struct StreamState {
     lists: Lists,
-    /// It changes only while the stream is idle, since nothing orders the two ways.
+    /// This changes only while the stream is idle, since nothing orders batches against an
+    /// immediate list.
     way: Way,
     last: Ticket,
     in_flight: InFlight,
@@ -80,7 +83,8 @@ pub struct Stream {
     engine: Engine,
     state: Mutex<StreamState>,
     completed: AtomicU64,
-    /// The application appends to the list too, whenever no call of its own is in progress.
+    /// Whether the application also appends to the list. It may do so whenever it is not calling
+    /// the library on this stream.
     shared: AtomicBool,
     pub track: trace::Track,
 }
@@ -145,8 +149,8 @@ impl StreamGuard<'_> {
         Point { stream: self.stream.id, ticket: self.state.last }
     }
 
-    /// The same, as far as a wait for it appends nothing to a list that the application may be using.
-    /// There, every command of ours that does any work has a mark.
+    /// Like [`Self::end`], but on a shared list it is the last point that has a mark, so that
+    /// waiting for it appends nothing. Every command of ours that does work on such a list has one.
     pub fn end_without_append(&self) -> Point {
         let mut end = self.end();
         if self.stream.is_shared() {
@@ -155,7 +159,8 @@ impl StreamGuard<'_> {
         end
     }
 
-    /// A ticket goes unused if its command fails, or if it stands for the application's commands.
+    /// Takes the next ticket. It has no command if the append fails, or if it stands for the
+    /// application's own commands.
     pub fn next_ticket(&mut self) -> Point {
         self.state.last += 1;
         self.end()
@@ -177,8 +182,8 @@ impl StreamGuard<'_> {
         Ok(())
     }
 
-    /// Appends the launch that a replay expects next, if there is one, it `is_wanted`, and it `may_run`
-    /// at the next ticket with no wait for another stream.
+    /// Advances the replay in progress by one launch, if that satisfies `is_wanted` and if
+    /// `may_run` finds that it needs no wait for another stream.
     pub fn repeat_launch(
         &mut self,
         is_wanted: impl FnOnce(&Launch) -> bool,
@@ -196,7 +201,8 @@ impl StreamGuard<'_> {
 
     /// Appends the command for the last ticket. If this fails, it has not been appended.
     pub fn append(&mut self, command: Command, label: Label, completion: Completion) -> Result {
-        // Another thread's wait must not append to a list that the application may be using.
+        // On a shared list every command gets a mark now, because a later wait from another thread
+        // must not append to a list that the application may be using.
         let is_watched = completion == Completion::Watched || self.stream.is_shared();
         let mut step = Step::plain(command);
         if trace::is_on() && !matches!(label, Label::Ordering) {
@@ -292,7 +298,7 @@ impl StreamGuard<'_> {
         Ok(())
     }
 
-    /// Hands the device all that has been appended.
+    /// Submits the pending batch.
     pub fn flush(&mut self) -> Result {
         self.submit_through(self.state.last)
     }
@@ -306,7 +312,8 @@ impl StreamGuard<'_> {
         Withdrawal::new(Point { stream: self.stream.id, ticket }, commands)
     }
 
-    /// A mark for `ticket` or a later one, unless the ticket is complete.
+    /// Returns a mark that proves `ticket`, and submits or appends one if there is none. Returns
+    /// `None` if the ticket is complete.
     pub fn mark(&mut self, ticket: Ticket) -> Result<Option<Mark>> {
         if self.stream.has_completed(ticket) {
             return Ok(None);
@@ -317,7 +324,8 @@ impl StreamGuard<'_> {
             if self.state.way == Way::Immediate {
                 self.push_marked(barrier)?;
             } else {
-                // Only an unused ticket is in no batch.
+                // With nothing pending, the ticket had no command, and a barrier makes a batch for
+                // it.
                 if self.batches()?.pending().is_empty() {
                     self.push(&barrier)?;
                 }
@@ -366,8 +374,8 @@ impl StreamGuard<'_> {
         self.stream.completed.load(Acquire)
     }
 
-    /// Like [`StreamGuard::poll`], but sees to it that a later poll can succeed. It neither cuts a
-    /// batch short nor appends to a list that the application may be using.
+    /// Like [`StreamGuard::poll`], but it first appends a mark to an immediate list, so that a
+    /// later poll can succeed. It never submits a partial batch or appends to a shared list.
     pub fn poll_or_mark(&mut self, ticket: Ticket) -> bool {
         if self.state.way == Way::Immediate && !self.stream.is_shared() {
             let _ = self.mark(ticket);
@@ -393,11 +401,11 @@ impl StreamGuard<'_> {
         if marks.len() < 2 || (ahead <= 2 * MARK_INTERVAL && !too_many) {
             return None;
         }
-        // Waiting for half of it spares the following commands a wait each.
+        // Wait for half of the backlog, so that the next commands do not each have to wait.
         Some(Point { stream: self.stream.id, ticket: marks[(marks.len() - 1) / 2].ticket })
     }
 
-    /// Lets go of what completed commands held.
+    /// Releases what completed commands held.
     pub fn retire(&mut self) {
         let completed = self.stream.completed.load(Acquire);
         let state = &mut *self.state;
@@ -414,19 +422,19 @@ impl StreamGuard<'_> {
         self.state.way
     }
 
-    /// Does for an idle stream what the setting does for all.
+    /// Switches an idle stream to an immediate list, as `HL_ZE_SUBMIT=immediate` does for all.
     #[cfg(test)]
     pub fn turn_immediate(&mut self) {
         self.state.way = Way::Immediate;
     }
 
-    /// Ends the kept lists that name an allocation.
+    /// Drops the recorded lists that use an allocation.
     pub fn forget(&mut self, allocation: Serial) {
         self.retire();
         self.state.lists.batches.iter_mut().for_each(|batches| batches.forget(allocation));
     }
 
-    /// Ends all kept lists.
+    /// Drops all recorded lists.
     pub fn forget_all(&mut self) {
         self.retire();
         self.state.lists.batches.iter_mut().for_each(Batches::forget_all);
@@ -435,7 +443,8 @@ impl StreamGuard<'_> {
     /// Gives up the driver's objects, unless another thread has queued more work meanwhile.
     pub fn stop(&mut self) -> Option<Remains> {
         self.retire();
-        // What a lost device never completed goes on failing for those who wait for it.
+        // `completed` is not advanced on a lost device, so waits for its unfinished work keep
+        // failing.
         if !self.stream.has_completed(self.state.last) && !self.resources.context.is_lost() {
             return None;
         }

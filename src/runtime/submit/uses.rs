@@ -6,7 +6,7 @@ use crate::SpinLock;
 #[derive(Clone, Copy, Debug, PartialEq, Hash)]
 pub enum Access {
     Read,
-    /// Which may read too.
+    /// A write, or a read and a write.
     Write,
 }
 
@@ -57,8 +57,8 @@ impl Uses {
         self.0.lock().iter().all(|entry| holds(entry.before(Access::Write)))
     }
 
-    /// Records an access at `at`, provided that `may_pass` each other stream's use that conflicts
-    /// with it. Says whether it did.
+    /// Records an access at `at`, if `may_pass` accepts every conflicting use by another stream.
+    /// Returns whether it was recorded.
     pub(super) fn claim(
         &self,
         at: Point,

@@ -6,7 +6,7 @@ use super::ids::Point;
 use super::uses::{Access, Uses};
 
 pub struct Withdrawal {
-    /// The end of what the device had been given. A wait for it needs no memory.
+    /// The last point that was submitted. Waiting for it allocates nothing.
     pub submitted: Point,
     /// The commands that will not run, or will run on wrong contents.
     commands: Vec<Command<'static>>,

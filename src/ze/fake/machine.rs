@@ -32,11 +32,11 @@ pub enum Kind {
 /// When commands run.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum RunPolicy {
-    /// Only for a wait.
+    /// Commands run only during a wait.
     Lazy,
-    /// Also one after a call, with this chance.
+    /// Besides that, one command runs after each call with this probability.
     Chance(f64),
-    /// Never, and waits last until another thread sets another pace.
+    /// No command runs, and waits block until another thread changes the policy.
     Paused,
 }
 
@@ -62,7 +62,7 @@ struct RegularList {
     is_closed: bool,
 }
 
-/// What the kernel has been given.
+/// The arguments that have been set on the fake's kernel.
 #[derive(Clone, Copy, Default)]
 pub struct KernelInputs {
     pub src: usize,
@@ -200,7 +200,7 @@ impl Machine {
         self.destroy(self.heap.holding(address, 1).unwrap_or(Handle::NULL))
     }
 
-    /// Of an event, a fence or a regular list.
+    /// Resets an event, a fence or a regular list.
     pub fn reset(&mut self, handle: Handle) -> FakeResult {
         self.check_idle(handle)?;
         self.engines.signalled.remove(&handle);

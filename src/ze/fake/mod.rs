@@ -26,7 +26,7 @@ pub enum Pose {
     Discrete,
     /// With in-order lists.
     Integrated,
-    /// Discrete, and from before in-order lists.
+    /// Discrete, with a driver that has no in-order lists.
     Old,
 }
 
@@ -84,7 +84,7 @@ impl Fake {
         self.machine().engines.signalled.insert(event);
     }
 
-    /// How often the functions whose names start so have been called.
+    /// The number of calls to functions whose names start with `name`.
     pub fn calls(&self, name: &str) -> usize {
         let machine = self.machine();
         machine.calls.iter().filter(|(called, _)| called.starts_with(name)).map(|(_, n)| n).sum()
@@ -128,7 +128,7 @@ impl Fake {
         self.machine().heap.bytes_at(address, bytes.len()).copy_from_slice(bytes);
     }
 
-    /// The misuse so far, which then no longer fails the test.
+    /// Takes the reports of misuse so far, which then no longer fail the test.
     pub fn take_misuse(&self) -> Vec<String> {
         std::mem::take(&mut self.machine().misuse)
     }

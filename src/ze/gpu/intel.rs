@@ -114,8 +114,8 @@ impl Gpu {
         }
     }
 
-    /// The longest plain copy from ordinary memory for which an immediate list first waits, inside
-    /// the append, for all its earlier work. The driver then makes the copy on the CPU.
+    /// The largest plain copy from ordinary memory that the driver makes on the CPU. To do so, an
+    /// immediate list first waits, inside the append, for all its earlier work.
     pub fn longest_waiting_upload(&self) -> u64 {
         match self.generation() {
             _ if self.integrated => 0,

@@ -49,7 +49,7 @@ pub struct Gpu {
     pub timestamp_bits: u32,
 }
 
-/// Each device is described once.
+/// There is one `Gpu` for each device, so they are compared by address.
 impl PartialEq for Gpu {
     fn eq(&self, other: &Gpu) -> bool {
         std::ptr::eq(self, other)

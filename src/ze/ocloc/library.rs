@@ -1,4 +1,4 @@
-//! One libocloc, run in memory as its command line would be.
+//! Calls one libocloc with a command line, passing the input and the output in memory.
 
 use super::muted_stdout;
 use crate::ze::loader::open;
@@ -7,9 +7,9 @@ use std::ffi::{CStr, c_char, c_int};
 use std::ptr::{null, null_mut};
 use std::sync::Mutex;
 
-/// What a command calls the source that it is given.
+/// The file name by which a command line refers to the source.
 pub const SOURCE_NAME: &CStr = c"kernels.cl";
-/// Before this year and week, a command that fails is echoed to standard output.
+/// Releases before this year and week print a failed command to standard output.
 const QUIET_FROM: (u32, u32) = (23, 39);
 
 #[rustfmt::skip]

@@ -59,7 +59,8 @@ pub fn compile(source: &CStr, options: &CStr, gpu: &Gpu) -> Result<Spirv> {
     let library = require(gpu)?;
     let own = CString::new(format!("{:#06x}", gpu.pci_id)).unwrap_or_default();
     let mut outputs = compile_for(library, source, options, &own)?;
-    // The device decides only whether half and double compile, so another with the same types serves.
+    // The target device decides only whether half and double are allowed, so any other with the
+    // same types will do.
     if lacks_the_device(&outputs) {
         let similar = if gpu.fp64 { WITH_DOUBLES } else { WITHOUT_DOUBLES };
         outputs = compile_for(library, source, options, similar)?;

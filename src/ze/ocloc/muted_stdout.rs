@@ -1,7 +1,7 @@
 //! Drops what one thread writes with `printf`, and passes on what every other thread writes.
 //!
-//! Redirecting the descriptor would lose the application's output too. glibc lets `stdout` be
-//! assigned, so for the moment it is a stream that looks at who is writing.
+//! Redirecting the descriptor would lose the application's output too. glibc allows `stdout` to be
+//! assigned, so it is replaced for a while by a stream that filters by thread.
 
 use libc::FILE;
 use std::cell::Cell;
@@ -61,7 +61,7 @@ unsafe extern "C" fn pass_on(_: *mut c_void, bytes: *const c_char, size: usize) 
     }
 }
 
-/// Lasts until it is dropped. Only one may exist at a time.
+/// The thread is muted until this is dropped. Only one may exist at a time.
 pub struct Muted(());
 
 pub fn mute_this_thread() -> Muted {

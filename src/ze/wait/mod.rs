@@ -11,12 +11,13 @@ use crate::settings::{SETTINGS, WaitMode};
 use std::time::{Duration, Instant};
 use ze_sys::{Status, ZE_DEVICE_TYPE_CPU};
 
-/// Most waits end within this, and are spared the system call that reads the thread's clock.
+/// Most waits end within this first call, and so avoid the system call that reads the thread's CPU
+/// time.
 const FIRST_SLICE: Duration = Duration::from_micros(200);
-/// Linux wakes a thread 60 microseconds late, and a virtual machine twice that. Only a wait this long
-/// can afford it.
+/// A wait spins for this long before it may sleep. Linux wakes a thread about 60 microseconds late,
+/// and twice that in a virtual machine, which would be a large part of a shorter wait.
 const SPIN_FOR: Duration = Duration::from_millis(8);
-/// A nap lasts this fraction of the wait so far, and on average half a nap is lost.
+/// Each nap lasts the time waited so far divided by this. On average, a wait ends half a nap late.
 const NAPS_PER_WAIT: u32 = 128;
 const SHORTEST_SLEEP: Duration = Duration::from_micros(100);
 const LONGEST_NAP: Duration = Duration::from_millis(1);
@@ -39,10 +40,10 @@ pub fn on(context: &Context, limit: Duration, synchronise: impl Fn(u64) -> Resul
     Wait { clock: System, limit, synchronise, status }.run(mode)
 }
 
-/// The time, and the ways to pass it.
+/// The clocks and the sleep that a wait uses, which tests replace.
 trait Clock {
     fn now(&self) -> Instant;
-    /// What this thread has spent on a core.
+    /// This thread's CPU time.
     fn busy_time(&self) -> Duration;
     fn sleep(&self, time: Duration);
 }
@@ -80,7 +81,7 @@ impl<C: Clock, F: Fn(u64) -> Result, S: Fn() -> Result> Wait<C, F, S> {
         Ok(self.attempt(first.min(self.limit))? || self.go_on(mode, start)?)
     }
 
-    /// One call to the driver. The longest slice is Level Zero's way to say "for ever".
+    /// Makes one call to the driver. A timeout of `u64::MAX` means for ever in Level Zero.
     fn attempt(&self, slice: Duration) -> Result<bool> {
         match (self.synchronise)(slice.as_nanos().try_into().unwrap_or(u64::MAX)) {
             Err(error) if error.status() == Some(Status::NOT_READY) => Ok(false),
@@ -122,7 +123,8 @@ impl<C: Clock, F: Fn(u64) -> Result, S: Fn() -> Result> Wait<C, F, S> {
         }
     }
 
-    /// An error if the device is lost, and false if the driver cannot say, as before 23.26.
+    /// Fails if the device is lost. Returns false if the driver cannot report its status, as before
+    /// 23.26.
     fn is_known_healthy(&self) -> Result<bool> {
         match (self.status)() {
             Err(error) if error.is_device_lost() => Err(error),

@@ -110,7 +110,7 @@ pub fn report(path: &Path) -> Result<Report> {
         "device": null,
         "findings": [],
     });
-    // The verdict holds on any machine, so one without a device is no failure.
+    // The assessment holds on any machine, so having no device here is not a failure.
     match (count > 0).then(|| Survey::of(&pipelines)) {
         Some(Ok(survey)) => {
             text += &survey.text();

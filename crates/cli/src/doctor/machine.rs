@@ -1,6 +1,8 @@
-//! `halide-ze doctor`: goes the way that a pipeline goes, and says where it ends.
+//! `halide-ze doctor`: takes the steps that a pipeline takes at start-up, and reports the first
+//! that fails.
 //!
-//! The library words each cause and its cure. This puts each under the check that it belongs to.
+//! The library's errors state each cause and what to do. This module files each error under its
+//! check.
 
 use super::versions::{self, CompileRoute};
 use crate::library::{self, Argument, Buffer, Call, Device, Failure, Grid, Memory, Program};
@@ -29,7 +31,7 @@ fn cause_of(error: &Error) -> halide_ze_cause_t {
     error.downcast_ref::<Failure>().map_or(HALIDE_ZE_CAUSE_OTHER, |failure| failure.cause)
 }
 
-/// The check that finds what Level Zero lacks.
+/// The name of the check under which to report why Level Zero is unavailable.
 fn check_for(lack: &Error) -> &'static str {
     match cause_of(lack) {
         HALIDE_ZE_CAUSE_NO_LOADER => "loader",
@@ -79,7 +81,7 @@ impl Diagnosis {
     }
 }
 
-/// The steps before the one that finds `lack` are fine, and those after it were never reached.
+/// Reports the steps before the one that found `lack` as passed, and those after it as skipped.
 fn level_zero_checks(
     lack: Option<&Error>,
     finding_of: impl Fn(&Error) -> Health,
@@ -127,7 +129,7 @@ fn checks(device: &Result<Device>) -> Vec<Diagnosis> {
     let lack = library::check_driver().err();
     let mut checks = level_zero_checks(lack.as_ref(), |lack| match device {
         Err(error) if cause_of(error) == cause_of(lack) => Health::Failed(error.to_string()),
-        // With the bridge at work pipelines run, so what Level Zero lacks is only a warning.
+        // Pipelines still run on the bridge, so the problem with Level Zero is only a warning.
         _ => Health::Warning(lack.to_string()),
     });
     let findings = match device {
@@ -140,7 +142,7 @@ fn checks(device: &Result<Device>) -> Vec<Diagnosis> {
     };
     let named = ["device", "compiler", "kernel"].into_iter().zip(findings);
     checks.extend(named.map(|(name, finding)| Diagnosis { name, finding }));
-    // The warning of a fallback repeats the lack, which has its own check.
+    // The fallback's warning repeats the problem with Level Zero, which has its own check.
     let is_new =
         |warning: &String| lack.as_ref().is_none_or(|lack| !warning.contains(&lack.to_string()));
     let warnings = library::take_warnings().into_iter().filter(is_new);
@@ -150,7 +152,8 @@ fn checks(device: &Result<Device>) -> Vec<Diagnosis> {
     checks
 }
 
-/// From a process of their own, since the library reads them once and the checks change two.
+/// Reads the settings in a separate process, since the library reads them only once and the checks
+/// change two of them.
 fn users_settings() -> Result<Value> {
     let output = itself::command()?.args(["settings", "--json"]).output()?;
     Ok(serde_json::from_slice(&output.stdout)?)

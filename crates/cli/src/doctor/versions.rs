@@ -1,11 +1,11 @@
-//! What a report of a fault needs to say about the software underneath.
+//! The versions of the loader, the driver and the compiler, for a bug report.
 
 use crate::library::{self, Device};
 use anyhow::Result;
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
 
-/// How the files of loaders, drivers and compilers start.
+/// The prefixes of the file names of loaders, drivers and compilers.
 const LIBRARIES: [&str; 9] = [
     "libhalide_ze",
     "libze_",
@@ -26,7 +26,7 @@ pub enum CompileRoute {
 }
 
 impl CompileRoute {
-    /// The one that this process has taken, if it has compiled anything.
+    /// The route that this process has taken, if it has compiled anything.
     pub fn taken() -> Result<Option<CompileRoute>> {
         Ok(
             match (
@@ -48,7 +48,7 @@ impl CompileRoute {
     }
 }
 
-/// Those that are loaded now. Links are resolved, so most names end in a version.
+/// The libraries that are loaded now. Links are resolved, so most names end in a version.
 pub fn libraries() -> BTreeSet<String> {
     let maps = std::fs::read("/proc/self/maps").unwrap_or_default();
     let maps = String::from_utf8_lossy(&maps);
@@ -61,7 +61,7 @@ fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
-/// Null stands for what is missing, or does not tell.
+/// The versions as JSON, with null for a component that is missing or reports none.
 pub fn of(device: Option<&Device>, route: Option<CompileRoute>) -> Result<Value> {
     let libraries = libraries();
     let files = || libraries.iter().map(|path| file_name(path));

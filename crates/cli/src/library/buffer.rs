@@ -203,7 +203,7 @@ impl Buffer {
         Buffer::new(Element::Word, &[Axis { extent: count.try_into()?, stride: 1 }], memory)
     }
 
-    /// From the first element to the last, with the gaps.
+    /// The bytes from the first element to the last, including gaps.
     pub fn size(&self) -> usize {
         self.bytes
     }
@@ -274,7 +274,7 @@ pub struct View<'a> {
 }
 
 impl View<'_> {
-    /// Counts the rows of a view of the host side from the bottom up.
+    /// Reverses the order of the rows, for a view of the host side.
     pub fn turn_upside_down(&mut self) {
         let Descriptor { raw, dims, .. } = &mut self.descriptor;
         let raw = raw.get_mut();

@@ -40,7 +40,7 @@ pub fn print_warnings() {
     }
 }
 
-/// Beside this program, as cargo leaves it, or where it is installed.
+/// The library's path: beside this program in a cargo build, or else in the installed location.
 pub fn path() -> Result<PathBuf> {
     let own = itself::path()?;
     let installed = option_env!("HALIDE_ZE_BIN_TO_LIB").unwrap_or("../lib");

@@ -40,7 +40,7 @@ pub fn chosen_device() -> Result<Device> {
     device(HALIDE_ZE_CURRENT_DEVICE)
 }
 
-/// Fails with what Level Zero lacks, even where the bridge has taken its place.
+/// Fails with the reason why Level Zero is unavailable, even if the bridge has taken its place.
 pub fn check_driver() -> Result<()> {
     // SAFETY: it takes no argument.
     check(unsafe { (api()?.halide_ze_check_driver)() })

@@ -10,7 +10,7 @@ const TIME_COLUMNS: [&str; 3] = ["calls", "total ms", "mean us"];
 
 struct Table {
     rows: Vec<Vec<String>>,
-    /// The first columns hold words, and go to the left.
+    /// How many leading columns hold text, which is aligned to the left.
     word_columns: usize,
 }
 
@@ -36,7 +36,7 @@ impl Table {
         self.rows.push(vec![heading]);
     }
 
-    /// Nothing, if it has only its titles.
+    /// The table as text, which is empty if it has no rows.
     fn text(&self) -> String {
         if self.rows.len() == 1 {
             return String::new();

@@ -80,7 +80,7 @@ fn product(sides: [u32; 3]) -> u64 {
 /// What the library has found by rehearsing a launch. Without that, it is all zeros.
 #[derive(Clone, Default)]
 pub struct Habits {
-    /// Those of the launch.
+    /// The work-items of the launch that was rehearsed.
     items: u64,
     pub accesses_in_turn: u64,
     pub serial_accesses: u64,
@@ -104,28 +104,29 @@ pub struct Kernel {
     pub name: String,
     pub stage: String,
     pub sum: Sum,
-    /// The last of those with the most groups.
+    /// The last of the launches with the most groups.
     pub launch: Launch,
     pub launches_differ: bool,
     /// A digest of each list of scalars that it was given.
     pub arguments: BTreeSet<u64>,
-    /// Of the launch with the most items.
+    /// The habits of the launch with the most items.
     pub habits: Habits,
 }
 
 #[derive(Default)]
 pub struct Pipeline {
-    /// Of its function, where the program's symbols tell.
+    /// The name of the pipeline's function, if the program's symbols give it.
     function: Option<String>,
     /// In the order of their first launches.
     pub kernels: Vec<Kernel>,
     positions: BTreeMap<String, usize>,
-    /// By the kernel's name. They come before its first launch has ended.
+    /// Habits by kernel name. They appear in the trace before the kernel's first launch.
     habits: BTreeMap<String, Habits>,
 }
 
 impl Pipeline {
-    /// Halide tells the runtime no name, so without symbols it goes by its last stage.
+    /// Halide never tells the runtime a pipeline's name, so without symbols it is named after its
+    /// last stage.
     pub fn name(&self) -> String {
         let last = self.kernels.last().map_or("", |kernel| &kernel.stage);
         let func = last.split(' ').next().unwrap_or(last);
@@ -174,11 +175,11 @@ pub struct CopyKind {
     size_class: u32,
 }
 
-/// What tells the bytes of one transfer from those of another.
+/// Identifies the data of a transfer.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub enum Contents {
     Digest(u64),
-    /// Where the trace has no digest.
+    /// The host address, used where the trace has no digest.
     Address(String),
 }
 
@@ -206,7 +207,7 @@ pub struct Totals {
     /// By the fingerprint of their source.
     pub pipelines: BTreeMap<String, Pipeline>,
     pub copies: BTreeMap<CopyKind, Sum>,
-    /// With the times that each took place.
+    /// How many times each transfer took place.
     pub transfers: BTreeMap<TransferredMemory, u64>,
     /// With the number of calls that made each.
     pub host_stages: BTreeMap<HostStage, u64>,
@@ -292,7 +293,7 @@ impl Totals {
         }
     }
 
-    /// Those that ran, slowest first.
+    /// The pipelines that ran, slowest first.
     pub fn pipelines_by_time(&self) -> Vec<&Pipeline> {
         let ran = self.pipelines.values().filter(|pipeline| !pipeline.kernels.is_empty());
         slowest_first(ran, |pipeline| pipeline.sum())

@@ -1,4 +1,4 @@
-//! Reads a trace as it streams past, so that one which a crash has cut short gives all that it has.
+//! Reads a trace as a stream, so that one which a crash has cut short still yields its events.
 
 use anyhow::{Result, bail};
 use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};

@@ -34,7 +34,7 @@ fn flags_of(descriptor: c_int) -> Option<c_int> {
     Some(unsafe { libc::fcntl(descriptor, libc::F_GETFD) }).filter(|&flags| flags >= 0)
 }
 
-/// For the child, just before `exec`.
+/// Restores the inherited state in the child, just before `exec`.
 pub fn restore() {
     let Some(original) = ORIGINAL.get() else { return };
     for signal in original.ignored.into_iter().flatten() {
@@ -46,7 +46,8 @@ pub fn restore() {
     }
 }
 
-/// Lets go of the caller's descriptors, so that a pipe ends when the program closes it.
+/// Closes the inherited descriptors, so that a pipe's reader sees its end when the program closes
+/// it.
 pub fn close_descriptors_except(kept: c_int) {
     let entries = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
     for descriptor in entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()) {

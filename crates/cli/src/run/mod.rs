@@ -31,7 +31,7 @@ pub enum Summary {
 }
 
 impl Summary {
-    /// Has the library write to `folder` what the summary needs.
+    /// Makes the library write what the summary needs to `folder`.
     fn prepare(self, command: &mut Command, folder: &Path) {
         let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
         match self {
@@ -153,7 +153,7 @@ fn wait_forwarding_signals(mut child: Child, mut witness: Option<Witness>) -> Re
         if !(went_to_group && signals::is_in_our_group(child.id())) {
             signals::send(child.id(), signal);
         }
-        // The shell learns that a job has stopped from its own child.
+        // A shell sees only its own child, so this process has to stop when the program does.
         if [libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU].contains(&signal) {
             signals::raise_unblocked(signal);
         }
@@ -175,7 +175,7 @@ fn report(program: &OsStr, folder: &Path, summary: Option<Summary>, format: Form
     }
 }
 
-/// One for each process that used the library.
+/// The traces in the folder, one for each process that used the library.
 fn traces_in(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut traces = Vec::new();
     for entry in folder.read_dir()? {

@@ -1,7 +1,8 @@
 //! Tells a signal that went to the whole process group from one that went to this process alone.
 //!
-//! The program has had the first kind already, and needs the second passed on, but the kernel
-//! describes both alike. So a third member of the group does nothing but notice what it receives.
+//! The program has already received the first kind, and needs the second forwarded, but the kernel
+//! reports both in the same way. So a third process in the group, the witness, records which
+//! signals it receives.
 
 use super::inherited;
 use crate::signals::SignalSet;
@@ -13,9 +14,10 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-/// The witness's whole command line. It lacks our name, or `pkill halide-ze` would pass for a group's.
+/// The witness's whole command line. It must not contain our name, or `pkill halide-ze` would look
+/// like a signal to the group.
 pub const NAME: &str = "signal-witness";
-/// A service manager signals the members one after another.
+/// How long to wait for the witness, since a service manager signals a group's members one by one.
 const GRACE: Duration = Duration::from_millis(20);
 
 pub struct Witness {

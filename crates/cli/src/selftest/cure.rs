@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 const SAFE: Setting = Setting { name: "HL_ZE_SAFE", value: "1" };
 const BRIDGE: Setting = Setting { name: "HL_ZE_DRIVER", value: "bridge" };
-/// Those that cost the least speed come first.
+/// The settings to try, with those that cost the least speed first.
 const CANDIDATES: [Setting; 9] = [
     Setting { name: "HL_ZE_REPLAY", value: "0" },
     Setting { name: "HL_ZE_SUBMIT", value: "batched" },
@@ -104,7 +104,7 @@ impl<'a, 'b> Search<'a, 'b> {
         Some(Cure::NoneFound)
     }
 
-    /// Nothing, once the search has ended.
+    /// Whether the check passes with the setting, or `None` once the search's budget is spent.
     fn passes(&mut self, check: &Check, setting: Option<Setting>) -> Option<bool> {
         (self.started.elapsed() < BUDGET && self.incurable < MOST_INCURABLE)
             .then(|| self.workers.run(check, setting).status == Status::Passed)

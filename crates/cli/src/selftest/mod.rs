@@ -18,7 +18,7 @@ use std::io::Write;
 use std::time::Duration;
 use worker::Workers;
 
-/// Of the failed checks that one setting avoids.
+/// The most failed checks to list for one setting that avoids them.
 const MOST_LISTED: usize = 12;
 
 #[derive(clap::Args)]

@@ -31,7 +31,7 @@ impl Status {
         }
     }
 
-    /// A failure stands out in a long list.
+    /// The status as a word, written so that a failure stands out in a long list.
     pub fn word(self) -> String {
         if self.is_failure() { self.name().to_uppercase() } else { self.name().into() }
     }
@@ -58,7 +58,7 @@ impl Outcome {
         Outcome::new(Status::Passed, detail)
     }
 
-    /// On one line, though a compiler's log has many.
+    /// The outcome on one line, even if it holds a compiler's log.
     pub fn text(&self) -> String {
         let detail = self.detail.replace('\n', " ");
         let Some(microseconds) = self.microseconds else { return detail };

@@ -39,7 +39,7 @@ impl Worker {
             Some(cache) => command.env("HL_ZE_CACHE_DIR", cache),
             None => command.env("HL_ZE_CACHE_MB", "0"),
         };
-        // The checks time kernels as they are written, unless they ask for forms.
+        // Tuning is off, so that kernels are timed as written, unless a check asks for tuned forms.
         if !UNTUNED.is_overruled() {
             command.env(UNTUNED.name, UNTUNED.value);
         }
@@ -78,7 +78,8 @@ impl Worker {
 }
 
 impl Drop for Worker {
-    /// It is not waited for, since a process that is stuck in the kernel's driver outlasts a kill.
+    /// Kills the worker without waiting, since a process that is stuck in the kernel's GPU driver
+    /// survives a kill.
     fn drop(&mut self) {
         let _ = self.process.kill();
     }
@@ -89,7 +90,7 @@ pub struct Workers<'a> {
     current: Option<Worker>,
     timeout: Duration,
     cache: Option<&'a Path>,
-    /// Each new worker repeats those of the start.
+    /// The warnings shown so far. Each new worker repeats those of start-up.
     warnings_shown: BTreeSet<String>,
 }
 
@@ -110,7 +111,8 @@ impl<'a> Workers<'a> {
         Ok(outcome.detail)
     }
 
-    /// `cure` overrides the check's own setting, and the user's overrides neither: it skips the check.
+    /// Runs a check. `cure` overrides the check's own setting. If the user's environment
+    /// contradicts that setting, the check is skipped.
     pub fn run(&mut self, check: &Check, cure: Option<Setting>) -> Outcome {
         if let Some(setting) = check.setting.filter(Setting::is_overruled) {
             return Outcome::new(Status::Skipped, format!("{} is set otherwise", setting.name));
@@ -154,7 +156,7 @@ impl<'a> Workers<'a> {
         }
         let outcome = Outcome::from_json(&answer);
         let outcome = outcome.unwrap_or_else(|| Outcome::new(Status::Failed, answer.to_string()));
-        // An error may have cost the process its device.
+        // After an error the process may have lost its device, so the worker is not reused.
         if outcome.status != Status::Failed {
             self.current = Some(worker);
         }

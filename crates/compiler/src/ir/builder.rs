@@ -87,7 +87,7 @@ impl Builder {
         self.emit(Scalar::Int.into(), Op::Id(id, axis))
     }
 
-    /// A value for a loop or an atomic to define.
+    /// Makes a value that a loop or an atomic statement will define.
     pub fn bound(&mut self, ty: Scalar) -> Value {
         self.emit(ty.into(), Op::Bound)
     }
@@ -171,7 +171,7 @@ impl Builder {
         self.pack(vec![self.lane(vector, at)])
     }
 
-    /// The first lane of `value`, so many times.
+    /// Broadcasts the first lane of `value` to `lanes` lanes.
     pub fn splat(&mut self, value: Value, lanes: usize) -> Value {
         self.pack(vec![self.lane(value, 0); lanes])
     }
@@ -198,7 +198,7 @@ impl Builder {
         self.push(Statement::For { counter, start, end, body });
     }
 
-    /// Whether all of the conditions hold. With none, there is nothing to test.
+    /// The conjunction of the conditions, or `None` if there are none.
     pub fn all(&mut self, conditions: impl IntoIterator<Item = Value>) -> Option<Value> {
         conditions.into_iter().reduce(|a, b| self.binary(Binary::And, a, b))
     }

@@ -3,7 +3,7 @@
 use super::{Builder, Statement, Value};
 use rustc_hash::FxHashMap;
 
-/// What stands for each value in the copy. A value that is not listed stands for itself.
+/// Maps each value to its replacement in the copy. A value that is not listed is kept.
 #[derive(Default)]
 pub struct Copier(FxHashMap<Value, Value>);
 
@@ -20,7 +20,7 @@ impl Copier {
         self.replacement(old).unwrap_or(old)
     }
 
-    /// Computes a value again, from what stands for its operands.
+    /// Emits a copy of a value's definition, with its operands replaced.
     pub fn value(&mut self, builder: &mut Builder, old: Value) -> Value {
         let mut definition = builder.kernel[old].clone();
         definition.op.operands_mut().for_each(|operand| *operand = self.resolve(*operand));

@@ -1,4 +1,4 @@
-//! What is sure of an integer's lowest bits, which decides the alignment of an access.
+//! Known-bits analysis of an integer's lowest bits, which decide the alignment of an access.
 
 use super::{Binary, Kernel, Op};
 

@@ -57,11 +57,11 @@ impl MemoryId {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Space {
     Global,
-    /// A work-group's own, which OpenCL calls local.
+    /// Memory that a work-group shares, which OpenCL calls local.
     Shared,
-    /// A work-item's own, of so many elements.
+    /// An array of this many elements that is private to a work-item.
     Private(u32),
-    /// With its number of dimensions.
+    /// A texture with this many dimensions.
     Texture(u8),
 }
 
@@ -73,13 +73,13 @@ pub struct Memory {
     /// The type that it is declared with. An access may use another.
     pub element: Scalar,
     pub is_read_only: bool,
-    /// Only a texture can be.
+    /// Only a texture can be write-only.
     pub is_write_only: bool,
     /// Whether the kernel promises that no other parameter reaches the same bytes.
     pub is_restricted: bool,
 }
 
-/// How the name of an allocation starts that Halide has made of several.
+/// The prefix of the name of an allocation that Halide has fused from several.
 const FUSED: &str = "_allocgroup__";
 
 pub(crate) fn user_name(name: &str) -> &str {
@@ -103,14 +103,15 @@ impl Memory {
         self.space == Space::Global && self.name.starts_with(FUSED)
     }
 
-    /// Halide numbers what it allocates for a kernel, as in `_blur_0`. So it does a tuple's elements.
+    /// Whether the name ends in a number, as in `_blur_0`. Halide names its heap allocations that
+    /// way, but also a tuple's elements.
     pub fn may_be_heap(&self) -> bool {
         let is_numbered =
             self.name.rsplit_once('_').is_some_and(|(_, end)| end.parse::<u32>().is_ok());
         self.space == Space::Global && !self.is_read_only && is_numbered
     }
 
-    /// Without what Halide puts before the names that the user wrote.
+    /// The name without Halide's prefix.
     pub fn user_name(&self) -> &str {
         user_name(&self.name)
     }
@@ -146,16 +147,17 @@ pub enum Extra {
     EndByte(usize),
     /// As 32 bits.
     TextureSide { parameter: usize, axis: usize },
-    /// A buffer of 32 bits, which a checked kernel sets to the token when it first reports.
+    /// A 32-bit buffer. The first work-item to report a bad access claims the report by writing the
+    /// token there.
     Claim,
-    /// Any 32 bits that the claim does not hold.
+    /// A 32-bit value that differs from the claim's initial contents.
     Token,
     /// A buffer of [`Report::BYTES`](crate::Report::BYTES).
     Report,
 }
 
 impl Extra {
-    /// Whether it tells of the grid that Halide asks for. Those come first.
+    /// Whether it describes the grid that Halide asks for. Such extras come first.
     pub fn is_of_the_grid(self) -> bool {
         matches!(self, Extra::GroupSide(_) | Extra::GroupCount(_))
     }
@@ -163,13 +165,13 @@ impl Extra {
 
 #[derive(Clone, Debug, Default)]
 pub struct Kernel {
-    /// Halide's, and then one for each of `extras`.
+    /// Halide's parameters, followed by one for each of `extras`.
     pub parameters: Vec<Parameter>,
     pub extras: Vec<Extra>,
     pub body: Block,
     /// The only size of group that it is launched with, if that is known.
     pub group: Option<[u32; 3]>,
-    /// Whether its vectors are already the device's, so that the device's compiler must not widen it.
+    /// Whether the optimiser has vectorised it, so that the device's compiler must not do so again.
     pub is_vectorised: bool,
     values: Vec<Definition>,
     memories: Vec<Memory>,

@@ -20,7 +20,8 @@ pub enum Op {
     Compare(Comparison, [Value; 2]),
     /// Flips every bit of an integer, or a condition.
     Not(Value),
-    /// A condition with as many lanes or with one, the value where it holds, and the other.
+    /// The operands are a condition, the value where it holds, and the value elsewhere. The
+    /// condition is a scalar or has as many lanes as the values.
     Select([Value; 3]),
     /// To another scalar type that is not `bool`. A condition becomes 1 or 0.
     Convert(Value),
@@ -168,7 +169,7 @@ pub struct Place {
     pub index: Value,
     /// What each lane adds to `index`. A lane with none is not stored, and loads anything.
     pub offsets: Vec<Option<i32>>,
-    /// In bytes, of where lane 0 is or would be.
+    /// The alignment in bytes of lane 0's address, even if that lane is unused.
     pub alignment: usize,
     /// The bytes that it can touch.
     pub reach: Interval,
@@ -236,7 +237,7 @@ impl Op {
         !matches!(self, Op::Constant(_) | Op::Argument(_) | Op::Bound)
     }
 
-    /// What it gives, if that is a scalar integer or condition that follows from its operands' numbers.
+    /// Constant-folds a scalar integer or condition, given the operands' values from `number`.
     pub fn fold(&self, ty: Numeric, number: impl Fn(Value) -> Option<i64>) -> Option<i64> {
         if ty.is_vector() || ty.scalar.is_float() {
             return None;

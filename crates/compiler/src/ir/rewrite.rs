@@ -31,7 +31,8 @@ impl Builder {
         }
     }
 
-    /// Moves the access that `statement` makes on by `bytes`, a multiple of every vector's size.
+    /// Adds `bytes`, which is a multiple of every vector's size, to the address that `statement`
+    /// accesses.
     pub fn shift_access(&mut self, statement: &mut Statement, bytes: Value) {
         let Some((&Place { index, .. }, ty)) = self.kernel.access(statement) else { return };
         let elements = self.by_constant(Binary::Shr, bytes, ty.scalar.size().ilog2());

@@ -25,7 +25,7 @@ pub enum Statement {
         place: Place,
         value: Value,
     },
-    /// Runs `body` to make `new` from `old`, until it can exchange the two.
+    /// A compare-and-swap loop: `body` computes `new` from `old`, until the exchange succeeds.
     AtomicUpdate {
         place: Place,
         old: Value,
@@ -104,7 +104,7 @@ macro_rules! blocks {
 }
 
 impl Statement {
-    /// The values that it names itself. Those behind a `Let` are its operation's.
+    /// The statement's direct operands. For a `Let`, the operands belong to its operation instead.
     pub fn operands(&self) -> impl Iterator<Item = Value> {
         operands!(self, iter, &).copied()
     }

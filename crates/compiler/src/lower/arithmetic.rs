@@ -8,7 +8,7 @@ use crate::repair_kind::RepairKind;
 use crate::types::{Numeric, Scalar};
 use crate::unsupported::{Result, Unsupported};
 
-/// How far back to look for what keeps a divisor from zero.
+/// How many definitions to follow when proving that a divisor is not zero.
 const NONZERO_DEPTH: usize = 4;
 
 fn promoted(scalar: Scalar) -> Scalar {
@@ -36,7 +36,7 @@ impl Lowering<'_> {
         Ok(Term::Number(match (operator, self.builder.kernel.constant(value)) {
             ("+", _) => value,
             ("~", _) if !ty.scalar.is_float() => self.builder.not(value),
-            // C takes the least `int` for a `long`, and Halide does not know.
+            // In C the literal `-2147483648` is a `long`, but Halide means an `int`.
             ("-", Some(0x8000_0000)) if self.is_halides() => self.builder.int(i32::MIN),
             ("-", Some(number)) => self.builder.number(ty, number.wrapping_neg()),
             ("-", None) => self.builder.by_constant(Binary::Mul, value, -1),
@@ -44,7 +44,8 @@ impl Lowering<'_> {
         }))
     }
 
-    /// Two operands in one type. Scalars of one type keep it, however narrow.
+    /// Converts two operands to a common type. Scalars that share a type keep it, however narrow it
+    /// is.
     pub(super) fn unify(
         &mut self,
         pair: [Value; 2],
@@ -151,12 +152,13 @@ impl Lowering<'_> {
         Ok(Term::Number(self.builder.binary(op, value?, amount?)))
     }
 
-    /// Whether a result goes straight into this type. Only Halide gives each operation a statement.
+    /// Whether the result is assigned directly to this type. That can be relied on only in Halide's
+    /// text, where each operation has its own statement.
     fn is_kept_as(&self, ty: Numeric, wanted: Option<Numeric>) -> bool {
         self.is_halides() && wanted == Some(ty)
     }
 
-    /// Of operands of one type.
+    /// Lowers an arithmetic operation on operands of one type.
     pub(super) fn arithmetic(
         &mut self,
         op: Binary,
@@ -203,7 +205,8 @@ impl Lowering<'_> {
         Ok(self.builder.binary(Binary::Mul, result, is_defined))
     }
 
-    /// Whether an unsigned value is a constant above zero, or is kept from zero in a usual way.
+    /// Whether an unsigned value is a positive constant, or matches a common pattern that rules out
+    /// zero.
     fn is_nonzero(&self, value: Value, depth: usize) -> bool {
         let value = self.builder.kernel.splat_of(value).unwrap_or(value);
         match self.op(value) {

@@ -82,8 +82,8 @@ impl<'a> Lowering<'a> {
         if ty.size() == 8 {
             self.repair(RepairKind::WideAtomics)?;
         }
-        // The exchange leaves out the cast that the read has. Shared memory is declared as `int16`, so
-        // it exchanges some other element, or none of the allocation's.
+        // Halide casts the pointer for the read but not for the exchange. Shared memory is declared
+        // as `int16`, so the exchange would hit another element, or lie outside the allocation.
         if self.memory(Some(exchange.element.array))?.1.size() != ty.size() {
             self.repair(RepairKind::SharedAtomics)?;
         }
@@ -93,7 +93,8 @@ impl<'a> Lowering<'a> {
         Ok(())
     }
 
-    /// Halide loads the element a second time to compute with it, though only the first is compared.
+    /// Halide loads the element again to compute the new value, but compares only the first load.
+    /// This makes both use the first.
     fn read_once(&mut self, body: &mut [ir::Statement], place: &Place, old: Value) {
         let kernel = &mut self.builder.kernel;
         let constant = kernel.constant(place.index);

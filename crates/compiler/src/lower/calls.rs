@@ -14,7 +14,7 @@ const UNIFORMLY_TYPED: &str = "sqrt rsqrt sin cos tan asin acos atan atan2 sinh 
     atanh exp exp2 log log2 pow fabs floor ceil trunc rint round sign fmod fmin fmax fma mad clamp \
     native_recip native_rsqrt popcount clz";
 
-/// Whether a built-in function of this name can tell how the items are grouped.
+/// Whether the result of this built-in function depends on how the items are grouped.
 fn sees_the_group(name: &str) -> bool {
     let families = ["get_local_", "get_global_", "get_group_", "get_num_", "get_enqueued_"];
     name == "barrier"
@@ -116,7 +116,7 @@ impl<'a> Lowering<'a> {
             ("get_local_id" | "get_group_id", [axis]) => {
                 let id = if function == "get_local_id" { Id::Local } else { Id::Group };
                 let id = self.id(id, axis)?;
-                // It is a `size_t`, which shows unless it goes straight into an `int`.
+                // The id is a `size_t`, which matters unless it is assigned directly to an `int`.
                 let is_int = wanted == Some(Scalar::Int.into());
                 self.builder.convert(id, if is_int { Scalar::Int } else { Scalar::ULong })
             }
@@ -162,7 +162,7 @@ impl<'a> Lowering<'a> {
         let value = match function {
             "inf" => self.builder.float(f32::INFINITY),
             "neg_inf" => self.builder.float(f32::NEG_INFINITY),
-            // Each compiler has its own bits for this one.
+            // The bits of a NaN differ between compilers, so this stays a call.
             _ => self.builder.call(Scalar::Float.into(), "nan_f32", &[]),
         };
         let ty = if written.ends_with("f16") { Scalar::Half } else { Scalar::Float };
@@ -210,7 +210,8 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    /// The arguments in one type. OpenCL could not choose among its overloads for a mix of scalars.
+    /// Converts the arguments to one type, since a mix of scalar types would make OpenCL's
+    /// overloads ambiguous.
     fn operands(&mut self, arguments: &[Expr<'a>], wanted: Option<Numeric>) -> Result<Vec<Value>> {
         let values = arguments.iter().map(|argument| self.untyped(argument, wanted));
         let values = values.collect::<Result<Vec<_>>>()?;
@@ -342,8 +343,8 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    /// A function of the pipeline's own choosing, such as one of OpenCL's that it declares as extern.
-    /// A person's text need not say what type that gives.
+    /// Lowers a call of an extern function that the pipeline declares, such as one of OpenCL's. In
+    /// hand-written text, its result type may be unknown.
     fn foreign(
         &mut self,
         function: &str,

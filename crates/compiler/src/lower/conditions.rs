@@ -9,7 +9,7 @@ use crate::syntax::Expr;
 use crate::types::{Numeric, Scalar};
 use crate::unsupported::Result;
 
-/// What makes a term of a value again, after an operation that only moves lanes.
+/// How to turn a value back into a term, after an operation that only moves lanes.
 #[derive(Clone, Copy)]
 pub(super) enum Wrap {
     Number,
@@ -77,8 +77,9 @@ impl<'a> Lowering<'a> {
         self.builder.convert(bit, Scalar::Bool)
     }
 
-    /// The conditions in a term that stands where a mask does. OpenCL looks at a vector's highest bits.
-    /// In Halide's masks the lowest are the same, and stay right through a sum of `bool`s.
+    /// The conditions in a term that is used as a mask. OpenCL tests each lane's highest bit. This
+    /// tests the lowest, which agrees with it in Halide's masks and stays correct after a sum of
+    /// `bool`s.
     fn conditions_in(&mut self, term: Term) -> Value {
         let ty = self.type_of(term);
         match term {
@@ -94,8 +95,9 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    /// The values of terms that meet in one operation. Halide combines conditions only with each other,
-    /// so beside a mask any number is one too, such as a scalar condition that it has broadcast.
+    /// Brings the operands of one operation to a common kind. Halide combines conditions only with
+    /// each other, so a number next to a mask is a condition too, such as a scalar one that has
+    /// been broadcast.
     pub(super) fn alike(&mut self, terms: &[Term]) -> Result<(Vec<Value>, Wrap)> {
         let mut masks = terms.iter().map(|term| term.mask_type());
         let are_conditions = self.is_halides() || masks.clone().all(|mask| mask.is_some());
@@ -127,7 +129,7 @@ impl<'a> Lowering<'a> {
     ) -> Result<Term> {
         let logical = match op {
             _ if op.is_logical() => op,
-            // As masks, true is less than false.
+            // As masks, true is -1 and so is less than false.
             Binary::Min | Binary::Max => {
                 self.repair(RepairKind::ConditionOrder)?;
                 if op == Binary::Min { Binary::And } else { Binary::Or }

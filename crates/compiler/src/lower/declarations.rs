@@ -20,7 +20,7 @@ fn is_reserved(name: &str) -> bool {
         return name.starts_with(|c: char| c.is_ascii_digit());
     };
     if rest.starts_with('_') {
-        // Halide's own are `__shared`, and those of a loop that has no name.
+        // Halide itself generates `__shared`, and names that start with `___` for unnamed loops.
         return !["__shared", "___"].iter().any(|own| name.starts_with(own));
     }
     // PoCL renames its built-in functions, as `max` to `_cl_max`.
@@ -51,7 +51,8 @@ impl<'a> Lowering<'a> {
             }
             self.repair(RepairKind::HiddenNames)?;
         }
-        // Halide gives each of its loops a name of its own, but writes every character that C lacks as `___`.
+        // Halide's loop names are unique, but it writes every character that C does not allow as
+        // `___`, which can make two of them equal.
         if self.is_halides()
             && used_as == Use::Scalar
             && name.contains("___")

@@ -1,4 +1,4 @@
-//! Names, literals, casts and lanes, and the conversions that C makes unasked.
+//! Names, literals, casts, lanes and C's implicit conversions.
 
 use super::Lowering;
 use super::names::{Binding, Use};
@@ -37,7 +37,7 @@ pub(super) fn is_literal(text: &str) -> bool {
         && (integer_literal(text).is_some() || float_literal(text).is_some())
 }
 
-/// Whether computing it is harmless where C would have skipped it.
+/// Whether the expression can safely be evaluated even where C would short-circuit it.
 fn is_harmless(expr: &Expr) -> bool {
     let is_risky = matches!(
         *expr.kind,
@@ -109,7 +109,7 @@ impl<'a> Lowering<'a> {
         self.number(term)
     }
 
-    /// The integer that `expr` always is.
+    /// The value of an integer constant expression.
     pub(super) fn constant(&mut self, expr: &Expr<'a>) -> Result<i64> {
         let value = self.untyped(expr, None)?;
         self.builder.kernel.constant(value).ok_or(Unsupported::NotUnderstood)
@@ -226,7 +226,7 @@ impl<'a> Lowering<'a> {
         self.repair(kind)
     }
 
-    /// `value` with so many lanes. A scalar is broadcast.
+    /// Gives `value` this many lanes, by broadcasting it if it is a scalar.
     pub(super) fn widened(&mut self, value: Value, lanes: usize) -> Result<Value> {
         match self.ty(value).lanes {
             same if same == lanes => return Ok(value),
@@ -262,7 +262,8 @@ impl<'a> Lowering<'a> {
             let scalar = self.builder.convert(value, ty.scalar);
             return Ok(Term::Number(self.builder.splat(scalar, ty.lanes)));
         }
-        // OpenCL converts no vector unasked. Halide relies on that after arithmetic on conditions.
+        // OpenCL never converts vectors implicitly, but Halide's text needs that after arithmetic
+        // on conditions.
         let is_reused = self.is_float_constant(value);
         self.repair(if is_reused {
             RepairKind::ReusedConstants

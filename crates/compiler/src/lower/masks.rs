@@ -1,9 +1,9 @@
 //! Which of a kernel's temporaries Halide means as conditions.
 //!
-//! Halide makes a mask of a scalar condition, to broadcast it or to take a vector lane by lane, as
-//! `0 - (T)condition`. A pipeline may compute the same number, so only what becomes of it can tell. A
-//! mask ends as the condition of OpenCL's `select`, or in arithmetic whose result is narrowed with no
-//! cast. Halide writes neither for anything else.
+//! Halide turns a scalar condition into a mask with `0 - (T)condition`, to broadcast it or to build
+//! a vector lane by lane. A pipeline may compute the same expression as a number, so only its uses
+//! can tell the two apart. A mask is used as the condition of OpenCL's `select`, or in arithmetic
+//! whose result is narrowed without a cast. Halide writes neither for anything else.
 
 use crate::syntax::{Block, Declaration, Expr, ExprKind, StatementKind};
 use crate::types::Scalar;
@@ -11,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 struct Temporaries<'a>(FxHashMap<&'a str, &'a Declaration<'a>>);
 
-/// The names from which such an end is computed, back to the comparisons.
+/// The names that feed such a use, traced back to the comparisons.
 pub(super) fn names_of_masks<'a>(body: &'a Block<'a>) -> FxHashSet<&'a str> {
     let mut temporaries = Temporaries(FxHashMap::default());
     let mut pending = Vec::new();

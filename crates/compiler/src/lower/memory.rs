@@ -19,7 +19,7 @@ struct Pointer {
     memory: MemoryId,
     pointee: Numeric,
     alignment: usize,
-    /// In the pointee's scalars. With none, it is the memory's start.
+    /// The offset, counted in the pointee's scalars. `None` is the start of the memory.
     index: Option<Value>,
 }
 
@@ -146,7 +146,8 @@ impl<'a> Lowering<'a> {
         Ok((place, ty))
     }
 
-    /// The first element's index, which Halide has divided by the lanes in the belief that nothing remains.
+    /// Recovers the index of the first element, which Halide has divided by the number of lanes on
+    /// the assumption that there is no remainder.
     fn undivided(&mut self, index: Value, lanes: i64) -> Option<Value> {
         let kernel = &self.builder.kernel;
         let is = |value, number| kernel.constant(value) == Some(number);

@@ -1,8 +1,8 @@
 //! From the syntax tree to the IR.
 //!
-//! Halide's text is lowered by what Halide means by it, which is what the same algorithm gives on the
-//! CPU. Wherever that is not what an OpenCL compiler would make of the text, a repair is counted. So a
-//! kernel with no repair means the same as its text, and can be compiled as it was written.
+//! Halide's text is lowered according to Halide's semantics, which are the results that the same
+//! algorithm gives on the CPU. Wherever an OpenCL compiler would read the text differently, a
+//! repair is counted. So a kernel with no repairs can be compiled as it was written.
 
 mod arithmetic;
 mod atomics;
@@ -29,7 +29,7 @@ use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 use std::cell::OnceCell;
 
-/// Who wrote a text. In a person's, `fmod` means `fmod`, and nothing is repaired.
+/// Who wrote the source. Hand-written source has OpenCL's semantics, and is never repaired.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Dialect {
     Halide,
@@ -70,7 +70,7 @@ impl<'a> Lowering<'a> {
         self.dialect == Dialect::Halide
     }
 
-    /// Notes a departure from the text, which only Halide's allows.
+    /// Counts a repair. It fails unless the source is Halide's.
     fn repair(&mut self, kind: RepairKind) -> Result<()> {
         self.repairs.add(kind, 1);
         if self.is_halides() { Ok(()) } else { Err(Unsupported::NotUnderstood) }

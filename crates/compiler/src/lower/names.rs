@@ -12,15 +12,15 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 #[derive(Clone, Copy)]
 pub(super) enum Binding {
-    /// Only its own block assigns to it, and each assignment binds it anew.
+    /// A value that is assigned only in its own block. Each assignment binds the name anew.
     Term(Term),
     /// An inner block assigns to it, so it lives in a private memory.
     Variable(MemoryId, Numeric),
-    /// With the type that it is declared to hold.
+    /// A buffer or an array, with its declared element type.
     Memory(MemoryId, Numeric),
 }
 
-/// What a name is used as, which chooses among those that are spelled alike.
+/// How a name is being used, which decides between declarations that have the same spelling.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Use {
     Scalar,
@@ -41,9 +41,9 @@ pub(super) struct Names<'a> {
     bindings: FxHashMap<&'a str, Vec<(Use, Binding)>>,
     /// In the order of their declarations.
     declared: Vec<&'a str>,
-    /// Where those declarations start whose name an inner block assigns to.
+    /// The source offsets of the declarations whose names are assigned in an inner block.
     variables: FxHashSet<usize>,
-    /// The names that are assigned to, and that no declaration in the body stands for.
+    /// The names that are assigned but not declared in the body, and so are parameters.
     changed_parameters: FxHashSet<&'a str>,
 }
 
@@ -140,7 +140,8 @@ impl<'a> Names<'a> {
         }
     }
 
-    /// Only Halide's own names can hide a user's. In any other case the innermost one counts.
+    /// Looks a name up. If it is spelled like one of Halide's temporaries, the nearest declaration
+    /// of the matching use wins. Otherwise the innermost one does.
     pub fn find(&mut self, name: &str, used_as: Use) -> Result<&mut Binding> {
         let all = self.bindings.get_mut(name).ok_or(Unsupported::NotUnderstood)?;
         let mut nearest = all.iter().enumerate().rev().take(Use::COUNT);

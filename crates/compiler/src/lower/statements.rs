@@ -129,7 +129,7 @@ impl<'a> Lowering<'a> {
             return self.declare(name, Binding::Memory(memory, ty));
         }
         let term = match &declared.value {
-            // A lone name is a scalar that is broadcast, if both that and a vector are so named.
+            // If a scalar and a vector have this name, a lone name means the scalar, broadcast.
             Some(value) if value.as_name().is_some() => self.expression(value, None)?,
             Some(value) if ty == Scalar::Bool.into() && self.is_halides() && may_carry(value) => {
                 self.repair(RepairKind::OneBit)?;

@@ -20,7 +20,8 @@ pub(super) fn add_missing(kernel: &mut Kernel) -> usize {
         left_by_loop: vec![Unfenced::default(); count + 1],
         is_changed: vec![false; count + 1],
     };
-    // The first sweep learns what a loop's body leaves for its next round.
+    // The first sweep finds the writes that each loop's body leaves unfenced for its next
+    // iteration.
     for _ in 0..2 {
         pass.position = 0;
         pass.block(&mut body, Unfenced::default(), None);
@@ -56,8 +57,8 @@ struct Fences<'a> {
 }
 
 impl Fences<'_> {
-    /// Gives what is unfenced at the block's end. `loop_start` is the position of the outermost loop
-    /// round the block, from which on everything may come again.
+    /// Returns the writes that are still unfenced at the block's end. `loop_start` is the position
+    /// of the outermost enclosing loop, since every statement from there on may run again.
     fn block(
         &mut self,
         block: &mut [Statement],

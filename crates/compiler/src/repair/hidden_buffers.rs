@@ -1,10 +1,11 @@
-//! Halide numbers a kernel's private arrays and its allocations on the heap apart. A `Func` that has
-//! one of each can get the same name for both, and the private array then takes every access.
+//! Halide numbers a kernel's private arrays and its heap allocations separately. A `Func` that has
+//! one of each can get the same name for both, and the private array then hides the heap buffer.
 
 use crate::ir::{Binary, Kernel, MemoryId, Op, Space};
 use rustc_hash::FxHashMap;
 
-/// Gives back to the heap each access whose index moves with the work-item, as its slice there does.
+/// Redirects to the heap buffer each access whose index depends on the work-item, as the index of
+/// its slice there does.
 pub(super) fn reach_hidden_buffers(kernel: &mut Kernel) -> usize {
     let buffers = kernel.memories().filter(|&memory| kernel[memory].space == Space::Global);
     let buffers: FxHashMap<String, MemoryId> =
@@ -31,7 +32,8 @@ pub(super) fn reach_hidden_buffers(kernel: &mut Kernel) -> usize {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Dependence {
     None,
-    /// As a position less the start of the item's own region does, or a remainder.
+    /// The index depends on an id in some other way, such as a remainder, or an offset within the
+    /// item's own region.
     Other,
     /// It has a multiple of an id as a term.
     Moves,

@@ -10,7 +10,7 @@ mod texels;
 use crate::ir::Kernel;
 use crate::repair_kind::RepairKind;
 
-/// Gives how many places it has changed.
+/// A pass returns how many places it has changed.
 type Pass = fn(&mut Kernel) -> usize;
 
 pub const PASSES: [(RepairKind, Pass); 5] = [

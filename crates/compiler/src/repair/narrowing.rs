@@ -6,10 +6,11 @@ use crate::types::Scalar;
 use std::mem;
 use std::ops::RangeInclusive;
 
-/// How far back to look for what keeps a float within bounds.
+/// How many definitions to follow when proving that a float is in range.
 const DEPTH: usize = 6;
 
-/// Converts by way of a wider signed integer each float that may not fit its narrow or unsigned one.
+/// Where a float may be out of range for a narrow or unsigned integer, converts it through a wider
+/// signed integer.
 pub(super) fn wrap_as_the_cpu_does(kernel: &mut Kernel) -> usize {
     let (mut builder, body) = Builder::rebuild(mem::take(kernel));
     let changed = block(&mut builder, body);
@@ -36,7 +37,7 @@ fn block(builder: &mut Builder, statements: Vec<Statement>) -> usize {
     changed
 }
 
-/// The float that `value` converts, and the type to go by.
+/// The float that `value` converts, and the intermediate type to use.
 #[inline(never)]
 fn risky_conversion(kernel: &Kernel, value: Value) -> Option<(Value, Scalar)> {
     let Op::Convert(float) = kernel[value].op else { return None };

@@ -8,7 +8,7 @@ use crate::ir::{Block, Builder, Copier, Kernel, MemoryId, Op, Space, Statement, 
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::mem;
 
-/// Computes again whatever a later round uses of a texture that an earlier one has written.
+/// Recomputes the values that a round takes from a texture which an earlier round has written.
 pub(super) fn read_again_after_stores(kernel: &mut Kernel) -> usize {
     let is_updated = |memory: MemoryId| {
         let memory = &kernel[memory];
@@ -32,13 +32,13 @@ struct Texels {
     repeated_reads: usize,
 }
 
-/// What is known within a run of statements with no block between them, as Halide's reuse is.
+/// The state within a run of statements with no nested block, which is the scope of Halide's reuse.
 #[derive(Default)]
 struct Run {
     /// The values that depend on an updated texture, each with the round that computed it.
     rounds: FxHashMap<Value, usize>,
     round: usize,
-    /// What stands in this round for the values of earlier ones.
+    /// This round's replacements for the values of earlier rounds.
     fresh: Copier,
     /// This round's writes, which wait until its values are computed.
     writes: Vec<Statement>,

@@ -1,8 +1,8 @@
 //! Runs a work-group of any size on a device that takes fewer items.
 //!
-//! The items of the group that Halide asks for are numbered, x fastest, and the device runs a line of
-//! its own items. The kernel takes the three sides of Halide's group as arguments, so one text serves
-//! every size, which is known only at launch.
+//! The items of Halide's group are numbered with x varying fastest, and the device runs
+//! one-dimensional groups, or *lines*, of its own items. The kernel takes the three sides of
+//! Halide's group as arguments, since they are known only at launch, so one text serves every size.
 
 use super::ids::{Identity, copy_as};
 use super::roles::{Roles, play};
@@ -32,8 +32,8 @@ impl Sizes {
         Sizes { width, height, items, line: unsigned_id(builder, Id::LocalSize) }
     }
 
-    /// The item of Halide's that this one plays in the line with this number. The last line may have
-    /// items to spare.
+    /// Which of Halide's items this device item runs in the given line. Some items of the last line
+    /// may have none.
     fn identify(&self, builder: &mut Builder, line: Value, group: [Value; 3]) -> Identity {
         let own = unsigned_id(builder, Id::Local);
         let item = builder.multiply_add(line, self.line, own);
@@ -51,7 +51,7 @@ impl Sizes {
     }
 }
 
-/// Several groups of the device, side by side in x, share out one of Halide's.
+/// Divides each of Halide's groups among several device groups that are adjacent in x.
 pub fn split(kernel: Kernel) -> Kernel {
     let (mut builder, body) = Builder::rebuild(kernel);
     let sizes = Sizes::new(&mut builder);
@@ -67,7 +67,7 @@ pub fn split(kernel: Kernel) -> Kernel {
     builder.finish()
 }
 
-/// Each item of the device plays so many of Halide's, and takes turns between barriers.
+/// Makes each device item run `roles` of Halide's items, one after another between barriers.
 pub fn fold(kernel: Kernel, roles: u32) -> Result<Kernel> {
     let (mut builder, body) = Builder::rebuild(kernel);
     let sizes = Sizes::new(&mut builder);

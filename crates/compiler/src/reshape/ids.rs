@@ -8,7 +8,7 @@ use std::mem;
 pub struct Identity {
     pub local: [Value; 3],
     pub group: [Value; 3],
-    /// Whether there is such an item, unless there always is.
+    /// The condition that the item exists, or `None` if it always does.
     pub exists: Option<Value>,
 }
 

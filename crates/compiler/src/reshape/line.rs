@@ -1,6 +1,7 @@
 //! The groups that a device runs in place of one that is too large.
 
-/// With groups of 256, that is a quarter of a million items.
+/// The most items that a fold gives to one device item. With groups of 256, that allows a quarter
+/// of a million.
 pub const MAX_ROLES: u32 = 1024;
 /// Halide's ids are `int`s.
 const MAX_ITEMS: u32 = i32::MAX as u32;
@@ -14,7 +15,8 @@ pub enum GroupRewrite {
     Fold,
 }
 
-/// What stands in for one of Halide's groups: `parts` groups, each a line of `items` along x.
+/// The device's replacement for one of Halide's groups: `parts` groups, each of `items` items along
+/// x.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct LaunchShape {
     pub rewrite: GroupRewrite,
@@ -25,7 +27,8 @@ pub struct LaunchShape {
 }
 
 impl LaunchShape {
-    /// For a group that is not empty, in lines of at most `limit`. None past [`Self::most_items`].
+    /// The shape for a non-empty group, with at most `limit` items in a device group. Returns
+    /// `None` above [`Self::most_items`].
     pub fn new(rewrite: GroupRewrite, group: [u32; 3], limit: u32) -> Option<LaunchShape> {
         let items = group.into_iter().try_fold(1, u32::checked_mul)?;
         if items > LaunchShape::most_items(rewrite, limit) {

@@ -24,8 +24,8 @@ pub struct Roles<'a> {
     pub counts: [u32; 3],
     /// Halide's group, which all of them belong to.
     pub group: [Value; 3],
-    /// Which item a role is, from its position. With none, the roles are the whole group: a role's
-    /// position is its local id, and the barriers go.
+    /// Maps a role's position to Halide's item. If it is `None`, the roles are the whole group: a
+    /// role's position is its local id, and the barriers are removed.
     pub identify: Option<&'a Identify<'a>>,
 }
 
@@ -81,7 +81,8 @@ impl Player<'_> {
         Ok(())
     }
 
-    /// Appends what a statement needs before its stretch, and gives back what is left for the stretch.
+    /// Emits the part of a statement that runs once for all roles, and returns the part that is
+    /// left for each role.
     #[inline(never)]
     fn outside_the_roles(&mut self, statement: Statement) -> Result<Option<Statement>> {
         match statement {
@@ -239,8 +240,8 @@ impl Player<'_> {
         }
     }
 
-    /// Halide sizes a group for its largest stage, and guards each other one as in `if (x < 18)`. Where
-    /// the roles are the group, the loop can end there.
+    /// Halide sizes a group for its largest stage, and guards the others as in `if (x < 18)`. If
+    /// the roles are the whole group, the loop over them can stop at that limit.
     fn roles_that_work(&mut self, stretch: &[Statement], axis: usize) -> Value {
         let all = self.builder.int(self.roles.counts[axis]);
         let limits = stretch.iter().filter_map(|statement| match statement {

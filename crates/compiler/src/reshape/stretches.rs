@@ -1,4 +1,5 @@
-//! What outlives a *stretch*: a run of statements between barriers, or the loops and branches round them.
+//! Finds the values and arrays that are live across a *stretch*, which is a run of statements with
+//! no barrier in it. A stretch ends at a barrier, or at a loop or a branch that contains one.
 
 use crate::ir::{Id, Kernel, MemoryId, Op, Statement, Value, walk};
 use rustc_hash::FxHashMap;
@@ -6,12 +7,13 @@ use rustc_hash::FxHashMap;
 /// A value that takes more operations than this to compute again is kept instead.
 const MOST_RECOMPUTED: u32 = 64;
 
-/// How a value that is defined outside any item's own branch or loop reaches a later stretch.
+/// How a value reaches later stretches. It applies to values defined outside any per-item branch or
+/// loop.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Fate {
     /// It is the same for the whole group, and stays outside the loops over roles.
     Uniform,
-    /// It follows from the ids in so many operations, and each stretch computes it again.
+    /// It can be computed from the ids in this many operations, so each stretch recomputes it.
     Recomputed(u32),
     /// Only its own stretch uses it.
     Passing,
@@ -24,7 +26,7 @@ pub(super) enum Fate {
 pub(super) enum Lifetime {
     Unused,
     Within(usize),
-    /// Each role has elements of its own in it.
+    /// It is live across stretches, so each role needs its own elements.
     Kept,
 }
 

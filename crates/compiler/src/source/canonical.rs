@@ -1,8 +1,10 @@
-//! Undoes what Halide's names decide: it sorts parameters, and the terms of a sum, by name.
+//! Removes the effects of names on a kernel. Halide sorts parameters, and the terms of a sum, by
+//! name.
 
 use crate::ir::{Binary, Kernel, Op, Parameter, walk};
 
-/// It takes its arguments in [another order](by_first_use), so it is only for comparing.
+/// The result takes its arguments in [another order](by_first_use), so it serves only for
+/// comparison.
 pub(super) fn canonical(mut kernel: Kernel) -> Kernel {
     for value in kernel.values() {
         let Op::Binary(op, [a, b]) = kernel[value].op else { continue };

@@ -1,7 +1,8 @@
 //! Moves private arrays to the start of shared memory.
 //!
-//! Halide indexes a block's stage alike wherever it is stored, and puts barriers round it. In
-//! `Register` or `Stack` each item has a copy of its own, which lacks what the others have written.
+//! Halide indexes a stage that is computed for a whole block in the same way wherever it is stored,
+//! and puts barriers round it. But in `Register` or `Stack` each item has its own copy, which lacks
+//! what the other items have written.
 
 use super::{WIDEST_ALIGNMENT, shared_memory};
 use crate::ir::{Builder, Kernel, MemoryId, Op, Space, Statement};

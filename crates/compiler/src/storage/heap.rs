@@ -3,7 +3,7 @@
 use crate::ir::{Binary, Builder, Extra, Id, Kernel, Parameter};
 use crate::types::Scalar;
 
-/// `position` is the heap's among the parameters.
+/// `position` is the index of the heap among the parameters.
 pub(crate) fn spread_heap(kernel: Kernel, position: usize) -> Kernel {
     let heap = kernel.parameters.get(position).copied();
     let (mut builder, body) = Builder::rebuild(kernel);

@@ -1,4 +1,4 @@
-//! Keeps what a kernel stores in another kind of memory than Halide chose.
+//! Moves a kernel's data to another kind of memory than the one that Halide chose.
 
 mod arrays;
 mod heap;
@@ -14,7 +14,7 @@ use crate::ir::{Kernel, MemoryId, Space};
 use crate::types::Scalar;
 use crate::unsupported::{Result, Unsupported};
 
-/// The size of the widest vector. What is moved by a multiple of it keeps its alignment.
+/// The size of the widest vector. An offset that is a multiple of it preserves every alignment.
 pub const WIDEST_ALIGNMENT: u32 = 128;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -44,7 +44,7 @@ impl Storage {
     }
 }
 
-/// Halide gives a kernel one, whether or not it is used.
+/// The kernel's shared memory. Halide gives every kernel one, whether or not it is used.
 fn shared_memory(kernel: &Kernel) -> Result<MemoryId> {
     let mut shared = kernel.memories().filter(|&memory| kernel[memory].space == Space::Shared);
     match (shared.next(), shared.next()) {

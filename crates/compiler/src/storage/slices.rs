@@ -1,7 +1,7 @@
 //! Runs a kernel that needs more shared memory than the device has.
 //!
-//! The device runs a line of groups, each with a slice of one buffer. They take the kernel's groups in
-//! turn, so the buffer's size does not grow with the grid.
+//! The device runs a limited number of groups, each with its own slice of one buffer. They loop
+//! over the kernel's groups, so the buffer's size does not grow with the grid.
 
 use super::{WIDEST_ALIGNMENT, shared_memory};
 use crate::ir::{Binary, Builder, Extra, Fence, Id, Kernel, Op, Space, Statement};

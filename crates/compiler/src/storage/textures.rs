@@ -19,7 +19,8 @@ pub(crate) fn textures_to_buffers(
         (memory.space, memory.element, memory.is_write_only) = (Space::Global, element, false);
         positions.insert(id, at);
     }
-    // Halide reads a texel as 32 bits and converts that, also to a type of 64. These are the whole ones.
+    // Halide reads a texel as 32 bits and then converts it, even to a 64-bit type. This maps each
+    // such read to the full element.
     let mut elements = FxHashMap::default();
     let (mut builder, body) = Builder::rebuild(kernel);
     builder.rewrite(body, &mut |builder, statement| match statement {

@@ -48,7 +48,8 @@ pub struct Function<'a> {
 }
 
 impl Function<'_> {
-    /// Halide's shared memory comes last. It also calls a buffer `__local` if that is named like it.
+    /// Whether this parameter is the shared memory, which Halide puts last. Halide also declares a
+    /// buffer `__local` by mistake if it has the same name.
     pub fn takes_shared_memory_at(&self, at: usize, is_halides: bool) -> bool {
         self.parameters[at].ty.is_local() && (at + 1 == self.parameters.len() || !is_halides)
     }
@@ -57,7 +58,7 @@ impl Function<'_> {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Base {
     Numeric(Numeric),
-    /// With its number of dimensions.
+    /// A texture with this many dimensions.
     Image(u8),
     /// A union, `void`, or a name that is not built in.
     Other,
@@ -73,7 +74,7 @@ pub struct Type<'a> {
     pub is_pointer: bool,
     /// `const`, `__constant`, or an image that is not declared writable.
     pub is_read_only: bool,
-    /// Only an image can be.
+    /// Only an image can be write-only.
     pub is_write_only: bool,
     /// In bytes, where that is not the type's own. The printer names such a type as in `float4_a4`.
     pub alignment: Option<usize>,

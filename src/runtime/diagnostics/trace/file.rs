@@ -1,4 +1,5 @@
-//! The trace's file, in a process whose descriptors and signals are not ours.
+//! Writes the trace's file, in a host process that may close descriptors and has its own signal
+//! handlers.
 
 use crate::{os, output};
 use std::fs::File;
@@ -9,7 +10,7 @@ use std::path::Path;
 /// A crash loses at most this much.
 const BUFFER_BYTES: usize = 8 << 10;
 
-/// Dropping it writes nothing, so a forked child can let go of its parent's.
+/// Dropping it writes nothing, so a forked child can drop the one that it inherits.
 pub struct TraceFile {
     /// Absent once the descriptor is no longer ours to close.
     file: Option<File>,
@@ -21,7 +22,8 @@ impl TraceFile {
     /// Fails with `ResourceBusy`, and leaves the file as it is, if another trace has it.
     pub fn create(path: &Path) -> io::Result<TraceFile> {
         let opened = File::options().write(true).create(true).truncate(false).open(path)?;
-        // A duplicate is numbered from 3, where `opened` may have taken a closed standard descriptor.
+        // If a standard descriptor is closed, `opened` may have taken its number. A duplicate is
+        // numbered from 3.
         let file = opened.try_clone()?;
         drop(opened);
         if file.metadata()?.is_file() {
@@ -59,7 +61,8 @@ impl TraceFile {
         flushed
     }
 
-    /// A daemon closes every descriptor, and the number may then name a file of its own.
+    /// Forgets the descriptor if it now refers to another file, as it may after a daemon has closed
+    /// all descriptors.
     fn forget_unless_ours(&mut self) {
         let is_foreign = |file: &mut File| {
             !os::describe_descriptor(file.as_raw_fd()).is_ok_and(|(now, _)| now == self.identity)

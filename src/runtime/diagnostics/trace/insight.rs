@@ -18,7 +18,8 @@ pub struct Rehearsed<'a> {
     pub group: [u32; 3],
 }
 
-/// `rehearse` is called once in a trace for each kernel and each power of two of its items.
+/// Emits a kernel's access patterns. `rehearse` is called once per trace for each kernel and each
+/// power of two of its item count.
 pub fn habits(launch: &Rehearsed, kernel: usize, rehearse: impl FnOnce() -> Option<Habits>) {
     let Rehearsed { name, program, groups, group } = *launch;
     let items = groups.iter().chain(&group).fold(1u64, |all, &n| all.saturating_mul(n.into()));
@@ -61,12 +62,14 @@ enum AllocationUse {
     },
 }
 
-/// How kernels have used one allocation. When it is dropped, it tells the trace if that was a stage on
-/// the host: no kernel wrote it, and Halide has freed it within the call that read it.
+/// How kernels have used one allocation. On drop, it tells the trace if the allocation held a stage
+/// that was computed on the host: no kernel wrote it, and Halide freed it within the call that read
+/// it.
 #[derive(Default)]
 pub struct History(Mutex<AllocationUse>);
 
-/// Halide frees a stage straight after its last use. An application first does something that shows here.
+/// Counters that show whether anything has happened since a read. Halide frees a stage right after
+/// its last use, whereas an application launches, waits or downloads before it frees a buffer.
 fn progress() -> [u64; 3] {
     [&STATS.launches, &STATS.host_waits, &STATS.bytes_to_host].map(|counter| counter.get())
 }

@@ -25,7 +25,8 @@ impl ProgramLabel {
         format!("{:08x}", self.fingerprint)
     }
 
-    /// Nothing, if the source is in no file, as under the JIT.
+    /// An event that locates the source in its file, or `None` if it is in no file, as under the
+    /// JIT.
     pub(super) fn origin(self) -> Option<Value> {
         let maps = std::fs::read("/proc/self/maps").ok()?;
         let hex = |digits: &str| usize::from_str_radix(digits, 16).ok();
@@ -47,7 +48,7 @@ impl ProgramLabel {
 pub struct KernelLabel<'a> {
     pub name: &'a CStr,
     pub program: ProgramLabel,
-    /// As the pipeline asks for them.
+    /// The grid as the pipeline requested it, before any split, fold or tuning.
     pub groups: [u32; 3],
     pub group: [u32; 3],
     pub local_bytes: u32,
@@ -55,7 +56,7 @@ pub struct KernelLabel<'a> {
     pub arguments: u32,
     /// Absent unless the form is a tuned one.
     pub tuning: Option<&'a Tuning>,
-    /// From the driver. A width of 0 means that it tells neither.
+    /// As the driver reports them. A width of 0 means that it reports neither.
     pub simd_width: u32,
     pub spill_bytes: u32,
 }
@@ -73,7 +74,7 @@ pub struct CopyLabel {
 pub enum Label<'a> {
     Kernel(&'a KernelLabel<'a>),
     Copy(CopyLabel),
-    /// Not shown.
+    /// A command that only orders others. The trace does not show it.
     Ordering,
 }
 

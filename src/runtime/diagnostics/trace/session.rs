@@ -18,12 +18,12 @@ use std::time::Instant;
 static ON: AtomicBool = AtomicBool::new(false);
 static SESSION: Mutex<Option<Session>> = Mutex::new(None);
 
-/// What a trace introduces once, before its first use.
+/// Something that a trace describes once, in a metadata event before its first use.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Introduction {
     Track(u64),
     Program(u32),
-    /// By the address of its description.
+    /// A device, identified by the address of its `Gpu`.
     Device(usize),
     /// `size` is the logarithm of the launch's items.
     Habits {
@@ -34,7 +34,8 @@ pub(super) enum Introduction {
 }
 
 struct Session {
-    /// The error ends the writing, and is kept for whoever stops the trace.
+    /// After an error nothing more is written, and the error is returned to whoever stops the
+    /// trace.
     file: io::Result<TraceFile>,
     process: u32,
     started: f64,
@@ -53,7 +54,7 @@ pub(super) fn microseconds() -> f64 {
     START.elapsed().as_nanos() as f64 / 1e3
 }
 
-/// A trace that came through a fork is the parent's.
+/// Locks the session. A forked child drops the one that it has inherited.
 fn session() -> MutexGuard<'static, Option<Session>> {
     let mut session = lock(&SESSION);
     session.take_if(|session| !is_on() && session.process != std::process::id());
@@ -184,7 +185,7 @@ pub(super) fn emit(track: u64, began: f64, mut event: Value) {
     }
 }
 
-/// Writes `event` if this trace has not met its subject yet.
+/// Writes `event` unless this trace has already described `subject`.
 pub(super) fn introduce(subject: Introduction, track: u64, event: impl FnOnce() -> Option<Value>) {
     let is_new = session().as_mut().is_some_and(|session| session.introduced.insert(subject));
     if is_new && let Some(event) = event() {

@@ -49,7 +49,8 @@ impl Timing {
         Timing { event: label.event(), program, submitted, submitted_ticks }
     }
 
-    /// Without timestamps, the command stands where it was submitted, and has no length.
+    /// Writes the command's event. Without timestamps, it is shown at the time of its submission,
+    /// with no duration.
     pub fn emit(mut self, event: &Event, gpu: &Gpu, track: u64) {
         if !is_on() {
             return;
@@ -80,15 +81,16 @@ fn address_of(gpu: &Gpu) -> usize {
     std::ptr::from_ref(gpu).addr()
 }
 
-/// In microseconds. Timestamps wrap within minutes, so only near ones can be compared.
+/// The time between two timestamps, in microseconds. They wrap within minutes, so they must be
+/// close.
 fn between(gpu: &Gpu, from: u64, to: u64) -> f64 {
     let unused = 64 - gpu.timestamp_bits;
     let ticks = (to.wrapping_sub(from) << unused) as i64 >> unused;
     ticks as f64 * 1e6 / gpu.ticks_per_second as f64
 }
 
-/// Intel's driver looks for five seconds for timestamps that were never written, so a device that
-/// has missed once is not asked again.
+/// Intel's driver polls for five seconds for timestamps that were never written, so a device that
+/// has lacked them once is not asked again.
 fn ticks_of(event: &Event, gpu: &Gpu) -> Option<Ticks> {
     static WITHOUT_TIMESTAMPS: Mutex<Vec<usize>> = Mutex::new(Vec::new());
     if lock(&WITHOUT_TIMESTAMPS).contains(&address_of(gpu)) {

@@ -8,13 +8,14 @@ use crate::units;
 const MIN_TIME_SHARE: f64 = 0.05;
 /// Fewer threads than this leave nearly all of any GPU idle.
 const FEW_THREADS: u64 = 64;
-/// A thread makes this many accesses in about the time of some launches.
+/// This many accesses by one thread take about as long as several launches.
 const LONG_WORK: u64 = 100_000;
 /// From this many rounds, a loop on the host is worth moving to the device.
 const MIN_ROUNDS: u64 = 200;
 /// A launch of more threads than this has enough work to hide its own cost.
 const FULL_LAUNCH: u64 = 1 << 16;
-/// A stage is worth sharing out among this many threads, each with an access or more.
+/// A stage is worth dividing among a group if it has at least this many threads, each with at least
+/// one access.
 const MIN_SERIAL_GROUP: u64 = 16;
 
 pub(super) fn of(totals: &Totals, pipeline: &Pipeline, kernel: &Kernel) -> Vec<Advice> {
@@ -42,7 +43,8 @@ fn is_update(kernel: &Kernel) -> bool {
     kernel.stage.ends_with(')')
 }
 
-/// A loop on the host gives each round other scalars. A loop over frames has transfers in it.
+/// Detects a host loop around a kernel. Its scalars differ in each iteration, and unlike a loop
+/// over frames it has no transfers in it.
 fn many_launches(totals: &Totals, kernel: &Kernel) -> Option<Advice> {
     let (rounds, threads) = (kernel.arguments.len() as u64, kernel.launch.items());
     let transfers: u64 = totals.transfers.values().sum();
@@ -93,7 +95,8 @@ fn serial_stage(kernel: &Kernel) -> Option<Advice> {
     })
 }
 
-/// A transposition has half of its accesses down a column in either order.
+/// Detects accesses that run down columns. A transposition gets no advice, since half of its
+/// accesses do so in either loop order.
 fn column_walk(kernel: &Kernel) -> Option<Advice> {
     let (share, stage) = (kernel.habits.column_share, receiver(kernel));
     (share > 2.0 / 3.0).then(|| Advice {
@@ -107,7 +110,8 @@ fn column_walk(kernel: &Kernel) -> Option<Advice> {
     })
 }
 
-/// A group takes whole SIMD threads. A kernel of a single group has no more work to fill them with.
+/// Detects groups that leave SIMD lanes idle, since a group occupies whole hardware threads. A
+/// kernel with a single group has no more work to fill them with.
 fn idle_lanes(kernel: &Kernel) -> Option<Advice> {
     let width = kernel.launch.simd_width?;
     let items = kernel.launch.items_in_group();

@@ -4,7 +4,7 @@ use super::super::totals::{Contents, HostStage, Pipeline, Sum, Totals, Transferr
 use super::Advice;
 use crate::units;
 
-/// Fewer calls than this are no loop over frames.
+/// With fewer calls than this, the program is not treated as looping over frames.
 const MIN_FRAMES: u64 = 4;
 /// Transfers of fewer bytes cost little more than their latency.
 const MIN_BYTES: u64 = 64 << 10;
@@ -15,7 +15,8 @@ pub(super) fn of(totals: &Totals) -> impl Iterator<Item = Advice> {
     host_stages(totals).map(cpu_stage).chain(repeated_uploads(totals)).chain(allocator(totals))
 }
 
-/// With the number of calls. A stage that a copy on the device has filled has no upload of its size.
+/// The stages that were computed on the host and uploaded, with their numbers of calls. A stage
+/// that a device copy filled is left out, since it has no upload of its size.
 fn host_stages(totals: &Totals) -> impl Iterator<Item = (&HostStage, &u64)> {
     totals.host_stages.iter().filter(|&(stage, &calls)| {
         let is_its_upload =
@@ -45,7 +46,8 @@ fn cpu_stage((HostStage { name, reader, bytes }, calls): (&HostStage, &u64)) -> 
     }
 }
 
-/// Only the largest, since a program that rotates its inputs would get one for each.
+/// Reports only the largest repeated upload, since a program that rotates its inputs would get
+/// advice for each of them.
 fn repeated_uploads(totals: &Totals) -> Option<Advice> {
     // A kernel in a loop runs several times in a call, so the least frequent one counts the calls.
     let calls_of = |pipeline: &Pipeline| pipeline.kernels.iter().map(|k| k.sum.calls).min();

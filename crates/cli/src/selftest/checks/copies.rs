@@ -8,7 +8,8 @@ use crate::units;
 use anyhow::{Context, Result};
 use std::time::{Duration, Instant};
 
-/// The best time counts, of this many copies or of those that fit in this time.
+/// A copy is timed this many times, or as often as fits in the time limit, and the best time
+/// counts.
 const TIMED_COPIES: usize = 8;
 const TIMING_BUDGET: Duration = Duration::from_millis(30);
 /// Under `HL_ZE_SAFE`, each contiguous run takes a command and a wait.
@@ -45,7 +46,8 @@ impl Direction {
 struct Ends<'a> {
     direction: Direction,
     shape: &'a CopyShape,
-    /// At the shape's `host` place. In the background its own device side is the other end.
+    /// The buffer at the shape's `host` place. For a background copy, the other end is this
+    /// buffer's own device side.
     near: Buffer,
     far: Option<Buffer>,
 }

@@ -16,7 +16,8 @@ const HEIGHT: usize = 45;
 const GROUP: [usize; 2] = [16, 8];
 /// The library picks a form by a hash of the kernel, so each salt draws another.
 const MOST_SALTS: u8 = 24;
-/// Between them, the forms have to run items together along each axis, with and without knowing sizes.
+/// The kinds of form that must all be seen: items combined along each axis, and forms with and
+/// without fixed sizes.
 const KINDS: [fn(&str) -> bool; 4] = [
     |form| form.contains("-x"),
     |form| form.contains("-y"),

@@ -27,7 +27,7 @@ impl Frame {
         (at as u32).wrapping_mul(2654435761) ^ (self.0 + 1)
     }
 
-    /// It mostly stays the same, so that calls repeat exactly.
+    /// The frame's scalar. It seldom changes, so that calls repeat exactly and are replayed.
     fn amount(self) -> u32 {
         1 + self.0 / 7
     }
@@ -72,7 +72,8 @@ fn run_frames(frames: std::ops::Range<u32>, memory: Memory) -> Result<()> {
         if matches!(memory, Memory::Frame | Memory::Registered) {
             input.sync()?;
         }
-        // The input is the application's again, and no kernel may see this.
+        // The upload has returned, so the input may be overwritten, and no kernel may see this
+        // write.
         input.bytes().fill(0);
         output.download()?;
         frame.verify(output)?;

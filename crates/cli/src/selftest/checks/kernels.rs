@@ -70,7 +70,8 @@ pub fn local_memory() -> Result<Outcome> {
     reverse_in_groups(128)
 }
 
-/// Many schedules ask for this much. The library folds such a group on a device that takes less.
+/// Runs a group as large as many schedules use. The library folds it on a device with a lower
+/// limit.
 pub fn large_group() -> Result<Outcome> {
     const ITEMS: usize = 1024;
     let fits = library::chosen_device()?.max_work_group_size as usize >= ITEMS;
@@ -182,7 +183,7 @@ pub fn pipeline_call() -> Result<Outcome> {
 /// other rules. The buffers are larger than a GPU's caches.
 pub fn on_memory(memory: Memory) -> Result<Outcome> {
     const BYTES: usize = 32 << 20;
-    // The allocator gives the device's host memory once there is a device.
+    // The allocator returns the driver's host memory only once a device has been chosen.
     library::chosen_device()?;
     let moved = || library::counter(c"bytes_to_host");
     let before = moved()?;

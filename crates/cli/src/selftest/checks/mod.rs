@@ -17,7 +17,7 @@ use copies::{Direction, Pace};
 
 pub struct Check {
     pub name: String,
-    /// What its process needs.
+    /// A setting that the check's process must be started with.
     pub setting: Option<Setting>,
     pub is_large: bool,
     pub run: Box<dyn Fn() -> Result<Outcome>>,

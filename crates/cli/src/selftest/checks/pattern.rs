@@ -43,12 +43,12 @@ pub struct Expected<'a> {
 
 pub struct Pattern {
     seed: u32,
-    /// Two periods, so that one starts at every phase.
+    /// Two periods, so that a whole period can be sliced from any starting offset.
     bytes: Vec<u8>,
 }
 
 impl Pattern {
-    /// Each differs from all before it, whose bytes may linger in memory that is reused.
+    /// A pattern that differs from all earlier ones, whose bytes may linger in reused memory.
     pub fn fresh() -> Pattern {
         static SEEDS: AtomicU32 = AtomicU32::new(0);
         let seed = SEEDS.fetch_add(1, Relaxed) + std::process::id() % 256 * 256;
@@ -138,7 +138,7 @@ impl Expected<'_> {
     }
 }
 
-/// The wrong bytes that `kernel` finds. It must also show that it has looked at all `bytes`.
+/// Counts the wrong bytes with `kernel`, and checks that it has examined all `bytes`.
 fn count_on_device(
     kernel: &CStr,
     buffer: &Buffer,

@@ -96,7 +96,7 @@ fn dense(base: i32, change: i32) -> CopyShape {
     CopyShape::new(size_name(base, change), [bytes, 1, 1], place)
 }
 
-/// Enough of them to pass the size for a copy engine, and to be more than a few.
+/// Rows of the given length: enough bytes for a copy engine, and too many rows for a command each.
 fn rows(base: i32, change: i32) -> CopyShape {
     let length = base + change;
     let count = ((MIB + MIB / 4) / length).max(20);
@@ -164,7 +164,7 @@ pub fn ordinary() -> Vec<CopyShape> {
     shapes
 }
 
-/// One of each kind, with the same place on both sides.
+/// One shape of each kind, laid out alike on the host and on the device.
 pub fn typical() -> Vec<CopyShape> {
     vec![
         dense(4 * KIB, 0),

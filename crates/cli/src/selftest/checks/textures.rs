@@ -1,4 +1,5 @@
-//! Textures that are written and then read with no wait between, as a stale cache would spoil.
+//! Textures that are written and then read with no wait in between, which exposes a stale texture
+//! cache.
 
 use super::kernels::expect;
 use crate::library::Argument::{self, Word};

@@ -9,7 +9,8 @@ use winnow::error::EmptyError;
 use winnow::prelude::*;
 use winnow::token::{any, take};
 
-/// Halide gives each operation a statement of its own, and reaches about eight.
+/// The deepest expression allowed. Halide gives each operation its own statement, and reaches a
+/// depth of about eight.
 pub const MAX_EXPRESSION_DEPTH: usize = 32;
 
 /// An expression that is not inside another.

@@ -41,7 +41,8 @@ fn may_hide_code(directive: &Directive) -> bool {
     let is_halides = name.starts_with("__address_space_")
         || ["_f16", "_f32", "_f64"].iter().any(|suffix| name.ends_with(suffix))
         || matches!(name, "halide_unused" | "halide_maybe_unused")
-        // Halide takes a buffer that is named like the last kernel's shared memory for that memory.
+        // If a buffer has the name of the previous kernel's shared memory, Halide mistakes it for
+        // that memory.
         || (name, directive.rest) == ("__local", "__global");
     directive.keyword == "define" && !is_halides
 }
