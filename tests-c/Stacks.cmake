@@ -48,6 +48,16 @@ function(run_suite name)
   endforeach()
 endfunction()
 
+# The suite on one of Intel's simulated devices, with the test bridge's checks between the loader and DRIVER.
+# They then judge the calls that the library makes for that driver's real version and limits.
+function(check_rules product driver)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "WAYS;WITH")
+  foreach(way IN LISTS arg_WAYS)
+    stack_test(${product}.${way}.rules CASES ${one_device},*table*
+               WITH ${arg_WITH} ${strict} "HL_ZE_BRIDGE_WRAPS=${driver}" HL_ZE_SUBMIT=${way})
+  endforeach()
+endfunction()
+
 include(intel/Intel.cmake)
 
 foreach(stack IN LISTS HALIDE_ZE_STACKS)
@@ -85,6 +95,9 @@ foreach(stack IN LISTS HALIDE_ZE_STACKS)
     run_suite(tgllp CL_FRONT WAYS immediate batched WITH ${simulated} ProductFamilyOverride=tgllp
               TWO CreateMultipleRootDevices=2)
     run_suite(dg2 WAYS immediate batched WITH ${simulated} ProductFamilyOverride=dg2 HardwareInfoOverride=1x4x16)
+    set(driver "${intel22}/libze_intel_gpu.so.1")
+    check_rules(tgllp "${driver}" WAYS batched WITH ${simulated} ProductFamilyOverride=tgllp)
+    check_rules(dg2 "${driver}" WAYS immediate WITH ${simulated} ProductFamilyOverride=dg2 HardwareInfoOverride=1x4x16)
     # Tiger Lake's driver hides the copy engine unless it is asked.
     check_encoding(tgllp ${simulated} ProductFamilyOverride=tgllp EnableBlitterOperationsSupport=1)
     check_encoding(dg2 ${simulated} ProductFamilyOverride=dg2 HardwareInfoOverride=1x4x16)
@@ -102,9 +115,13 @@ foreach(stack IN LISTS HALIDE_ZE_STACKS)
     set(simulated TEST_SIMULATED=1 ${cached} "ZE_ENABLE_ALT_DRIVERS=${libraries}/libze_intel_gpu.so.1"
         NEOReadDebugKeys=1 SetCommandStreamReceiver=5 UseAubStream=0 HardwareInfoOverride=1x4x8
         UseExternalAllocatorForSshAndDsh=0 NEO_CACHE_PERSISTENT=0 EnableImmediateCmdListHeapSharing=0)
+    # The checks go by the PCI id, which a simulated Lunar Lake otherwise gives as 0.
+    set(id_of_lnl ForceDeviceId=0x64a0)
     foreach(product bmg lnl mtl)
       run_suite(${product} CL_FRONT WAYS immediate batched
         WITH ${simulated} ${memory_of_${product}} ProductFamilyOverride=${product})
+      check_rules(${product} "${libraries}/libze_intel_gpu.so.1" WAYS immediate batched
+        WITH ${simulated} ${memory_of_${product}} ${id_of_${product}} ProductFamilyOverride=${product})
     endforeach()
     foreach(product dg2 bmg lnl mtl)
       check_encoding(${product} ${simulated} ${memory_of_${product}} ProductFamilyOverride=${product})
@@ -123,6 +140,7 @@ foreach(stack IN LISTS HALIDE_ZE_STACKS)
     set(skl ${simulated} "ZE_ENABLE_ALT_DRIVERS=${legacy}/libze_intel_gpu_legacy1.so.1" ProductFamilyOverride=skl
         SetCommandStreamReceiver=1 AUBDumpCaptureFileName=/dev/null HardwareInfoOverride=1x3x8)
     run_suite(skl CL_FRONT WAYS batched immediate WITH ${skl})
+    check_rules(skl "${legacy}/libze_intel_gpu_legacy1.so.1" WAYS immediate batched WITH ${skl})
     stack_script(skl.example intel/test_example.py ${skl})
   elseif(stack STREQUAL "hardware")
     run_suite(gpu CL_FRONT WAYS immediate batched)

@@ -153,6 +153,9 @@ impl Kernel {
             (Parameter::Memory { writes }, Some(word)) => {
                 Argument::Memory { address: Address::new(word), writes }
             }
+            (Parameter::Image { .. }, Some(word)) if self.parameters.is_none() => {
+                Argument::ImageOfUnknownUse(objects::live(Kind::Image, Handle(word))?)
+            }
             (Parameter::Image { writes }, Some(word)) => {
                 Argument::Image { image: objects::live(Kind::Image, Handle(word))?, writes }
             }

@@ -60,8 +60,16 @@ pub struct ModuleFlags {
 #[derive(Clone)]
 pub enum Argument {
     Value,
-    Memory { address: Address, writes: bool },
-    Image { image: Arc<Object>, writes: bool },
+    Memory {
+        address: Address,
+        writes: bool,
+    },
+    Image {
+        image: Arc<Object>,
+        writes: bool,
+    },
+    /// An image of a kernel whose parameters are not known, so that it may only be written.
+    ImageOfUnknownUse(Arc<Object>),
 }
 
 pub enum Work {
@@ -198,6 +206,7 @@ impl Argument {
         match self {
             Argument::Value => Ok(None),
             Argument::Image { image, writes } => Touch::object(image, *writes).map(Some),
+            Argument::ImageOfUnknownUse(image) => Touch::object(image, false).map(Some),
             Argument::Memory { address, writes } => {
                 let holder = address.live_holder()?;
                 let Some(holder) = holder.filter(|holder| holder.context == engine.context) else {
