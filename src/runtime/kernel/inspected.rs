@@ -1,15 +1,13 @@
 //! A program's cache of rehearsal results and of the warnings that it has given.
 
-use halide_ze_compiler::{Script, Verdict};
+use super::rehearsals::Rehearsals;
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 #[derive(Default)]
 pub(super) struct Inspection {
-    /// By kernel, oldest first.
-    pub verdicts: Mutex<FxHashMap<usize, RehearsalCache>>,
+    /// By the kernel's index.
+    pub verdicts: Mutex<FxHashMap<usize, Rehearsals>>,
     pub misreads_bfloat16: Mutex<FxHashMap<usize, bool>>,
     pub warnings: Mutex<FxHashSet<String>>,
 }
-
-pub(super) type RehearsalCache = Vec<(Script, Arc<Verdict>)>;

@@ -13,6 +13,7 @@ mod modules;
 mod once;
 mod parts;
 mod program;
+mod rehearsals;
 mod support;
 mod survey;
 mod toolchain;
