@@ -39,7 +39,10 @@ def _too_late(runtime: str) -> ActivationError:
 
 
 def _loader_of(opencl: Module) -> Module | None:
-    """The module that has opened `opencl` and kept its handle, or else the last before it to name it."""
+    """The module that probably loaded `opencl`.
+
+    That is one which holds its `dlopen` handle, or else the last earlier module that has its name.
+    """
     earlier = itertools.takewhile(lambda module: module.handle != opencl.handle, modules())
     likeliest_last = sorted(earlier, key=lambda module: module.points_to(opencl.handle))
     for module in reversed(likeliest_last):
@@ -77,7 +80,7 @@ def _check_global_symbols() -> None:
 
 
 def _check_extensions(system_opencl: int) -> None:
-    """A runtime that has looked OpenCL up keeps the addresses in its variables."""
+    """Fails if an extension's Halide runtime already holds a pointer into the system's OpenCL."""
     for module in modules():
         if module.points_to(system_opencl) and module.has_text(_TEXT_IN_HALIDES_RUNTIME):
             raise _too_late(module.name)
@@ -95,9 +98,12 @@ def _allocations() -> int:
 
 
 def _check_jit() -> None:
-    """The JIT's variables are in no module, so it is made to allocate, to see where that goes."""
+    """Fails if the JIT is already bound to the system's OpenCL.
+
+    Its variables are in no module, so this makes it allocate and checks that our counters rise.
+    """
     halide = sys.modules.get("halide")
-    # With no device there is no telling, and no need: a pipeline on this library fails aloud.
+    # With no device the test cannot work, and a pipeline on this library would report an error.
     if halide and _has_device():
         before = _allocations()
         halide.host_supports_target_device(halide.Target("host-opencl"))

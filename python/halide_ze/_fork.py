@@ -21,7 +21,7 @@ def check() -> None:
 
 
 def note_drivers_opened() -> None:
-    """Listing the devices opens their drivers, and no counter shows that."""
+    """Records that the devices were listed, which opens their drivers but changes no counter."""
     global _drivers_opened
     _drivers_opened = True
 
@@ -37,8 +37,8 @@ def _in_child() -> None:
     _forked_after_use = _drivers_opened or counter("contexts_created") > 0
     halide_error = getattr(sys.modules.get("halide"), "HalideError", None)
     if _forked_after_use and halide_error:
-        # The JIT words its exception from an OpenCL error code alone. In this process every
-        # OpenCL error has the one cause.
+        # The JIT's exception holds only an OpenCL error code. In this child, every such error is
+        # due to the fork.
         halide_error.__init__ = _add_advice
 
 

@@ -12,7 +12,7 @@ SONAME = "libhalide_ze.so.0"
 
 
 def loaded(name: str, mode: int = os.RTLD_LOCAL) -> ctypes.CDLL | None:
-    """A library that the process has already, if it has."""
+    """The library of this name, if the process has already loaded it."""
     try:
         return ctypes.CDLL(name, mode | os.RTLD_NOLOAD)
     except OSError:

@@ -53,24 +53,24 @@ impl Drop for Permit {
 
 #[inline]
 pub fn enter() -> Result<Permit> {
-    let pass = Permit::new();
-    if MODE.load(SeqCst) == OPEN { Ok(pass) } else { enter_at_exit(pass) }
+    let permit = Permit::new();
+    if MODE.load(SeqCst) == OPEN { Ok(permit) } else { enter_at_exit(permit) }
 }
 
 #[cold]
-fn enter_at_exit(mut pass: Permit) -> Result<Permit> {
+fn enter_at_exit(mut permit: Permit) -> Result<Permit> {
     loop {
         match MODE.load(SeqCst) {
             CLOSED => return Err(Cause::Exiting.into()),
-            RESERVED if os::thread_id() != EXITING_THREAD.load(SeqCst) => drop(pass),
-            _ => return Ok(pass),
+            RESERVED if os::thread_id() != EXITING_THREAD.load(SeqCst) => drop(permit),
+            _ => return Ok(permit),
         }
         std::thread::sleep(POLL_INTERVAL);
         let until = lock(&RESERVED_UNTIL);
         if until.is_some_and(|until| Instant::now() > until) {
             let _ = MODE.compare_exchange(RESERVED, OPEN, SeqCst, SeqCst);
         }
-        pass = Permit::new();
+        permit = Permit::new();
     }
 }
 

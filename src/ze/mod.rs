@@ -43,7 +43,7 @@ fn check(call: &'static str, status: Status) -> Result {
 /// Calls the driver through a [`Gpu`], a [`Context`] or a loader's driver, and checks the result.
 macro_rules! call {
     ($through:expr, $name:ident($($arg:expr),* $(,)?)) => {
-        $crate::ze::gate::enter().and_then(|_pass| {
+        $crate::ze::gate::enter().and_then(|_permit| {
             // SAFETY: see the module's documentation; pointers are to locals that outlive the call.
             let status = unsafe { ($through.api.$name)($($arg),*) };
             $through.check(stringify!($name), status)

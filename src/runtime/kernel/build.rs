@@ -125,7 +125,7 @@ impl Build {
     fn shared(&self, program: &Program, form: &Form) -> Result<Arc<Gathered>> {
         self.shared.get_or_build(form.clone(), || {
             self.compiler.announce(program, Contents::Shared, form)?;
-            program.note_reading();
+            program.identities();
             let gathering = Gathering { compiler: &self.compiler, program, form };
             match gathering.by_index()? {
                 Some(gathered) => Ok(gathered),

@@ -79,20 +79,20 @@ pub(super) fn launchable(
         }
         Limit::Kernel(instance.properties.largest_group)
     };
-    let (instance, line) = line_up(build, program, kernel, form, grid.group, limit)?;
+    let (instance, shape) = split_or_fold(build, program, kernel, form, grid.group, limit)?;
     let [x, y, z] = grid.groups;
-    let x = x.checked_mul(line.parts).filter(|&x| x <= gpu.max_group_count[0]);
-    let x = x.ok_or_else(|| too_many_groups(gpu, grid, line.parts))?;
-    match line.rewrite {
+    let x = x.checked_mul(shape.parts).filter(|&x| x <= gpu.max_group_count[0]);
+    let x = x.ok_or_else(|| too_many_groups(gpu, grid, shape.parts))?;
+    match shape.rewrite {
         GroupRewrite::Split => STATS.split_launches.add(1),
         GroupRewrite::Fold => STATS.folded_launches.add(1),
     };
-    let fitted = Grid { groups: [x, y, z], group: [line.items, 1, 1], ..*grid };
+    let fitted = Grid { groups: [x, y, z], group: [shape.items, 1, 1], ..*grid };
     Ok(Launchable { instance, grid: fitted })
 }
 
 /// Splits or folds a work-group that exceeds `limit`.
-fn line_up(
+fn split_or_fold(
     build: &Build,
     program: &Program,
     kernel: usize,
@@ -111,16 +111,16 @@ fn line_up(
         longest = longest.min(largest);
     }
     loop {
-        let line = LaunchShape::new(rewrite, group, longest).ok_or_else(|| {
+        let shape = LaunchShape::new(rewrite, group, longest).ok_or_else(|| {
             refuse(format!("that stops at {} items", LaunchShape::most_items(rewrite, longest)))
         })?;
         let mapping = match rewrite {
             GroupRewrite::Split => Mapping::Split,
-            GroupRewrite::Fold => Mapping::Fold { roles: line.roles },
+            GroupRewrite::Fold => Mapping::Fold { roles: shape.roles },
         };
         let instance = build.instance(program, kernel, &Form { mapping, ..form.clone() })?;
-        if line.items <= instance.properties.largest_group {
-            return Ok((instance, line));
+        if shape.items <= instance.properties.largest_group {
+            return Ok((instance, shape));
         }
         // The rewritten kernel may need more registers, and so take fewer items.
         longest = instance.properties.largest_group;
@@ -139,7 +139,7 @@ pub(super) fn precompile(build: &Build, program: &Program, kernel: usize, form: 
         items = (2 * items).min(USUAL_LARGEST_GROUP);
         let limit =
             if items > build.gpu().max_group { Limit::Device } else { Limit::Kernel(largest) };
-        line_up(build, program, kernel, form, [items, 1, 1], limit)?;
+        split_or_fold(build, program, kernel, form, [items, 1, 1], limit)?;
     }
     Ok(())
 }

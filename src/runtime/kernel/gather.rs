@@ -111,8 +111,8 @@ impl Gathering<'_> {
                 _ => missing.push(at),
             }
         }
-        let room = Parallelism::for_compiling(compiler.gpu());
-        let mut parts = divide(&missing, |at| program.source.length_of(at), room);
+        let parallelism = Parallelism::for_compiling(compiler.gpu());
+        let mut parts = divide(&missing, |at| program.source.length_of(at), parallelism);
         if parts.len() <= 1 && twins.len() <= missing.len() && found.locations.is_empty() {
             (parts, twins) = (vec![kernels.into()], Vec::new());
         }

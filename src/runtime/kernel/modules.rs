@@ -15,7 +15,7 @@ use std::sync::{Arc, Mutex, Weak};
 
 /// The table is sharded by the program's sequential id, so threads that run different programs
 /// seldom share a lock.
-const SHELVES: usize = 64;
+const SHARDS: usize = 64;
 
 struct ProgramBuild {
     program: Weak<Program>,
@@ -32,21 +32,21 @@ impl ProgramBuild {
 pub struct Modules {
     context: Arc<Context>,
     /// Nothing is compiled or dropped under these locks.
-    shelves: [Mutex<Vec<ProgramBuild>>; SHELVES],
+    shards: [Mutex<Vec<ProgramBuild>>; SHARDS],
 }
 
 impl Modules {
     pub fn new(context: &Arc<Context>) -> Modules {
-        Modules { context: context.clone(), shelves: [const { Mutex::new(Vec::new()) }; SHELVES] }
+        Modules { context: context.clone(), shards: [const { Mutex::new(Vec::new()) }; SHARDS] }
     }
 
-    fn shelf(&self, program: &Program) -> &Mutex<Vec<ProgramBuild>> {
-        &self.shelves[program.id % SHELVES]
+    fn shard(&self, program: &Program) -> &Mutex<Vec<ProgramBuild>> {
+        &self.shards[program.id % SHARDS]
     }
 
     fn look<T>(&self, program: &Program, at: impl FnOnce(&Arc<Build>) -> Option<T>) -> Option<T> {
-        let shelf = lock(self.shelf(program));
-        at(&shelf.iter().find(|entry| entry.is_of(program))?.build)
+        let shard = lock(self.shard(program));
+        at(&shard.iter().find(|entry| entry.is_of(program))?.build)
     }
 
     /// `options` is asked only for a program that is new here, with no lock held.
@@ -60,11 +60,11 @@ impl Modules {
             &options(),
             Packing::Quickest,
         )));
-        let mut shelf = lock(self.shelf(program));
-        if let Some(entry) = shelf.iter().find(|entry| entry.is_of(program)) {
+        let mut shard = lock(self.shard(program));
+        if let Some(entry) = shard.iter().find(|entry| entry.is_of(program)) {
             return entry.build.clone();
         }
-        shelf.push(ProgramBuild { program: Arc::downgrade(program), build: build.clone() });
+        shard.push(ProgramBuild { program: Arc::downgrade(program), build: build.clone() });
         build
     }
 
@@ -146,8 +146,8 @@ impl Modules {
     }
 
     fn remove_all(&self, chosen: impl Fn(&ProgramBuild) -> bool) {
-        for shelf in &self.shelves {
-            let removed: Vec<_> = lock(shelf).extract_if(.., |entry| chosen(entry)).collect();
+        for shard in &self.shards {
+            let removed: Vec<_> = lock(shard).extract_if(.., |entry| chosen(entry)).collect();
             drop(removed);
         }
     }

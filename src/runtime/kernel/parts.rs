@@ -40,12 +40,13 @@ impl Parallelism {
 pub(super) fn divide(
     kernels: &[usize],
     length: impl Fn(usize) -> usize,
-    room: Parallelism,
+    parallelism: Parallelism,
 ) -> Vec<Vec<usize>> {
     let cost = |kernel: usize| length(kernel) + KERNEL_COST;
     let worthwhile = kernels.iter().map(|&kernel| cost(kernel)).sum::<usize>() / MODULE_COST;
-    let worthwhile = if room.takes_turns { worthwhile.isqrt() } else { worthwhile };
-    let mut parts = vec![(0, Vec::new()); worthwhile.clamp(1, room.parts).min(kernels.len())];
+    let worthwhile = if parallelism.takes_turns { worthwhile.isqrt() } else { worthwhile };
+    let mut parts =
+        vec![(0, Vec::new()); worthwhile.clamp(1, parallelism.parts).min(kernels.len())];
     let mut by_cost = kernels.to_vec();
     by_cost.sort_by_key(|&kernel| cost(kernel));
     for kernel in by_cost.into_iter().rev() {

@@ -49,7 +49,7 @@ struct SourceNote {
     identities: Vec<Option<Canonical>>,
 }
 
-fn key_of_reading(digest: &Identity) -> CacheKey {
+fn key_of_note(digest: &Identity) -> CacheKey {
     CacheKey::of(&[b"reading", VERSION.as_bytes(), &[SETTINGS.repair.into()], digest])
 }
 
@@ -78,7 +78,7 @@ impl Program {
         let liberty = if SETTINGS.repair { Liberty::Repair } else { Liberty::LeaveAlone };
         let label = ProgramLabel::of(text);
         let lossy = String::from_utf8_lossy(text);
-        let (source, identities) = match cache::load_note(&key_of_reading(&digest)) {
+        let (source, identities) = match cache::load_note(&key_of_note(&digest)) {
             Some(SourceNote { summary, identities }) => {
                 (Source::with_summary(&lossy, summary), identities.into())
             }
@@ -103,7 +103,7 @@ impl Program {
 
     /// Returns `None` unless Halide wrote the kernel and it can be lowered.
     pub(super) fn canonical(&self, kernel: usize) -> Option<&Canonical> {
-        self.note_reading()?[kernel].as_ref()
+        self.identities()?[kernel].as_ref()
     }
 
     pub(super) fn identity(&self, kernel: usize) -> Option<&Identity> {
@@ -112,7 +112,7 @@ impl Program {
 
     /// Returns the kernels' identities. Unless they came from the cache, the first call computes
     /// them and stores a [`SourceNote`].
-    pub(super) fn note_reading(&self) -> Option<&[Option<Canonical>]> {
+    pub(super) fn identities(&self) -> Option<&[Option<Canonical>]> {
         let work_out = || {
             let surroundings = Sha256::new_with_prefix(self.source.surroundings());
             let identify = |at| {
@@ -121,9 +121,9 @@ impl Program {
                 Some(Canonical { identity, order: self.source.canonical_order(at).ok()? })
             };
             let identities = (0..self.kernels.len()).map(identify).collect();
-            let reading = SourceNote { summary: self.source.summary().clone(), identities };
-            cache::store_note(&key_of_reading(&self.digest), &reading);
-            reading.identities
+            let note = SourceNote { summary: self.source.summary().clone(), identities };
+            cache::store_note(&key_of_note(&self.digest), &note);
+            note.identities
         };
         self.source.is_halides().then(|| &self.identities.get_or_init(work_out)[..])
     }

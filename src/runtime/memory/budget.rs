@@ -1,7 +1,7 @@
 //! Keeps the memory that is held for intermediates close to the most that has been in use at once.
 
 use super::block::{Block, Lifespan, Shape};
-use super::shelves::{ShelfKey, Shelves};
+use super::free_lists::{FreeListKey, FreeLists};
 use std::collections::BTreeMap;
 
 /// After blocks of one size have been returned to the driver this often, they are kept. The program
@@ -17,7 +17,7 @@ pub struct Budget {
     /// The most that `held` should be: the peak in use, plus an allowance.
     ceiling: u64,
     /// How often blocks of each size have been returned to the driver.
-    releases: BTreeMap<ShelfKey, u32>,
+    releases: BTreeMap<FreeListKey, u32>,
 }
 
 /// Whether the budget applies to such a block, which it does for intermediates in device memory.
@@ -47,12 +47,12 @@ impl Budget {
     #[expect(clippy::vec_box, reason = "a block keeps its box wherever it goes")]
     pub fn make_room(
         &mut self,
-        shelves: &mut Shelves,
+        free_lists: &mut FreeLists,
         bytes: u64,
         may_go: impl Fn(&Block) -> bool,
     ) -> Vec<Box<Block>> {
         let is_counted = |block: &Block| counts(block.shape, block.lifespan);
-        let pooled: u64 = shelves
+        let pooled: u64 = free_lists
             .blocks()
             .filter(|block| is_counted(block))
             .map(|block| block.shape.bytes())
@@ -62,11 +62,12 @@ impl Budget {
         let mut excess = (self.held + bytes).saturating_sub(self.ceiling);
         let mut surplus = Vec::new();
         while excess > 0 {
-            let is_stubborn = |block: &Block| {
+            let is_often_needed = |block: &Block| {
                 self.releases.get(&block.key()).is_some_and(|&times| times >= MAX_RELEASES)
             };
-            let suits = |block: &Block| is_counted(block) && may_go(block) && !is_stubborn(block);
-            let Some(block) = shelves.take_oldest_of_all(suits) else { break };
+            let suits =
+                |block: &Block| is_counted(block) && may_go(block) && !is_often_needed(block);
+            let Some(block) = free_lists.take_oldest_of_all(suits) else { break };
             excess = excess.saturating_sub(block.shape.bytes());
             surplus.push(block);
         }

@@ -3,9 +3,9 @@
 mod arena;
 mod block;
 mod budget;
+mod free_lists;
 mod planner;
 mod pool;
-mod shelves;
 mod slab;
 mod staging;
 

@@ -10,8 +10,8 @@
 use super::arena::Arena;
 use super::block::{Backing, Block, Lifespan, Shape, Sharing};
 use super::budget::{self, Budget};
+use super::free_lists::{Arrival, FreeListKey, FreeLists};
 use super::planner::{ArenaRange, Receipt};
-use super::shelves::{Arrival, ShelfKey, Shelves};
 use crate::error::{Result, fail};
 use crate::plan::size_class::{self, Grain};
 use crate::runtime::diagnostics::stats::STATS;
@@ -33,13 +33,13 @@ const MAX_IDLE_PERIODS: usize = 3;
 const PERIOD: Duration = Duration::from_secs(1);
 /// Idle blocks are also looked for after this many frees, since a program that only allocates and
 /// copies never ends a pipeline call.
-const TEND_INTERVAL: Arrival = 64;
+const FREE_IDLE_INTERVAL: Arrival = 64;
 /// The pool may always hold this many bytes more than the intermediates need, since freeing so
 /// little is not worth a wait.
 const SMALL_EXCESS: u64 = 512 << 10;
 
 struct PoolState {
-    shelves: Shelves,
+    free_lists: FreeLists,
     budget: Budget,
     /// A stream gets an arena at its first pool miss, and keeps it only if its intermediates need
     /// packing.
@@ -85,7 +85,7 @@ impl Pool {
     pub fn new(scheduler: &Arc<Scheduler>) -> Pool {
         let cap = SETTINGS.pool_bytes.unwrap_or_else(|| default_cap(scheduler.context().gpu));
         let state = PoolState {
-            shelves: Shelves::default(),
+            free_lists: FreeLists::default(),
             budget: Budget::new(SMALL_EXCESS.min(cap / 256)),
             arenas: Vec::new(),
             period_start: Instant::now(),
@@ -115,7 +115,7 @@ impl Pool {
             }
             state = lock(&self.state);
         }
-        if let Some(block) = self.reuse(&mut state.shelves, rounded, lifespan, stream) {
+        if let Some(block) = self.reuse(&mut state.free_lists, rounded, lifespan, stream) {
             return Ok(note_reuse(block, shape, stream, planned.map(|(receipt, _)| receipt)));
         }
         let start_planning = || {
@@ -148,7 +148,7 @@ impl Pool {
             return state.arena(stream)?.carve(place);
         };
         let shape = Shape::Device(size);
-        let reused = self.reuse(&mut state.shelves, shape, Lifespan::Call, stream);
+        let reused = self.reuse(&mut state.free_lists, shape, Lifespan::Call, stream);
         drop(state);
         let mut whole = reused.or_else(|| {
             self.make_room(size, stream);
@@ -160,7 +160,7 @@ impl Pool {
             Some(arena) => (arena.give(whole), arena.carve(place)),
             None => (Some(whole), None),
         };
-        spare.into_iter().for_each(|block| state.shelves.put(block));
+        spare.into_iter().for_each(|block| state.free_lists.put(block));
         piece
     }
 
@@ -177,7 +177,7 @@ impl Pool {
         let may_go = |block: &Block| block.home == stream && block.uses.all(is_behind);
         let mut guard = lock(&self.state);
         let state = &mut *guard;
-        let surplus = state.budget.make_room(&mut state.shelves, bytes, may_go);
+        let surplus = state.budget.make_room(&mut state.free_lists, bytes, may_go);
         if let Some(arena) = state.arena(stream).filter(|_| !surplus.is_empty()) {
             arena.planner.ask_for_packing();
         }
@@ -235,22 +235,22 @@ impl Pool {
     #[inline(always)]
     fn reuse(
         &self,
-        shelves: &mut Shelves,
+        free_lists: &mut FreeLists,
         shape: Shape,
         lifespan: Lifespan,
         stream: StreamId,
     ) -> Option<Box<Block>> {
-        let key = ShelfKey::new(shape, lifespan);
+        let key = FreeListKey::new(shape, lifespan);
         // The host accesses pinned memory directly, so that is reused only when it is idle.
         let next_user = (!matches!(shape, Shape::Pinned(_))).then_some(stream);
         let is_behind =
             |point: Point| Some(point.stream) == next_user || self.scheduler.has_completed(point);
         let is_own_and_free = |block: &Block| block.home == stream && block.uses.all(is_behind);
-        match shelves.take_first(key, is_own_and_free) {
+        match free_lists.take_first(key, is_own_and_free) {
             Some(block) => Some(block),
-            None => shelves
+            None => free_lists
                 .take(key, is_own_and_free)
-                .or_else(|| self.reuse_any(shelves, key, next_user)),
+                .or_else(|| self.reuse_any(free_lists, key, next_user)),
         }
     }
 
@@ -259,18 +259,18 @@ impl Pool {
     #[cold]
     fn reuse_any(
         &self,
-        shelves: &mut Shelves,
-        key: ShelfKey,
+        free_lists: &mut FreeLists,
+        key: FreeListKey,
         next_user: Option<StreamId>,
     ) -> Option<Box<Block>> {
         let is_behind =
             |point: Point| Some(point.stream) == next_user || self.scheduler.poll(point);
         let has_ended = |block: &Block| block.uses.before(Access::Write).into_iter().all(is_behind);
-        shelves.take(key, has_ended).or_else(|| {
+        free_lists.take(key, has_ended).or_else(|| {
             // Reuse a busy block as a last resort. Otherwise memory would grow without limit when
             // one thread fills frames faster than another processes them.
             let stream = next_user.filter(|_| !self.scheduler.is_gated())?;
-            shelves.take_oldest(key, MAX_PASSED_ON, |block| block.home == stream)
+            free_lists.take_oldest(key, MAX_PASSED_ON, |block| block.home == stream)
         })
     }
 
@@ -308,7 +308,7 @@ impl Pool {
             self.end_sharing(&block);
         }
         if let Some(receipt) = block.receipt.take() {
-            let Some(whole) = self.tell_the_arena(block, receipt) else { return };
+            let Some(whole) = self.free_planned(block, receipt) else { return };
             block = whole;
         }
         let is_too_large = block.shape.bytes() > self.cap && !self.scheduler.is_gated();
@@ -316,21 +316,21 @@ impl Pool {
             return self.destroy(block);
         }
         let mut state = lock(&self.state);
-        let arrival = state.shelves.next_arrival();
-        state.shelves.put(block);
-        if state.shelves.bytes() > self.cap {
+        let arrival = state.free_lists.next_arrival();
+        state.free_lists.put(block);
+        if state.free_lists.bytes() > self.cap {
             drop(state);
             self.trim(arrival);
-        } else if arrival.is_multiple_of(TEND_INTERVAL) {
+        } else if arrival.is_multiple_of(FREE_IDLE_INTERVAL) {
             drop(state);
-            self.tend();
+            self.free_idle();
         }
     }
 
     /// Records the free with the planner. Returns the block to put on a free list: `block` itself,
     /// or the arena's whole block if this was the last piece of it.
     #[inline(never)]
-    fn tell_the_arena(&self, block: Box<Block>, receipt: Receipt) -> Option<Box<Block>> {
+    fn free_planned(&self, block: Box<Block>, receipt: Receipt) -> Option<Box<Block>> {
         let mut state = lock(&self.state);
         let Some(arena) = state.arena(block.home) else { return Some(block) };
         arena.planner.free(receipt);
@@ -344,7 +344,7 @@ impl Pool {
             arena.planner.end_call();
             state.arenas.retain(|arena| arena.stream != stream || !arena.is_useless());
         }
-        self.tend_locked(state);
+        self.free_idle_locked(state);
     }
 
     /// Frees the oldest blocks until the pool is at 7/8 of its cap. Finding them walks the whole
@@ -354,12 +354,12 @@ impl Pool {
     fn trim(&self, newest: Arrival) {
         let may_wait = !self.scheduler.is_gated();
         let mut state = lock(&self.state);
-        let mut oldest_to_stay = state.shelves.arrival_to_leave(self.cap / 8 * 7);
-        if state.shelves.arrival_to_leave(self.cap) <= newest {
+        let mut oldest_to_stay = state.free_lists.arrival_to_leave(self.cap / 8 * 7);
+        if state.free_lists.arrival_to_leave(self.cap) <= newest {
             oldest_to_stay = oldest_to_stay.min(newest);
         }
         let may_go = |block: &Block| may_wait || self.is_idle(block);
-        let surplus = state.shelves.take_before(oldest_to_stay, may_go);
+        let surplus = state.free_lists.take_before(oldest_to_stay, may_go);
         drop(state);
         surplus.into_iter().for_each(|block| self.destroy(block));
     }
@@ -390,24 +390,24 @@ impl Pool {
     }
 
     /// Notes that work is going on, and frees the idle blocks that recent work has had no use for.
-    pub fn tend(&self) {
-        self.tend_locked(lock(&self.state));
+    pub fn free_idle(&self) {
+        self.free_idle_locked(lock(&self.state));
     }
 
-    fn tend_locked(&self, mut state: MutexGuard<PoolState>) {
+    fn free_idle_locked(&self, mut state: MutexGuard<PoolState>) {
         ended_imports::free_forgotten(self.scheduler.context());
-        if state.shelves.bytes() == 0 || state.period_start.elapsed() < PERIOD {
+        if state.free_lists.bytes() == 0 || state.period_start.elapsed() < PERIOD {
             return;
         }
         state.period_start = Instant::now();
         state.arenas.iter_mut().for_each(Arena::start_period);
-        let first_of_period = state.shelves.next_arrival();
+        let first_of_period = state.free_lists.next_arrival();
         state.periods.push_back(first_of_period);
         if state.periods.len() <= MAX_IDLE_PERIODS {
             return;
         }
         let Some(oldest_to_stay) = state.periods.pop_front() else { return };
-        let unused = state.shelves.take_before(oldest_to_stay, |block| self.is_idle(block));
+        let unused = state.free_lists.take_before(oldest_to_stay, |block| self.is_idle(block));
         if !unused.is_empty() {
             state.budget.forget_releases();
         }
@@ -427,7 +427,7 @@ impl Pool {
 
     /// Gives every freed block back to the driver.
     pub fn empty(&self) {
-        let all = lock(&self.state).shelves.take_before(Arrival::MAX, |_| true);
+        let all = lock(&self.state).free_lists.take_before(Arrival::MAX, |_| true);
         all.into_iter().for_each(|block| self.destroy(block));
     }
 
@@ -437,7 +437,7 @@ impl Pool {
     fn destroy(&self, block: Box<Block>) {
         if self.scheduler.wait_for(&block.uses, Access::Write).is_err() {
             if !self.scheduler.context().is_lost() {
-                return lock(&self.state).shelves.put(block);
+                return lock(&self.state).free_lists.put(block);
             }
             self.scheduler.abandon();
         }
@@ -449,6 +449,6 @@ impl Pool {
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        drop(lock(&self.state).shelves.take_before(Arrival::MAX, |_| true));
+        drop(lock(&self.state).free_lists.take_before(Arrival::MAX, |_| true));
     }
 }

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 /// If the host pauses for longer than this after a launch, that launch is not held back next time.
 const LONGEST_PAUSE: Duration = Duration::from_millis(1);
 /// The limit on remembered outcomes, which keeps scalars that never recur from filling memory.
-const MAX_LESSONS: usize = 4096;
+const MAX_SUCCESSORS: usize = 4096;
 
 /// The features that identify a launch. Buffers are not among them, since their handles never
 /// recur.
@@ -30,39 +30,39 @@ pub struct Observed {
 
 /// What came after a launch.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Sequel {
+enum Successor {
     SamePass,
     /// A new pass that may be the next iteration of a loop, with no pause before it.
-    NextTurn,
+    NextIteration,
     /// Such a pass after a pause, during which the device could have been working.
-    NextTurnAfterPause,
+    NextIterationAfterPause,
     NextCall,
 }
 
 #[derive(Default)]
-struct Lessons(FxHashMap<u64, Sequel>);
+struct Successors(FxHashMap<u64, Successor>);
 
-impl Lessons {
-    fn insert(&mut self, history: u64, sequel: Sequel) {
-        if self.0.len() == MAX_LESSONS {
+impl Successors {
+    fn insert(&mut self, history: u64, successor: Successor) {
+        if self.0.len() == MAX_SUCCESSORS {
             self.0.clear();
         }
-        self.0.insert(history, sequel);
+        self.0.insert(history, successor);
     }
 }
 
 /// What really followed the launches for which a guess was wrong. Right guesses are not stored.
 #[derive(Default)]
 struct Corrections {
-    by_values: Lessons,
+    by_values: Successors,
     /// The fallback for a pass whose scalars have not been seen before.
-    by_kernels: Lessons,
+    by_kernels: Successors,
 }
 
 /// Predicts where one program's calls end. All threads share it.
 pub struct CallEndPredictor {
     kernel_count: usize,
-    memory: Mutex<Corrections>,
+    corrections: Mutex<Corrections>,
 }
 
 /// One thread's launches since its pass began.
@@ -73,7 +73,7 @@ pub struct Pass {
     kernels: u64,
     /// A hash of their kernels and values.
     values: u64,
-    guess: Sequel,
+    guess: Successor,
     /// When the last launch ended, if a pause after it matters.
     launched_at: Option<Instant>,
     has_paused: bool,
@@ -87,7 +87,7 @@ impl Pass {
             last_kernel: first.kernel,
             kernels: 0,
             values: 0,
-            guess: Sequel::NextCall,
+            guess: Successor::NextCall,
             launched_at: None,
             has_paused: false,
             has_waited: false,
@@ -96,12 +96,13 @@ impl Pass {
 
     /// Whether to hold the last launch back, and submit it with the next command.
     pub fn expects_more(&self) -> bool {
-        matches!(self.guess, Sequel::SamePass | Sequel::NextTurn)
+        matches!(self.guess, Successor::SamePass | Successor::NextIteration)
     }
 
     /// Starts timing the host's pause after the last launch.
     pub fn start_clock(&mut self) {
-        let may_pause = matches!(self.guess, Sequel::NextTurn | Sequel::NextTurnAfterPause);
+        let may_pause =
+            matches!(self.guess, Successor::NextIteration | Successor::NextIterationAfterPause);
         self.launched_at = may_pause.then(Instant::now);
     }
 
@@ -115,61 +116,64 @@ impl Pass {
         self.has_waited = true;
     }
 
-    fn sequel(&mut self, next: Observed) -> Sequel {
+    fn successor(&mut self, next: Observed) -> Successor {
         self.stop_clock();
         // After a wait, a new call may begin with a different kernel, if it takes another
         // specialisation.
         let may_start_afresh = self.has_waited && next.kernel <= self.last_kernel;
         if next.kernel > self.first.kernel && !may_start_afresh {
-            Sequel::SamePass
+            Successor::SamePass
         } else if next.kernel < self.first.kernel
             || (next.kernel == self.first.kernel && next.sum <= self.first.sum)
         {
-            Sequel::NextCall
+            Successor::NextCall
         } else if self.has_paused {
-            Sequel::NextTurnAfterPause
+            Successor::NextIterationAfterPause
         } else {
-            Sequel::NextTurn
+            Successor::NextIteration
         }
     }
 }
 
 impl CallEndPredictor {
     pub fn new(kernel_count: usize) -> CallEndPredictor {
-        CallEndPredictor { kernel_count, memory: Mutex::default() }
+        CallEndPredictor { kernel_count, corrections: Mutex::default() }
     }
 
     /// Adds a launch to the thread's pass in this program, if it has one, or begins the next pass.
     pub fn observe(&self, pass: Option<Pass>, launch: Observed) -> Pass {
-        let mut memory = lock(&self.memory);
+        let mut corrections = lock(&self.corrections);
         let continued = pass.and_then(|mut pass| {
-            let sequel = pass.sequel(launch);
-            memory.learn(&pass, sequel);
-            (sequel == Sequel::SamePass).then_some(pass)
+            let successor = pass.successor(launch);
+            corrections.learn(&pass, successor);
+            (successor == Successor::SamePass).then_some(pass)
         });
         let earlier = continued.unwrap_or_else(|| Pass::before(launch));
         let kernels = FxBuildHasher.hash_one((earlier.kernels, launch.kernel + 1));
         let values = FxBuildHasher.hash_one((earlier.values, kernels, launch.fingerprint));
-        let lesson = memory.by_values.0.get(&values).or_else(|| memory.by_kernels.0.get(&kernels));
+        let known =
+            corrections.by_values.0.get(&values).or_else(|| corrections.by_kernels.0.get(&kernels));
         // Most pipelines launch each kernel once, in the order of the source.
         let is_last = launch.kernel + 1 == self.kernel_count;
-        let guess = *lesson.unwrap_or(if is_last { &Sequel::NextCall } else { &Sequel::SamePass });
+        let guess =
+            *known.unwrap_or(if is_last { &Successor::NextCall } else { &Successor::SamePass });
         Pass { last_kernel: launch.kernel, kernels, values, guess, ..Pass::before(earlier.first) }
     }
 
     /// Ends the pass, because the thread has moved on to another program.
     pub fn end(&self, pass: &Pass) {
-        lock(&self.memory).learn(pass, Sequel::NextCall);
+        lock(&self.corrections).learn(pass, Successor::NextCall);
     }
 }
 
 impl Corrections {
-    fn learn(&mut self, pass: &Pass, sequel: Sequel) {
-        if sequel != pass.guess {
-            self.by_values.insert(pass.values, sequel);
+    fn learn(&mut self, pass: &Pass, successor: Successor) {
+        if successor != pass.guess {
+            self.by_values.insert(pass.values, successor);
             // A frame counter also rises from pass to pass. So a loop is assumed only when the same
             // values recur, and never from the kernels alone.
-            let by_kernels = if sequel == Sequel::SamePass { sequel } else { Sequel::NextCall };
+            let by_kernels =
+                if successor == Successor::SamePass { successor } else { Successor::NextCall };
             self.by_kernels.insert(pass.kernels, by_kernels);
         }
     }

@@ -20,7 +20,7 @@ pub(super) fn digest_of_scalars(arguments: &impl Arguments) -> u32 {
 pub(super) fn note(request: &Request<impl Arguments>, pins: &[Pin]) {
     let &Request { program, index, grid, .. } = request;
     let signature = &program.kernels[index];
-    let launch = trace::Rehearsed {
+    let launch = trace::RequestedLaunch {
         name: &signature.name,
         program: program.label,
         groups: grid.groups,
@@ -31,7 +31,7 @@ pub(super) fn note(request: &Request<impl Arguments>, pins: &[Pin]) {
         let (parameter, history) = (&signature.parameters[at], &pin.allocation.extras().history);
         match parameter.writes {
             true => history.note_write(),
-            false => history.note_read(trace::Reading {
+            false => history.note_read(trace::BufferRead {
                 buffer: parameter.user_name().into(),
                 kernel: signature.name.to_string_lossy().into(),
                 bytes: pin.allocation.shape.bytes(),

@@ -34,16 +34,16 @@ struct LaunchWorkspace {
 }
 
 thread_local! {
-    static SCRATCH: Cell<Option<Box<LaunchWorkspace>>> = const { Cell::new(None) };
+    static WORKSPACE: Cell<Option<Box<LaunchWorkspace>>> = const { Cell::new(None) };
 }
 
 /// Queues a launch. Returns `None` for an empty grid.
 pub(super) fn launch(queue: &Queue, request: &Request<impl Arguments>) -> Result<Option<Queued>> {
-    let mut scratch = SCRATCH.try_with(Cell::take).ok().flatten().unwrap_or_default();
-    let outcome = launch_with(queue, request, &mut scratch);
-    scratch.pins.clear();
-    scratch.values.clear();
-    let _ = SCRATCH.try_with(|spare| spare.set(Some(scratch)));
+    let mut workspace = WORKSPACE.try_with(Cell::take).ok().flatten().unwrap_or_default();
+    let outcome = launch_with(queue, request, &mut workspace);
+    workspace.pins.clear();
+    workspace.values.clear();
+    let _ = WORKSPACE.try_with(|spare| spare.set(Some(workspace)));
     let name = &request.program.kernels[request.index].name;
     outcome.map_err(|error| error.during(format_args!("kernel {}", name.to_string_lossy())))
 }

@@ -79,7 +79,7 @@ pub fn launch_in_unseen_call(
         });
         let next = predictor.observe(current.pass.take(), observe(request));
         let pass = current.pass.insert(next);
-        launch_and_let_go(queue, request)?;
+        launch_and_wait_if_in_place(queue, request)?;
         if !pass.expects_more() {
             end_call(queue)?;
         }
@@ -87,14 +87,14 @@ pub fn launch_in_unseen_call(
         Ok(())
     };
     // In the destructors of a thread or of the process, nothing is held back.
-    CURRENT
-        .try_with(in_pass)
-        .unwrap_or_else(|_| launch_and_let_go(queue, request).and_then(|()| end_call(queue)))
+    CURRENT.try_with(in_pass).unwrap_or_else(|_| {
+        launch_and_wait_if_in_place(queue, request).and_then(|()| end_call(queue))
+    })
 }
 
 /// Launches, and waits if the kernel uses host memory in place. Any launch may be the last of its
 /// call, after which the application may touch that memory.
-fn launch_and_let_go(queue: &Queue, request: &Request<impl Arguments>) -> Result {
+fn launch_and_wait_if_in_place(queue: &Queue, request: &Request<impl Arguments>) -> Result {
     match launch(queue, request)? {
         Some(queued) if queued.uses_host_memory => wait_or_withdraw(&queue.device, queued.point),
         _ => Ok(()),

@@ -33,18 +33,18 @@ impl Lists {
 /// The lists of a stopped stream, with the objects that their commands use. Dropping it waits for
 /// the device, so no stream's lock may be held then. The fields are in this order so that the lists
 /// are dropped first.
-pub struct Remains {
+pub struct StoppedLists {
     _lists: Lists,
     in_flight: InFlight,
 }
 
-impl Remains {
-    pub fn new(lists: Lists, in_flight: InFlight) -> Remains {
-        Remains { _lists: lists, in_flight }
+impl StoppedLists {
+    pub fn new(lists: Lists, in_flight: InFlight) -> StoppedLists {
+        StoppedLists { _lists: lists, in_flight }
     }
 }
 
-impl Drop for Remains {
+impl Drop for StoppedLists {
     /// An old driver has no other way to wait for an immediate list.
     fn drop(&mut self) {
         if let Some(newest) = self.in_flight.marks.back() {

@@ -423,8 +423,8 @@ impl Scheduler {
 
     fn give_up_lists(&self, stream: StreamId) {
         let _turn = lock(&self.giving_up);
-        let remains = self.lock(stream).stop();
-        drop(remains);
+        let lists = self.lock(stream).stop();
+        drop(lists);
         self.retire(stream);
     }
 

@@ -11,7 +11,7 @@ use super::events::{EventSupply, Lease};
 use super::ids::{Point, StreamId, Ticket};
 use super::immediate::{Immediate, SharedList};
 use super::in_flight::{Held, InFlight, TimedCommand};
-use super::lists::{Lists, Remains};
+use super::lists::{Lists, StoppedLists};
 use super::marks::{Mark, Proof};
 use super::withdrawal::Withdrawal;
 use crate::error::Result;
@@ -441,7 +441,7 @@ impl StreamGuard<'_> {
     }
 
     /// Gives up the driver's objects, unless another thread has queued more work meanwhile.
-    pub fn stop(&mut self) -> Option<Remains> {
+    pub fn stop(&mut self) -> Option<StoppedLists> {
         self.retire();
         // `completed` is not advanced on a lost device, so waits for its unfinished work keep
         // failing.
@@ -451,7 +451,10 @@ impl StreamGuard<'_> {
         self.stream.shared.store(false, Relaxed);
         let state = &mut *self.state;
         state.way = Way::initial(self.stream.id);
-        Some(Remains::new(std::mem::take(&mut state.lists), std::mem::take(&mut state.in_flight)))
+        Some(StoppedLists::new(
+            std::mem::take(&mut state.lists),
+            std::mem::take(&mut state.in_flight),
+        ))
     }
 
     /// Runs a stream that has no work on the application's list from now on.

@@ -91,7 +91,7 @@ fn a_block_goes_back_after_seconds_of_work_that_has_no_use_for_it() {
         rig.device.pool.let_pass(Duration::from_secs(seconds));
         drop(busy_block(&rig, stream(0), FRAME));
         rig.sync(stream(0));
-        rig.device.pool.tend();
+        rig.device.pool.free_idle();
         rig.fake.bytes_in_use()
     };
     assert_eq!(work_after(3600), 9 * FRAME, "a pause is not work");

@@ -58,7 +58,7 @@ fn a_thread_that_waits_holds_up_no_other() {
             rig.upload(stream(0), ramp(5), &b).unwrap();
             rig.copy(stream(1), &b, &c).unwrap();
             drop(rig.allocate(stream(0), 64));
-            rig.fake.set_pace(RunPolicy::Lazy);
+            rig.fake.set_policy(RunPolicy::Lazy);
         });
         assert_eq!(rig.download(stream(1), &c).unwrap(), ramp(5));
     });
@@ -85,7 +85,7 @@ fn free_beside(give_up: fn(&Scheduler)) {
         scope.spawn(move || drop((src, freeing)));
         // A free that wrongly goes ahead gets this long to show itself to the fake.
         let _ = freed.recv_timeout(Duration::from_millis(200));
-        rig.fake.set_pace(RunPolicy::Lazy);
+        rig.fake.set_policy(RunPolicy::Lazy);
     });
     assert_eq!(rig.peek(&dst), ramp(1));
 }

@@ -76,7 +76,7 @@ fn serve(name: &'static str, on: Handle, call: impl FnOnce(&mut Machine) -> Fake
     let mut machine = machine::of(on);
     *machine.calls.entry(name).or_default() += 1;
     let outcome = call(&mut machine);
-    if let RunPolicy::Chance(chance) = machine.pace
+    if let RunPolicy::Chance(chance) = machine.policy
         && machine.dice.f64() < chance
     {
         machine.step();

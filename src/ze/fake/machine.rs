@@ -71,7 +71,7 @@ pub struct KernelInputs {
 }
 
 pub struct Machine {
-    pub pace: RunPolicy,
+    pub policy: RunPolicy,
     pub share_failing: f64,
     pub pins_ordinary_memory: bool,
     pub dice: fastrand::Rng,
@@ -87,11 +87,11 @@ pub struct Machine {
 }
 
 /// Returns the handle of the new machine's driver and device.
-pub fn start(pace: RunPolicy, seed: u64) -> Handle {
+pub fn start(policy: RunPolicy, seed: u64) -> Handle {
     let mut machines = lock(&MACHINES);
     let handle = Handle(machines.len() << OBJECT_BITS | 1);
     machines.push(Box::leak(Box::new(Mutex::new(Machine {
-        pace,
+        policy,
         share_failing: 0.0,
         pins_ordinary_memory: true,
         dice: fastrand::Rng::with_seed(seed),
@@ -290,7 +290,7 @@ impl Machine {
             None => engines.signalled.contains(&handle),
         };
         while !is_reached(&self.engines) {
-            if timeout == 0 || self.pace == RunPolicy::Paused {
+            if timeout == 0 || self.policy == RunPolicy::Paused {
                 self.stalls += usize::from(timeout > 0);
                 return Err(Refusal::Status(Status::NOT_READY));
             }

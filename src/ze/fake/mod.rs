@@ -35,12 +35,12 @@ pub struct Fake {
 }
 
 impl Fake {
-    pub fn new(pose: Pose, pace: RunPolicy, seed: u64) -> Fake {
-        let handle = machine::start(pace, seed);
+    pub fn new(pose: Pose, policy: RunPolicy, seed: u64) -> Fake {
+        let handle = machine::start(policy, seed);
         let driver = Driver { api: &functions::API, handle, through_loader: true };
         let blank = Gpu::enumerate(driver).unwrap().remove(0);
         let gpu = Gpu {
-            name: format!("the fake {pose:?} device, {pace:?} with seed {seed}"),
+            name: format!("the fake {pose:?} device, {policy:?} with seed {seed}"),
             kind: ZE_DEVICE_TYPE_GPU,
             integrated: pose == Pose::Integrated,
             api_version: api_version(if pose == Pose::Old { 3 } else { 10 }),
@@ -59,8 +59,8 @@ impl Fake {
         machine::of(self.gpu.handle)
     }
 
-    pub fn set_pace(&self, pace: RunPolicy) {
-        self.machine().pace = pace;
+    pub fn set_policy(&self, policy: RunPolicy) {
+        self.machine().policy = policy;
     }
 
     /// Fails this share of the calls that need memory, from 0 to 1. Waits, resets and frees go on.

@@ -11,7 +11,7 @@ use std::ffi::CStr;
 use std::sync::Mutex;
 
 /// A launch, as its pipeline asks for it.
-pub struct Rehearsed<'a> {
+pub struct RequestedLaunch<'a> {
     pub name: &'a CStr,
     pub program: ProgramLabel,
     pub groups: [u32; 3],
@@ -20,8 +20,8 @@ pub struct Rehearsed<'a> {
 
 /// Emits a kernel's access patterns. `rehearse` is called once per trace for each kernel and each
 /// power of two of its item count.
-pub fn habits(launch: &Rehearsed, kernel: usize, rehearse: impl FnOnce() -> Option<Habits>) {
-    let Rehearsed { name, program, groups, group } = *launch;
+pub fn habits(launch: &RequestedLaunch, kernel: usize, rehearse: impl FnOnce() -> Option<Habits>) {
+    let RequestedLaunch { name, program, groups, group } = *launch;
     let items = groups.iter().chain(&group).fold(1u64, |all, &n| all.saturating_mul(n.into()));
     let subject =
         Introduction::Habits { program: program.fingerprint, kernel, size: items.max(1).ilog2() };
@@ -42,7 +42,7 @@ pub fn habits(launch: &Rehearsed, kernel: usize, rehearse: impl FnOnce() -> Opti
 }
 
 /// A kernel's use of a buffer that it does not write.
-pub struct Reading {
+pub struct BufferRead {
     pub buffer: String,
     pub kernel: String,
     pub bytes: u64,
@@ -56,7 +56,7 @@ enum AllocationUse {
     None,
     Written,
     Read {
-        reading: Reading,
+        reading: BufferRead,
         was_inside_call: bool,
         progress: [u64; 3],
     },
@@ -79,7 +79,7 @@ impl History {
         *lock(&self.0) = AllocationUse::Written;
     }
 
-    pub fn note_read(&self, reading: Reading) {
+    pub fn note_read(&self, reading: BufferRead) {
         let mut last = lock(&self.0);
         if !matches!(*last, AllocationUse::Written) {
             let was_inside_call = (reading.is_inside_call)();

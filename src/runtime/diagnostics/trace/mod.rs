@@ -10,7 +10,7 @@ mod session;
 mod timing;
 
 pub use host::{on_host, transfer};
-pub use insight::{History, Reading, Rehearsed, habits};
+pub use insight::{BufferRead, History, RequestedLaunch, habits};
 pub use label::{CopyLabel, KernelLabel, Label, ProgramLabel};
 pub use session::{Track, close, is_on, open, start, stop};
 pub use timing::{DeviceClock, Timing};

@@ -14,10 +14,10 @@ pub type Arrival = u64;
 
 /// A shape and a lifespan, as one number that is quick to compare.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct ShelfKey(u128);
+pub struct FreeListKey(u128);
 
-impl ShelfKey {
-    pub fn new(shape: Shape, lifespan: Lifespan) -> ShelfKey {
+impl FreeListKey {
+    pub fn new(shape: Shape, lifespan: Lifespan) -> FreeListKey {
         let (kind, size) = match shape {
             Shape::Device(bytes) => (0, u128::from(bytes)),
             Shape::Pinned(bytes) => (1, u128::from(bytes)),
@@ -27,32 +27,32 @@ impl ShelfKey {
                 (1 + image.rank, image.extent.iter().fold(pixel, append))
             }
         };
-        ShelfKey(size << 16 | u128::from(kind) << 8 | lifespan as u128)
+        FreeListKey(size << 16 | u128::from(kind) << 8 | lifespan as u128)
     }
 }
 
 impl Block {
-    pub(super) fn key(&self) -> ShelfKey {
-        ShelfKey::new(self.shape, self.lifespan)
+    pub(super) fn key(&self) -> FreeListKey {
+        FreeListKey::new(self.shape, self.lifespan)
     }
 }
 
-struct Shelved {
+struct FreeBlock {
     arrival: Arrival,
     block: Box<Block>,
 }
 
 #[derive(Default)]
-pub struct Shelves {
+pub struct FreeLists {
     /// Each list is sorted by serial, and blocks are taken from its tail. The order of the frees
     /// then does not affect which block is reused, so a pipeline gets the same addresses in every
     /// call and can be replayed.
-    by_shape: BTreeMap<ShelfKey, Vec<Shelved>>,
+    by_shape: BTreeMap<FreeListKey, Vec<FreeBlock>>,
     bytes: u64,
     arrivals: Arrival,
 }
 
-impl Shelves {
+impl FreeLists {
     pub fn bytes(&self) -> u64 {
         self.bytes
     }
@@ -67,58 +67,57 @@ impl Shelves {
         let bytes = block.shape.bytes();
         self.bytes += bytes;
         STATS.pooled_bytes.add(bytes);
-        let shelf = self.by_shape.entry(block.key()).or_default();
-        let mut at = shelf.len();
+        let list = self.by_shape.entry(block.key()).or_default();
+        let mut at = list.len();
         let deepest = at.saturating_sub(SEARCH_DEPTH);
-        shelf.push(Shelved { arrival: self.arrivals, block });
-        while at > deepest && shelf[at - 1].block.serial > shelf[at].block.serial {
-            shelf.swap(at - 1, at);
+        list.push(FreeBlock { arrival: self.arrivals, block });
+        while at > deepest && list[at - 1].block.serial > list[at].block.serial {
+            list.swap(at - 1, at);
             at -= 1;
         }
         self.arrivals += 1;
     }
 
-    fn candidates(shelf: &[Shelved]) -> impl Iterator<Item = usize> + use<> {
-        let deepest = shelf.len().saturating_sub(SEARCH_DEPTH);
-        (deepest..shelf.len()).rev().chain(0..deepest.min(SEARCH_DEPTH))
+    fn candidates(list: &[FreeBlock]) -> impl Iterator<Item = usize> + use<> {
+        let deepest = list.len().saturating_sub(SEARCH_DEPTH);
+        (deepest..list.len()).rev().chain(0..deepest.min(SEARCH_DEPTH))
     }
 
-    /// The block that [`Shelves::take`] would look at first, if it `suits`.
+    /// The block that [`FreeLists::take`] would look at first, if it `suits`.
     pub fn take_first(
         &mut self,
-        key: ShelfKey,
+        key: FreeListKey,
         suits: impl Fn(&Block) -> bool,
     ) -> Option<Box<Block>> {
         let taken = self.by_shape.get_mut(&key)?.pop_if(|last| suits(&last.block))?;
-        Some(self.count_out(taken))
+        Some(self.unlist(taken))
     }
 
     /// The first block that `suits`.
     #[inline(never)]
-    pub fn take(&mut self, key: ShelfKey, suits: impl Fn(&Block) -> bool) -> Option<Box<Block>> {
-        let shelf = self.by_shape.get_mut(&key)?;
-        let at = Self::candidates(shelf).find(|&at| suits(&shelf[at].block))?;
-        let taken = shelf.remove(at);
-        Some(self.count_out(taken))
+    pub fn take(&mut self, key: FreeListKey, suits: impl Fn(&Block) -> bool) -> Option<Box<Block>> {
+        let list = self.by_shape.get_mut(&key)?;
+        let at = Self::candidates(list).find(|&at| suits(&list[at].block))?;
+        let taken = list.remove(at);
+        Some(self.unlist(taken))
     }
 
     /// Takes the oldest block that `suits`, provided that at least `among` blocks do.
     pub fn take_oldest(
         &mut self,
-        key: ShelfKey,
+        key: FreeListKey,
         among: usize,
         suits: impl Fn(&Block) -> bool,
     ) -> Option<Box<Block>> {
-        let shelf = self.by_shape.get_mut(&key)?;
-        let suited: Vec<_> =
-            Self::candidates(shelf).filter(|&at| suits(&shelf[at].block)).collect();
-        let oldest = suited.iter().min_by_key(|&&at| shelf[at].arrival)?;
-        let taken = (suited.len() >= among).then(|| shelf.remove(*oldest))?;
-        Some(self.count_out(taken))
+        let list = self.by_shape.get_mut(&key)?;
+        let suited: Vec<_> = Self::candidates(list).filter(|&at| suits(&list[at].block)).collect();
+        let oldest = suited.iter().min_by_key(|&&at| list[at].arrival)?;
+        let taken = (suited.len() >= among).then(|| list.remove(*oldest))?;
+        Some(self.unlist(taken))
     }
 
     pub fn blocks(&self) -> impl Iterator<Item = &Block> {
-        self.by_shape.values().flatten().map(|shelved| &*shelved.block)
+        self.by_shape.values().flatten().map(|entry| &*entry.block)
     }
 
     /// Takes the oldest block of any shape that `suits`.
@@ -126,16 +125,16 @@ impl Shelves {
         let all = self.by_shape.values().flatten();
         let oldest = all.filter(|one| suits(&one.block)).min_by_key(|one| one.arrival)?;
         let (key, arrival) = (oldest.block.key(), oldest.arrival);
-        let shelf = self.by_shape.get_mut(&key)?;
-        let taken = shelf.remove(shelf.iter().position(|one| one.arrival == arrival)?);
-        Some(self.count_out(taken))
+        let list = self.by_shape.get_mut(&key)?;
+        let taken = list.remove(list.iter().position(|one| one.arrival == arrival)?);
+        Some(self.unlist(taken))
     }
 
-    fn count_out(&mut self, shelved: Shelved) -> Box<Block> {
-        let bytes = shelved.block.shape.bytes();
+    fn unlist(&mut self, entry: FreeBlock) -> Box<Block> {
+        let bytes = entry.block.shape.bytes();
         self.bytes -= bytes;
         STATS.pooled_bytes.subtract(bytes);
-        shelved.block
+        entry.block
     }
 
     /// Returns the arrival number before which all blocks must be removed to leave at most `bytes`.
@@ -159,11 +158,11 @@ impl Shelves {
         may_go: impl Fn(&Block) -> bool,
     ) -> Vec<Box<Block>> {
         let mut taken = Vec::new();
-        self.by_shape.retain(|_, shelf| {
-            let goes = |shelved: &mut Shelved| shelved.arrival < arrival && may_go(&shelved.block);
-            taken.extend(shelf.extract_if(.., goes));
-            !shelf.is_empty()
+        self.by_shape.retain(|_, list| {
+            let goes = |entry: &mut FreeBlock| entry.arrival < arrival && may_go(&entry.block);
+            taken.extend(list.extract_if(.., goes));
+            !list.is_empty()
         });
-        taken.into_iter().map(|shelved| self.count_out(shelved)).collect()
+        taken.into_iter().map(|entry| self.unlist(entry)).collect()
     }
 }
