@@ -79,8 +79,23 @@ struct Kernels {
     program: Weak<Program>,
     /// Each is looked up at the kernel's first launch. A kernel that cannot be tuned has none.
     records: Box<[OnceLock<Option<Arc<Record>>>]>,
-    /// Under `now`, the sum of the original times of the launches that have had a contest.
-    time_so_far: Mutex<Duration>,
+    /// Under `now`, the original time of each launch that has had a contest.
+    times: Mutex<Vec<Duration>>,
+}
+
+impl Kernels {
+    /// Notes a launch's time, and estimates its share of a call. The kernels that have yet to be launched
+    /// are taken to be like the median one so far.
+    fn share_of_a_call(&self, time: Duration) -> f64 {
+        let mut times = lock(&self.times);
+        times.push(time);
+        times.sort();
+        // One or two launches say too little about the rest.
+        let to_come =
+            if times.len() > 2 { self.records.len().saturating_sub(times.len()) } else { 0 };
+        let call = times.iter().sum::<Duration>() + times[(times.len() - 1) / 2] * to_come as u32;
+        time.div_duration_f64(call)
+    }
 }
 
 /// One device's.
@@ -142,8 +157,7 @@ impl Tuner {
         let ended: Vec<_> = programs.extract_if(|_, it| it.program.strong_count() == 0).collect();
         let kernels = programs.entry(program.id).or_insert_with(|| {
             let records = program.kernels.iter().map(|_| OnceLock::new()).collect();
-            let time_so_far = Mutex::default();
-            Arc::new(Kernels { program: Arc::downgrade(program), records, time_so_far })
+            Arc::new(Kernels { program: Arc::downgrade(program), records, times: Mutex::default() })
         });
         let kernels = kernels.clone();
         drop(programs);
@@ -158,11 +172,12 @@ impl Tuner {
             return None;
         }
         let identity = planned.tunable().identity()?;
+        // This reads the disk, so it is done before the lock is taken.
+        let fresh = Arc::new(Record::new(Store::new(self.workplace().gpu(), identity)));
         let mut records = lock(&self.records);
         Some(records.get(&identity).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let record = Arc::new(Record::new(Store::new(self.workplace().gpu(), identity)));
-            records.insert(identity, Arc::downgrade(&record));
-            record
+            records.insert(identity, Arc::downgrade(&fresh));
+            fresh
         }))
     }
 
@@ -293,11 +308,7 @@ impl Tuner {
         }
         let _turn = self.take_turn_from_background();
         let Some(scope) = record.state().next_contest(site) else { return };
-        let share = |original: Duration| {
-            let mut total = lock(&kernels.time_so_far);
-            *total += original;
-            original.div_duration_f64(*total)
-        };
+        let share = |original| kernels.share_of_a_call(original);
         let sample = Sample::take(&workplace.scheduler, planned, site, &mut Vec::new());
         let outcome = sample.and_then(|sample| {
             record.hold_contest(sample, scope.knowledge, &share, workplace, &Pacing::Hurried)

@@ -76,7 +76,9 @@ impl<'a> Bench<'a> {
     }
 
     fn restore(&self) -> Result {
-        self.pacing.step(|| self.queue_restorations().and_then(|()| self.stream.finish()))
+        let restored = self.outputs.iter().filter(|output| output.buffer.contents.is_some());
+        let bytes = restored.map(|output| output.buffer.bytes).sum();
+        self.pacing.copy(bytes, || self.queue_restorations().and_then(|()| self.stream.finish()))
     }
 
     /// Runs a form on outputs as they were before any. Says how long that took, which at a form's first

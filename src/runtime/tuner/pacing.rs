@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 /// Work in the background rests for this many times its length, and so takes a twentieth of the time.
 pub const REST_PER_WORK: u32 = 19;
+const SLOW_COPY_BYTES_PER_SECOND: f64 = 1e9;
 
 /// Asks a thread to stop what it is doing.
 #[derive(Default)]
@@ -50,11 +51,13 @@ impl Pacing {
         self.sleep(work * REST_PER_WORK)
     }
 
-    /// Does some work on the device, and rests.
-    pub fn step<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    /// Copies so many bytes, and rests. On a busy device a copy mostly waits for the program's kernels,
+    /// which costs the program nothing, so it counts for no longer than a slow copy would take.
+    pub fn copy<T>(&self, bytes: u64, copy: impl FnOnce() -> Result<T>) -> Result<T> {
         let start = Instant::now();
-        let outcome = work()?;
-        self.rest_after(start.elapsed()).map(|()| outcome)
+        let outcome = copy()?;
+        let longest = Duration::from_secs_f64(bytes as f64 / SLOW_COPY_BYTES_PER_SECOND);
+        self.rest_after(start.elapsed().min(longest)).map(|()| outcome)
     }
 }
 

@@ -91,7 +91,7 @@ impl TrialStream {
         let pattern = HostMemory::of(&mut self.piece);
         host_memory::copy(&Plan::plain(0, 0, PIECE), pattern, self.window.host());
         pieces(memory).try_for_each(|part| {
-            pacing.step(|| self.copy(self.window.range().part(0, part.size()), part))
+            pacing.copy(part.size(), || self.copy(self.window.range().part(0, part.size()), part))
         })
     }
 
@@ -101,7 +101,9 @@ impl TrialStream {
             failure!(HALIDE_ZE_CAUSE_OUT_OF_MEMORY: "there is no host memory for the original's result")
         })?;
         for part in pieces(memory) {
-            pacing.step(|| self.read(part).map(|piece| contents.extend_from_slice(piece)))?;
+            pacing.copy(part.size(), || {
+                self.read(part).map(|piece| contents.extend_from_slice(piece))
+            })?;
         }
         Ok(contents)
     }
@@ -115,7 +117,7 @@ impl TrialStream {
     ) -> Result<Option<usize>> {
         for (at, part) in (0..).step_by(PIECE as usize).zip(pieces(memory)) {
             let expected = &expected[at..at + part.size() as usize];
-            if !pacing.step(|| self.read(part).map(|piece| piece == expected))? {
+            if !pacing.copy(part.size(), || self.read(part).map(|piece| piece == expected))? {
                 let same = self.piece.iter().zip(expected).take_while(|(a, b)| a == b).count();
                 return Ok(Some(at + same));
             }
