@@ -78,8 +78,7 @@ TEST(replay_makes_a_call_with_host_loops_as_few_submissions, "both_fronts") {
         int (*gpu)(halide_buffer_t *, halide_buffer_t *), (*cpu)(halide_buffer_t *, halide_buffer_t *);
         int linked, most_preloaded;
     };
-    // The four turns of the last one's loop are alike, so the cl* front takes each for a call.
-    const Case cases[] = {{inner_loop, inner_loop_cpu, 1, 1}, {outer_loop, outer_loop_cpu, 1, 2}, {alternate, alternate_cpu, 8, 12}};
+    const Case cases[] = {{inner_loop, inner_loop_cpu, 1, 1}, {outer_loop, outer_loop_cpu, 1, 2}, {alternate, alternate_cpu, 8, 9}};
     for (const Case &each : cases) {
         release();
         Buffer<uint8_t> input = noise<uint8_t>(1, 64, 32), output(64, 32), wanted(64, 32);

@@ -37,6 +37,9 @@ enum Successor {
     /// Such a pass after a pause, during which the device could have been working.
     NextIterationAfterPause,
     NextCall,
+    /// Like `NextCall`, after a wait that came at once, in a pass that has stages on the host. Identical
+    /// iterations of a loop look like this, and their last launch can share its batch with the download.
+    NextCallAfterWait,
 }
 
 #[derive(Default)]
@@ -78,6 +81,8 @@ pub struct Pass {
     launched_at: Option<Instant>,
     has_paused: bool,
     has_waited: bool,
+    /// The host has waited between two of its launches.
+    has_host_stages: bool,
 }
 
 impl Pass {
@@ -91,19 +96,28 @@ impl Pass {
             launched_at: None,
             has_paused: false,
             has_waited: false,
+            has_host_stages: false,
         }
     }
 
     /// Whether to hold the last launch back, and submit it with the next command.
     pub fn expects_more(&self) -> bool {
-        matches!(self.guess, Successor::SamePass | Successor::NextIteration)
+        matches!(
+            self.guess,
+            Successor::SamePass | Successor::NextIteration | Successor::NextCallAfterWait
+        )
+    }
+
+    /// Whether the call's intermediate buffers are about to be freed.
+    pub fn ends_its_call(&self) -> bool {
+        !matches!(self.guess, Successor::SamePass | Successor::NextIteration)
     }
 
     /// Starts timing the host's pause after the last launch.
     pub fn start_clock(&mut self) {
         let may_pause =
             matches!(self.guess, Successor::NextIteration | Successor::NextIterationAfterPause);
-        self.launched_at = may_pause.then(Instant::now);
+        self.launched_at = (may_pause || self.has_host_stages).then(Instant::now);
     }
 
     fn stop_clock(&mut self) {
@@ -126,7 +140,8 @@ impl Pass {
         } else if next.kernel < self.first.kernel
             || (next.kernel == self.first.kernel && next.sum <= self.first.sum)
         {
-            Successor::NextCall
+            let waits_at_once = self.has_host_stages && self.has_waited && !self.has_paused;
+            if waits_at_once { Successor::NextCallAfterWait } else { Successor::NextCall }
         } else if self.has_paused {
             Successor::NextIterationAfterPause
         } else {
@@ -157,7 +172,15 @@ impl CallEndPredictor {
         let is_last = launch.kernel + 1 == self.kernel_count;
         let guess =
             *known.unwrap_or(if is_last { &Successor::NextCall } else { &Successor::SamePass });
-        Pass { last_kernel: launch.kernel, kernels, values, guess, ..Pass::before(earlier.first) }
+        let has_host_stages = earlier.has_host_stages || earlier.has_waited;
+        Pass {
+            last_kernel: launch.kernel,
+            kernels,
+            values,
+            guess,
+            has_host_stages,
+            ..Pass::before(earlier.first)
+        }
     }
 
     /// Ends the pass, because the thread has moved on to another program.
@@ -223,7 +246,9 @@ mod tests {
             "a d d d|",
             "c0 d0 c1 d1 c2 d2|",
             "a . b0 . c0 . b1 . c1 d|",
-            "c0 . d0 . c1 . d1| .",
+            "c0 . d0 . c1 . d1 .",
+            "c . d . c . d .",
+            "c . d| _ .",
         ] {
             let call = expected.replace('|', "");
             assert_eq!(submissions(&[call.as_str(); 4]), expected);

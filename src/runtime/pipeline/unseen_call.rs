@@ -81,14 +81,20 @@ pub fn launch_in_unseen_call(
         let pass = current.pass.insert(next);
         launch_and_wait_if_in_place(queue, request)?;
         if !pass.expects_more() {
-            end_call(queue)?;
+            queue.device.scheduler.flush(queue.stream)?;
+        }
+        if pass.ends_its_call() {
+            queue.device.pool.end_call(queue.stream);
         }
         pass.start_clock();
         Ok(())
     };
     // In the destructors of a thread or of the process, nothing is held back.
     CURRENT.try_with(in_pass).unwrap_or_else(|_| {
-        launch_and_wait_if_in_place(queue, request).and_then(|()| end_call(queue))
+        launch_and_wait_if_in_place(queue, request)?;
+        queue.device.scheduler.flush(queue.stream)?;
+        queue.device.pool.end_call(queue.stream);
+        Ok(())
     })
 }
 
@@ -99,12 +105,6 @@ fn launch_and_wait_if_in_place(queue: &Queue, request: &Request<impl Arguments>)
         Some(queued) if queued.uses_host_memory => wait_or_withdraw(&queue.device, queued.point),
         _ => Ok(()),
     }
-}
-
-fn end_call(queue: &Queue) -> Result {
-    queue.device.scheduler.flush(queue.stream)?;
-    queue.device.pool.end_call(queue.stream);
-    Ok(())
 }
 
 /// Records that the thread is about to wait for the device, in a sync or a download.
