@@ -117,6 +117,10 @@ impl Error {
         matches!(self.status(), Some(S::ERROR_DEVICE_LOST | S::ERROR_DEVICE_REQUIRES_RESET))
     }
 
+    pub fn is_exiting(&self) -> bool {
+        matches!(self.cause(), Cause::Exiting)
+    }
+
     /// Whether the same call could succeed later, so that the failure says nothing of its arguments.
     pub fn may_pass(&self) -> bool {
         self.is_out_of_memory() || self.is_device_lost()

@@ -21,9 +21,24 @@ pub fn thread_id() -> usize {
     unsafe { libc::pthread_self() as usize }
 }
 
-pub fn is_main_thread() -> bool {
+/// The number under which `/proc` lists this thread. The main thread's is that of the process.
+pub fn linux_thread_id() -> u32 {
     // SAFETY: always callable.
-    unsafe { libc::syscall(libc::SYS_gettid) == libc::c_long::from(libc::getpid()) }
+    unsafe { libc::syscall(libc::SYS_gettid) as u32 }
+}
+
+pub fn is_main_thread() -> bool {
+    linux_thread_id() == std::process::id()
+}
+
+/// Whether a thread of this process is waiting, with no time limit, for a lock, a condition or a join.
+pub fn sleeps_until_woken(linux_thread_id: u32) -> bool {
+    let call = std::fs::read_to_string(format!("/proc/self/task/{linux_thread_id}/syscall"));
+    let call = call.unwrap_or_default();
+    matches!(
+        call.split(' ').collect::<Vec<_>>()[..],
+        [number, _word, _operation, _value, "0x0", ..] if number.parse() == Ok(libc::SYS_futex)
+    )
 }
 
 pub fn page_size() -> usize {

@@ -7,7 +7,7 @@ use crate::os;
 use crate::ze::compiler;
 use std::cell::Cell;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::*};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, Ordering::*};
 
 const RUNNING: u8 = 0;
 /// The library's own destructor has run. Calls still work, but none leaves work in flight.
@@ -17,7 +17,9 @@ const STOPPED: u8 = 2;
 const FORKED: u8 = 3;
 
 static STATE: AtomicU8 = AtomicU8::new(RUNNING);
-static EXIT_HAS_BEGUN: AtomicBool = AtomicBool::new(false);
+/// Zero until exit begins.
+static EXITING_THREAD: AtomicU32 = AtomicU32::new(0);
+static IS_IN_EXIT_STEP: AtomicBool = AtomicBool::new(false);
 static IS_DRAINED: AtomicBool = AtomicBool::new(false);
 static END_OWN_THREADS: OnceLock<fn()> = OnceLock::new();
 
@@ -33,11 +35,12 @@ struct ThreadEnd;
 impl Drop for ThreadEnd {
     fn drop(&mut self) {
         if os::is_main_thread() && is_running() {
-            note_that_exit_has_begun();
-            if !this_thread_is_in_library() {
-                END_OWN_THREADS.get().into_iter().for_each(|end| end());
-                compiler::wait_for_compiles();
-            }
+            exit_step(|| {
+                if !this_thread_is_in_library() {
+                    END_OWN_THREADS.get().into_iter().for_each(|end| end());
+                    compiler::wait_for_compiles();
+                }
+            });
         }
     }
 }
@@ -59,7 +62,17 @@ pub fn is_running() -> bool {
 
 /// A thread of the library's own must start nothing once this is true. Exit waits for its compile.
 pub fn exit_has_begun() -> bool {
-    EXIT_HAS_BEGUN.load(SeqCst)
+    EXITING_THREAD.load(SeqCst) != 0
+}
+
+/// See [`os::linux_thread_id`]. Until the library has seen an exit, it expects one by the main thread.
+pub fn exiting_thread() -> u32 {
+    if exit_has_begun() { EXITING_THREAD.load(SeqCst) } else { std::process::id() }
+}
+
+/// Whether the exiting thread is in the library's own part of exit.
+pub fn is_in_exit_step() -> bool {
+    IS_IN_EXIT_STEP.load(SeqCst)
 }
 
 pub fn is_finalised() -> bool {
@@ -115,8 +128,12 @@ pub fn enter_forked_child() {
     STATE.store(FORKED, Relaxed);
 }
 
-pub fn note_that_exit_has_begun() {
-    EXIT_HAS_BEGUN.store(true, SeqCst);
+/// Runs one of the library's own steps of exit, on the thread that exits.
+pub fn exit_step(step: impl FnOnce()) {
+    EXITING_THREAD.store(os::linux_thread_id(), SeqCst);
+    IS_IN_EXIT_STEP.store(true, SeqCst);
+    step();
+    IS_IN_EXIT_STEP.store(false, SeqCst);
 }
 
 pub fn note_drained() {

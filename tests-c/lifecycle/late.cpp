@@ -17,6 +17,8 @@ using Image = Halide::Runtime::Buffer<uint8_t>;
 
 namespace {
 
+constexpr int thread_count = 3;
+
 Image filled(int width, int height) {
     Image image(width, height);
     image.fill(1);
@@ -33,12 +35,21 @@ const char *frame(Image input, uint8_t amount) {
     return outcome(brighten(input, amount, output), output, 1 + amount);
 }
 
+std::atomic<bool> is_exiting{false};
+std::atomic<int> late_threads{0};
+
 struct Global {
     ~Global() {
-        if (what == "threads") return;
-        // Under the preload, Halide's default handler would abort.
-        halide_set_error_handler([](void *, const char *) {});
-        std::puts(at_exit());
+        if (running_threads) {
+            is_exiting = true;
+            while (late_threads < thread_count) usleep(1000);
+            // They have started a frame, and this gives a failure the time to reach them.
+            usleep(200000);
+        } else {
+            // Under the preload, Halide's default handler would abort.
+            halide_set_error_handler([](void *, const char *) {});
+        }
+        if (what != "nothing") std::puts(at_exit());
     }
 
     const char *at_exit() {
@@ -56,19 +67,32 @@ struct Global {
     }
 
     const std::string what = std::getenv("AT_EXIT");
+    // What threads that nobody joins do at exit: the same_frame as before, a new_pipeline or a wide_frame.
+    const char *const running_threads = std::getenv("RUNNING_THREADS");
     Image input = filled(256, 256), output{256, 256}, texture = filled(32, 32), large;
     std::promise<void> exiting;
     std::future<const char *> worker;
 } global;
 
+const char *late_frame(const std::string &kind) {
+    if (kind == "wide_frame") return frame(filled(70000, 8), 1);
+    Image input = filled(64, 64), output(64, 64);
+    return outcome(lookup(input, output), output, 9);
+}
+
 // An error goes to Halide's default handler, which aborts.
-void leave_threads_running() {
+void leave_threads_running(const std::string &kind) {
     static std::atomic<int> frames{0};
-    for (int i = 0; i < 3; i++) {
-        std::thread([] {
-            for (;; frames++) {
-                if (frame(filled(64, 64), 1) == std::string("wrong") && !std::getenv("TEST_SIMULATED")) std::_Exit(1);
+    const auto check = [](const std::string &outcome) {
+        if (outcome == "wrong" && !std::getenv("TEST_SIMULATED")) std::_Exit(1);
+    };
+    for (int i = 0; i < thread_count; i++) {
+        std::thread([=] {
+            if (kind == "same_frame") {
+                for (late_threads++;; frames++) check(frame(filled(64, 64), 1));
             }
+            for (frames += 10; !is_exiting;) usleep(1000);
+            for (late_threads++;;) check(late_frame(kind));
         }).detach();
     }
     while (frames < 10) usleep(1000);
@@ -77,7 +101,7 @@ void leave_threads_running() {
 }  // namespace
 
 extern "C" int workload() {
-    if (global.what == "threads") leave_threads_running();
+    if (global.running_threads) leave_threads_running(global.running_threads);
     if (global.what == "worker") {
         global.worker = std::async(std::launch::async, [exiting = global.exiting.get_future()] {
             exiting.wait();

@@ -63,12 +63,25 @@ def test_nothing_is_saved_where_the_driver_lasts(runtime):
 @FRONTS
 @pytest.mark.parametrize("place", ["program", "library"])
 def test_running_threads_get_no_wrong_frame(runtime, place):
-    result = at_exit("threads", runtime, place)
+    result = at_exit("nothing", runtime, place, RUNNING_THREADS="same_frame")
     assert stats(result)["launches"] >= 10 and "Error" not in result.stderr
 
 
-def test_linked_threads_outlive_a_driver_that_ends_early():
-    assert stats(at_exit("threads", "static", **ENDS_EARLY["posing"]))["launches"] >= 10
+@FRONTS
+@pytest.mark.parametrize("stack", ENDS_EARLY)
+def test_running_threads_outlive_a_driver_that_ends_early(runtime, stack):
+    """Nor do they keep a global from its pixels, or from freeing its buffers."""
+    result = at_exit("download", runtime, RUNNING_THREADS="same_frame", **ENDS_EARLY[stack])
+    assert result.stdout == "right\n" and stats(result)["launches"] >= 10
+    assert "Error" not in result.stderr
+
+
+@FRONTS
+@pytest.mark.parametrize("work", ["new_pipeline", "wide_frame"])
+def test_running_threads_that_need_a_compiler_do_not_spoil_the_exit(runtime, work):
+    result = at_exit("frame", runtime, RUNNING_THREADS=work)
+    assert result.stdout == "right\n" and stats(result)["launches"] >= 2
+    assert "Error" not in result.stderr
 
 
 @pytest.mark.parametrize("stack", SIMULATED_STACKS)
@@ -81,4 +94,5 @@ def test_intels_driver_needs_no_compiler_for_its_own_copies(stack, tmp_path):
     for what in ["new_pipeline", "odd_frame", "cropped_frame", "texture"]:
         result = at_exit(what, "static", **changes)
         assert result.stdout in ("right\n", "wrong\n") and stats(result)["modules_compiled"] == 0
-    assert stats(at_exit("threads", "stock", TEST_SIMULATED=1, **changes))["launches"] >= 10
+    result = at_exit("nothing", "stock", RUNNING_THREADS="same_frame", TEST_SIMULATED=1, **changes)
+    assert stats(result)["launches"] >= 10

@@ -5,6 +5,7 @@
 
 use super::checks;
 use super::entry::{ClEvents, enter, take_reported_loss, unsupported};
+use super::late_threads::on_device_or_host;
 use super::memory::{ClImage, dense, find};
 use super::platform::queue_of;
 use super::status::{INVALID_VALUE, OUT_OF_RESOURCES, SUCCESS};
@@ -129,13 +130,14 @@ impl Runs {
             let coverage = route.dst.coverage(&to)?;
             // SAFETY: OpenCL's caller lends each run until the `clFinish` that has brought us here.
             let (src, dst) = unsafe { (route.src.place(&from)?, route.dst.place(&to)?) };
-            if state::is_stopped() {
-                buffer::read_after_exit(src, dst, plan)?;
-            } else {
+            let on_device = || {
                 prepare_host_side(route.queue, src, dst, &plan)?;
-                let checked = SETTINGS.check.then(|| plan.clone());
-                buffer::copy_planned(&queue_of(route.queue)?, src, dst, plan, coverage)?;
-                checked.into_iter().for_each(|plan| checks::after_copy(src, dst, plan));
+                buffer::copy_planned(&queue_of(route.queue)?, src, dst, plan.clone(), coverage)
+            };
+            let on_host = || buffer::after_exit::transfer(src, dst, plan.clone(), coverage);
+            on_device_or_host(on_device, on_host)?;
+            if SETTINGS.check {
+                checks::after_copy(src, dst, plan);
             }
             match (src, dst) {
                 (Place::Host(..), Place::Device(view)) if coverage == Coverage::Whole => {

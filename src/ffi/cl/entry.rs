@@ -2,7 +2,7 @@
 //!
 //! Halide shows its handler only the code, so each message goes to the log.
 
-use super::status;
+use super::{late_threads, status};
 use crate::error::{Cause, Error, Result, failure};
 use crate::ffi::common::guard;
 use crate::runtime::state;
@@ -22,6 +22,9 @@ fn attempt<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
 
 #[cold]
 fn report(name: &str, usual: c_int, error: Error) -> c_int {
+    if error.is_exiting() {
+        late_threads::hold();
+    }
     if error.is_device_lost() {
         LOSS_IS_REPORTED.store(true, Relaxed);
     }

@@ -1,6 +1,7 @@
 //! Memory objects, each a counted reference to a view.
 
 use super::entry::{create, enter, invalid, leave, unsupported};
+use super::late_threads::on_device_or_host;
 use super::platform::queue_of_context;
 use super::reply::Reply;
 use super::status::{INVALID_MEM_OBJECT, INVALID_VALUE, MEM_OBJECT_ALLOCATION_FAILURE, SUCCESS};
@@ -122,12 +123,13 @@ extern "C" fn clCreateBuffer(
         if host != 0 {
             return unsupported();
         }
-        let view = buffer::allocate(
-            &queue_of_context(context)?,
-            0..size.min(i64::MAX as u64) as i64,
-            Lifespan::Call,
+        let span = 0..size.min(i64::MAX as u64) as i64;
+        let view = on_device_or_host(
+            || buffer::allocate(&queue_of_context(context)?, span, Lifespan::Call),
+            || buffer::after_exit::allocate(size),
         )?;
-        let undecided_in = NonZeroU64::new(context).filter(|_| tracked::may_want(size));
+        let may_be_tracked = |_: &NonZeroU64| tracked::may_want(size) && !state::is_stopped();
+        let undecided_in = NonZeroU64::new(context).filter(may_be_tracked);
         insert(Mem { undecided_in, ..Mem::new(view, size, None) })
     })
 }

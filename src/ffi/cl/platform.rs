@@ -2,10 +2,11 @@
 
 use super::device_info;
 use super::entry::{create, enter, invalid, leave, unsupported};
+use super::handles::{CONTEXT, DEVICE, MAX_DEVICES, PLATFORM, QUEUE};
 use super::reply::Reply;
 use super::status::{DEVICE_NOT_FOUND, INVALID_CONTEXT, INVALID_VALUE, OUT_OF_RESOURCES, SUCCESS};
 use crate::error::{Result, fail, failure};
-use crate::ffi::common::queue::{CL_CONTEXT_TAG, FOREIGN_CONTEXT};
+use crate::ffi::common::queue::FOREIGN_CONTEXT;
 use crate::ffi::common::{pools, preferences, sharing};
 use crate::runtime::device::Queue;
 use crate::runtime::lifecycle::registry;
@@ -15,14 +16,8 @@ use crate::ze::{Gpu, gate};
 use std::ffi::c_int;
 use std::sync::OnceLock;
 
-const PLATFORM: u64 = 0x5a60 << 48;
-/// Each of these three handles is its tag plus a position in `DEVICES`.
-const DEVICE: u64 = 0x5a61 << 48;
-const CONTEXT: u64 = CL_CONTEXT_TAG << 48;
-const QUEUE: u64 = 0x5a63 << 48;
-
-/// Every device that has been listed, in a place that it keeps. Halide asks for 128 at most.
-static DEVICES: [OnceLock<&'static Gpu>; 128] = [const { OnceLock::new() }; 128];
+/// Every device that has been listed, in a place that it keeps.
+static DEVICES: [OnceLock<&'static Gpu>; MAX_DEVICES] = [const { OnceLock::new() }; MAX_DEVICES];
 
 fn handle_of(gpu: &'static Gpu) -> Option<u64> {
     let place = DEVICES.iter().position(|place| *place.get_or_init(|| gpu) == gpu)?;

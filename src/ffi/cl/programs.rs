@@ -8,6 +8,7 @@ use super::status::{BUILD_PROGRAM_FAILURE, INVALID_PROGRAM, INVALID_VALUE, SUCCE
 use crate::error::Result;
 use crate::ffi::common::text::CText;
 use crate::lock;
+use crate::runtime::device::Queue;
 use crate::runtime::handles::{Handle, Table};
 use crate::runtime::kernel::{Author, Program};
 use crate::runtime::pipeline::CallEndPredictor;
@@ -80,14 +81,17 @@ extern "C" fn clBuildProgram(
     _data: usize,
 ) -> c_int {
     enter("clBuildProgram", BUILD_PROGRAM_FAILURE, || {
-        state::check_running()?;
         let source = source(program)?;
         let options: String =
             options.map(|text| text.get().to_string_lossy().into()).unwrap_or_default();
         lock(&source.options).clone_from(&options);
-        let device = queue_of_context(source.context)?.device;
-        let built = device.modules.prepare(&source.program, || options);
-        built.inspect_err(|error| *lock(&source.log) = error.to_string())
+        let build = |queue: Queue| queue.device.modules.prepare(&source.program, || options);
+        match queue_of_context(source.context).and_then(build) {
+            // Its launches fail instead. A thread that was held here would have the lock of Halide's
+            // cache of programs, which the runtime's destructor needs.
+            Err(error) if error.is_exiting() => Ok(()),
+            built => built.inspect_err(|error| *lock(&source.log) = error.to_string()),
+        }
     })
 }
 

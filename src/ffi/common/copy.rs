@@ -64,7 +64,7 @@ pub fn elements(
             // Exit has saved a texture's pixels densely, and that is how an overlap is laid out.
             let dense = buffer::is_image(view)?.then(|| src.layout.overlap(&src.layout));
             if let Some(plan) = Plan::between(dense.as_ref().unwrap_or(&src.layout), &dst.layout) {
-                buffer::read_after_exit(src.place, dst.place, plan)?;
+                buffer::after_exit::download(src.place, dst.place, plan)?;
             }
             Ok(Pending::default())
         }

@@ -7,7 +7,7 @@
 use super::contents;
 use super::host_side::{HostOrigin, HostSide};
 use crate::error::{Cause, Result, fail};
-use crate::host_memory::HostMemory;
+use crate::host_memory::{HostMemory, try_vec};
 use crate::plan::copy::Plan;
 use crate::runtime::device::{ChosenBy, Device, OwnedBlock, Queue};
 use crate::runtime::diagnostics::trace::History;
@@ -144,6 +144,13 @@ impl Allocation {
         visibility: Visibility,
     ) -> Arc<Allocation> {
         Arc::new(Allocation::over(shape, origin, Some(block), visibility))
+    }
+
+    /// One that has nothing yet, and gets its memory when it is first written.
+    pub(super) fn on_no_device(shape: Shape) -> Arc<Allocation> {
+        let allocation = Allocation::over(shape, 0, None, Visibility::Private);
+        allocation.copies.lock().is_unbound = false;
+        Arc::new(allocation)
     }
 
     /// `block` holds the host side. Without one, the allocation is unbound.
@@ -408,6 +415,21 @@ impl Allocation {
             copies.retain(|block| !block.is_on(device));
             Ok(())
         })
+    }
+
+    pub(super) fn is_parked(&self) -> bool {
+        self.extras().parked.try_lock().is_ok_and(|parked| parked.is_some())
+    }
+
+    /// Lets `write` change the parked contents, which start as zeros if there are none.
+    pub(super) fn write_on_host(&self, write: impl FnOnce(HostMemory) -> Result) -> Result {
+        let mut parked = self.extras().parked.try_lock().map_err(|_| Cause::Exiting)?;
+        let bytes = match &mut *parked {
+            Some(bytes) => bytes,
+            none => none.insert(try_vec(self.shape.bytes())?),
+        };
+        self.writes.fetch_add(1, Relaxed);
+        write(HostMemory::of(bytes))
     }
 
     /// Lets `read` see the contents without the driver, if they are in host memory and final.

@@ -243,22 +243,3 @@ pub fn copy_planned(
         run(queue, from.located(), to.located(), plan, Pace::Blocking).map(drop)
     })
 }
-
-/// A download once exit has stopped the library, from the contents that were saved then. The plan's offsets count
-/// from each place's minimum element, and a texture's pixels lie densely. Any other copy is refused.
-pub fn read_after_exit(src: Place, dst: Place, plan: Plan) -> Result {
-    let (Place::Device(id), Place::Host(host, origin)) = (src, dst) else {
-        return Err(Cause::Exiting.into());
-    };
-    let view = view(id)?;
-    if view.era != view.allocation.era() {
-        return Err(Cause::ContentsLost.into());
-    }
-    let plan = plan.shifted(view.offset, origin);
-    view.allocation.read_on_host(|saved| {
-        if !plan.fits(saved.size(), host.size()) {
-            fail!("the copy runs outside its memory");
-        }
-        transfer::on_host(saved, host, &plan)
-    })
-}

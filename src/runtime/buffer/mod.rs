@@ -6,6 +6,7 @@
 //! On an integrated GPU that block may be the buffer's own host memory: its [`host_side`], from the
 //! [`host_allocator`] or by [`registration`]. [`neighbours`] keeps the answers of separate memories.
 
+pub mod after_exit;
 mod allocation;
 pub mod audit;
 mod contents;
@@ -22,7 +23,7 @@ mod view;
 mod withdraw;
 
 pub(super) use allocation::{Allocation, Need, Visibility};
-pub use copy::{Coverage, Place, copy_elements, copy_planned, read_after_exit};
+pub use copy::{Coverage, Place, copy_elements, copy_planned};
 pub(super) use imports::leave as end_imports;
 pub use in_place::{Placement, before_host_access, device_side, free, placement, register};
 pub use native::{detach, native, wrap_native};

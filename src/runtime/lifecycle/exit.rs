@@ -30,10 +30,12 @@ pub fn stop_tuning() {
 }
 
 extern "C" fn before_the_compilers_statics() {
-    if !state::is_running() || compiler::is_closed() {
-        return;
+    if state::is_running() && !compiler::is_closed() {
+        state::exit_step(end_compiles);
     }
-    state::note_that_exit_has_begun();
+}
+
+fn end_compiles() {
     if state::this_thread_is_in_library() {
         return stop::run(report);
     }
@@ -52,7 +54,7 @@ extern "C" fn before_the_drivers_statics() {
         return;
     }
     if registry::gpus_used().iter().any(|gpu| gpu.ends_early) {
-        stop::run(report);
+        state::exit_step(|| stop::run(report));
     } else if DESTRUCTOR_HAS_RUN.load(SeqCst) {
         // The library's first use was in another library's destructor.
         finalise();
@@ -72,9 +74,11 @@ fn finalise() {
     if !state::finalise() {
         return;
     }
-    stop::drain(&registry::devices(), || {});
-    report();
-    gate::reserve_for_this_thread();
+    state::exit_step(|| {
+        stop::drain(&registry::devices(), || {});
+        report();
+        gate::reserve_for_this_thread();
+    });
 }
 
 fn report() {
