@@ -94,18 +94,18 @@ def difference(outputs, expected):
     return expected and next(filter(None, map(jit.difference, outputs, expected)), None)
 
 
-def is_wrong_as_written(compiled, setting):
-    outcome = jit.isolated(launch, compiled, f"{setting} HL_ZE_REPAIR=0")
+def is_wrong_as_written(compiled):
+    """The values may depend on what memory held before, and the check fills that with a pattern."""
     expected = compiled.expected or on_cpu(compiled.seed, schedules.plainly)
-    return outcome.failure or difference(outcome.value.outputs, expected)
+    outcomes = (jit.isolated(launch, compiled, f"HL_ZE_REPAIR=0 HL_ZE_CHECK={n}") for n in (0, 1))
+    return any(each.failure or difference(each.value.outputs, expected) for each in outcomes)
 
 
-def verdict(compiled, setting, outcome):
+def verdict(compiled, outcome):
     """The verdict on a seed's launch, and the details."""
     refusals = [each for each in outcome.messages if "would give wrong values" in each]
     if refusals:
-        is_deserved = is_wrong_as_written(compiled, setting)
-        return "wrong, and refused" if is_deserved else FAILED, refusals[0]
+        return "wrong, and refused" if is_wrong_as_written(compiled) else FAILED, refusals[0]
     if outcome.failure:
         return FAILED, " ".join([*outcome.messages[-1:], outcome.failure])
     wrong = difference(outcome.value.outputs, compiled.expected)
@@ -141,7 +141,7 @@ def judge(seeds, settings, launch_only):
         launches = [functools.partial(launch, compiled, setting) for compiled in batch]
         for compiled, outcome in zip(batch, jit.isolated_in_turn(launches), strict=True):
             counts = outcome.value.counts if outcome.value else collections.Counter()
-            word, details = verdict(compiled, setting, outcome)
+            word, details = verdict(compiled, outcome)
             findings.append(Finding(compiled.seed, setting, word, details, counts))
     return findings
 

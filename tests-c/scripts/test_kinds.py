@@ -22,8 +22,8 @@ def test_right_pipelines_that_look_like_wrong_ones_get_no_message():
 
 
 def test_a_blocks_memory_is_repaired_or_the_launch_fails():
-    cases = "place_reused_(by|within)|slices_for|of_a_neighbour|double_constant/"
-    assert kinds(cases, **PRELOAD).endswith("\n5 passed\n")
+    cases = "place_reused_(by|within|before)|slices_for|of_a_neighbour|double_constant/"
+    assert kinds(cases, **PRELOAD).endswith("\n6 passed\n")
 
 
 def test_what_the_device_lacks_runs_in_global_memory_also_checked():
@@ -34,6 +34,10 @@ def test_what_the_device_lacks_runs_in_global_memory_also_checked():
 
 def test_the_check_names_each_mistake():
     assert kinds("mistakes/", HL_ZE_CHECK=1, **PRELOAD).endswith("\n8 passed\n")
+
+
+def test_the_check_passes_halides_own_padding():
+    assert kinds("padding_that|at_an_arrays_end", HL_ZE_CHECK=1, **PRELOAD).endswith("\n2 passed\n")
 
 
 def test_fences_reach_intels_machine_code():

@@ -6,7 +6,7 @@
 
 use crate::ir::{
     Binary, Block, Builder, Comparison, Extra, Id, Kernel, Memory, MemoryId, Op, Parameter, Place,
-    Space, Statement, Value,
+    Space, Statement, Value, drop_unused_lanes,
 };
 use crate::types::{Numeric, Scalar};
 use rustc_hash::FxHashMap;
@@ -43,7 +43,8 @@ struct Checker {
     positions: FxHashMap<MemoryId, usize>,
 }
 
-pub(crate) fn check(kernel: Kernel) -> (Kernel, Vec<Site>) {
+pub(crate) fn check(mut kernel: Kernel) -> (Kernel, Vec<Site>) {
+    drop_unused_lanes(&mut kernel);
     let positions = kernel.parameters.iter().enumerate().filter_map(|(at, each)| match each {
         Parameter::Memory(memory) => Some((*memory, at)),
         Parameter::Scalar(_) => None,

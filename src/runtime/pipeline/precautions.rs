@@ -95,6 +95,10 @@ fn take_unusual(
         }
         form.storage.shared_arrays.clone_from(&verdict.shared_arrays);
         room.shared_bytes = room.shared_bytes.saturating_add(verdict.more_shared_bytes);
+        let with_spare = room.shared_bytes.saturating_add(verdict.spare_shared_bytes);
+        if with_spare <= gpu.local_memory || room.shared_bytes > gpu.local_memory {
+            room.shared_bytes = with_spare;
+        }
         if let Some(ShortHeap { factor, position }) = verdict.short_heap {
             (form.storage.spread_heap, room.heap_factor) = (Some(position), factor);
         }

@@ -144,6 +144,45 @@ def place_reused_within_a_loop(memory, gpu):
     return output
 
 
+@case([64, 8], owed=TOLD, words=("result",))
+def place_reused_before_a_gather(gpu):
+    """The wrong values of `place_reused_within_a_loop` are read at indices that depend on data."""
+    pixels = noise("int32", [80])
+    kept = func("kept", x, pixels[x] * 3)
+    first = func("first", (x, y), kept[x] + kept[x + 1] + y)
+    second = func("second", (x, y), first[x, y] ^ first[x + 1, y])
+    output = func("result", (x, y), second[x + pixels[x] % 2, y])
+    if gpu:
+        output.split(x, block, thread, 16).reorder(thread, y, block)
+        in_block(kept, output.gpu_blocks(block).gpu_threads(thread))
+        for stage in (first, second):
+            stage.compute_at(output, y).store_in(Memory.GPUShared).gpu_threads(x)
+    return output
+
+
+@case([64])
+def padding_that_only_the_last_block_lacks(gpu):
+    """Halide pads each stage to the widest type, but not in their total. Run it checked."""
+    pixels, reach = noise("uint8", [400]), hl.select(x < 48, 0, parameter("reach"))
+    wide = func("wide", x, hl.i64(pixels[x]) << 33)
+    one, other = func("one", x, pixels[x] + 1), func("other", x, pixels[x] * 3)
+    output = result(wide[x] + one[x] + one[x + reach] + other[x] + other[x + reach], gpu)
+    if gpu:
+        for stage in (wide, one, other):
+            in_block(stage, output)
+    return output
+
+
+@case([64])
+def strided_vector_at_an_arrays_end(gpu):
+    """Halide loads a lane past the array, and does not use it. Run it checked."""
+    own = func("own", x, noise("int16", [200])[x] * 3)
+    output = result(own[2 * x] ^ own[2 * x + 1] >> 1, gpu, 4)
+    if gpu:
+        own.compute_at(output, thread)
+    return output
+
+
 @case([64], owed=TOLD, words=("result",))
 def slices_for_too_few_threads(gpu):
     """Each thread's array is striped over all 48 threads of the block, but is sized for 16."""

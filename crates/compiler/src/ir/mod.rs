@@ -11,6 +11,7 @@ mod known_bits;
 mod op;
 mod rewrite;
 mod statement;
+mod unused_lanes;
 mod verify;
 
 pub use builder::Builder;
@@ -19,6 +20,7 @@ pub use dead_code::remove_dead_code;
 pub use known_bits::trailing_zeros;
 pub use op::{Binary, Comparison, Id, Lane, Op, Place};
 pub use statement::{Block, Fence, Statement, walk, walk_mut};
+pub use unused_lanes::drop_unused_lanes;
 pub use verify::{verified, verify};
 
 use crate::types::{Numeric, Scalar};
@@ -101,6 +103,11 @@ impl Memory {
     /// Whether it holds several stages that are stored on the heap, with a slice for each group.
     pub fn is_fused_heap(&self) -> bool {
         self.space == Space::Global && self.name.starts_with(FUSED)
+    }
+
+    /// At least as many as the places that Halide has put side by side in it.
+    pub fn fused_places(&self) -> usize {
+        self.name.strip_prefix(FUSED).map_or(1, |names| names.split("__").count())
     }
 
     /// Whether the name ends in a number, as in `_blur_0`. Halide names its heap allocations that

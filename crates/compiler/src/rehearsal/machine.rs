@@ -15,6 +15,8 @@ const MOST_STEPS: usize = 2_000_000;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Doubt {
     pub is_certain: bool,
+    /// The element had held the right value, so it is no mere padding that nothing will use.
+    pub was_overwritten: bool,
     pub memory: MemoryId,
 }
 

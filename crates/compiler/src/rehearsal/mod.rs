@@ -25,6 +25,8 @@ pub struct Verdict {
     pub shared_arrays: Vec<MemoryId>,
     /// What to add to the shared memory that Halide asks for.
     pub more_shared_bytes: u32,
+    /// What to add beyond that if the device has room, since groups that were not rehearsed may need it.
+    pub spare_shared_bytes: u32,
     /// For [`Storage::spread_heap`](crate::Storage::spread_heap).
     pub short_heap: Option<ShortHeap>,
     /// What is left after those repairs.
@@ -39,7 +41,11 @@ pub(crate) fn verdict(
     may_share: bool,
 ) -> Verdict {
     let mut findings = hazards::find(kernel, stages, script);
-    let mut verdict = Verdict { more_shared_bytes: findings.missing_bytes, ..Verdict::default() };
+    let mut verdict = Verdict {
+        more_shared_bytes: findings.missing_bytes,
+        spare_shared_bytes: findings.spare_bytes,
+        ..Verdict::default()
+    };
     // A wrong value may come from several arrays, of which a rehearsal names one.
     while may_share && !findings.arrays_of_the_group.is_empty() {
         let arrays = [verdict.shared_arrays.clone(), findings.arrays_of_the_group].concat();

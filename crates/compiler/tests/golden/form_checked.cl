@@ -10,7 +10,7 @@ __kernel void _k(
 {
  int _x = get_local_id(0);
  int4 _1 = vload4(0, (__global int*)_in + _x);
- _f[_x] = _1.s3;
+ _f[_x] = _1.s0 + _1.s3;
 }
 // ======== after
 __kernel void halide_ze_kernel(
@@ -57,73 +57,75 @@ __kernel void halide_ze_kernel(
   }
  }
  int4 v26 = *(__private int4_a4 *)((__private int *)m15 + 0);
- int v27 = (int)(v26.s3);
- long v28 = v6 >> (long)0x2ul;
- long v29 = v7 >> (long)0x2ul;
- long v30 = (long)v12;
- bool v31 = v28 <= v30;
- bool v32 = v30 < v29;
- bool v33 = v31 & v32;
- if (v33) {
-  *((__global int *)m2 + v12) = v27;
+ int v27 = (int)(v26.s0);
+ int v28 = (int)(v26.s3);
+ int v29 = v27 + v28;
+ long v30 = v6 >> (long)0x2ul;
+ long v31 = v7 >> (long)0x2ul;
+ long v32 = (long)v12;
+ bool v33 = v30 <= v32;
+ bool v34 = v32 < v31;
+ bool v35 = v33 & v34;
+ if (v35) {
+  *((__global int *)m2 + v12) = v29;
  } else {
-  long v34 = *((__private long *)m11 + 0);
-  bool v35 = v34 == (long)0x0ul;
-  if (v35) {
+  long v36 = *((__private long *)m11 + 0);
+  bool v37 = v36 == (long)0x0ul;
+  if (v37) {
    *((__private long *)m11 + 0) = (long)0x2ul;
    *((__private long *)m11 + 1) = (long)0x0ul;
-   long v36 = (long)v12;
-   *((__private long *)m11 + 2) = v36;
+   long v38 = (long)v12;
+   *((__private long *)m11 + 2) = v38;
   }
  }
- long v37 = *((__private long *)m11 + 0);
- bool v38 = v37 != (long)0x0ul;
- if (v38) {
-  long m39[1];
-  uint seen40 = *(volatile __global uint *)((__global uint *)m8 + 0);
-  uint expected40;
+ long v39 = *((__private long *)m11 + 0);
+ bool v40 = v39 != (long)0x0ul;
+ if (v40) {
+  long m41[1];
+  uint seen42 = *(volatile __global uint *)((__global uint *)m8 + 0);
+  uint expected42;
   do {
-   expected40 = seen40;
-   int v41 = as_int(expected40);
-   long v42 = (long)v41;
-   *((__private long *)m39 + 0) = v42;
-   seen40 = atomic_cmpxchg((volatile __global uint *)((__global uint *)m8 + 0), expected40, as_uint(v10));
-  } while (seen40 != expected40);
-  long v43 = *((__private long *)m39 + 0);
-  long v44 = (long)v10;
-  bool v45 = v43 != v44;
-  if (v45) {
-   long v46 = *((__private long *)m11 + 0);
-   long v47 = *((__private long *)m11 + 1);
-   long v48 = *((__private long *)m11 + 2);
-   long v49 = *((__private long *)m11 + 3);
-   long v50 = *((__private long *)m11 + 4);
-   int v51 = get_local_id(0);
-   int v52 = get_local_id(1);
-   int v53 = get_local_id(2);
-   int v54 = get_group_id(0);
-   int v55 = get_group_id(1);
-   int v56 = get_group_id(2);
-   int v57 = get_local_size(0);
-   *((__global long *)m9 + 0) = v46;
-   *((__global long *)m9 + 1) = v47;
-   *((__global long *)m9 + 2) = v48;
-   *((__global long *)m9 + 3) = v49;
-   *((__global long *)m9 + 4) = v50;
-   long v58 = (long)v51;
-   *((__global long *)m9 + 5) = v58;
-   long v59 = (long)v52;
-   *((__global long *)m9 + 6) = v59;
+   expected42 = seen42;
+   int v43 = as_int(expected42);
+   long v44 = (long)v43;
+   *((__private long *)m41 + 0) = v44;
+   seen42 = atomic_cmpxchg((volatile __global uint *)((__global uint *)m8 + 0), expected42, as_uint(v10));
+  } while (seen42 != expected42);
+  long v45 = *((__private long *)m41 + 0);
+  long v46 = (long)v10;
+  bool v47 = v45 != v46;
+  if (v47) {
+   long v48 = *((__private long *)m11 + 0);
+   long v49 = *((__private long *)m11 + 1);
+   long v50 = *((__private long *)m11 + 2);
+   long v51 = *((__private long *)m11 + 3);
+   long v52 = *((__private long *)m11 + 4);
+   int v53 = get_local_id(0);
+   int v54 = get_local_id(1);
+   int v55 = get_local_id(2);
+   int v56 = get_group_id(0);
+   int v57 = get_group_id(1);
+   int v58 = get_group_id(2);
+   int v59 = get_local_size(0);
+   *((__global long *)m9 + 0) = v48;
+   *((__global long *)m9 + 1) = v49;
+   *((__global long *)m9 + 2) = v50;
+   *((__global long *)m9 + 3) = v51;
+   *((__global long *)m9 + 4) = v52;
    long v60 = (long)v53;
-   *((__global long *)m9 + 7) = v60;
+   *((__global long *)m9 + 5) = v60;
    long v61 = (long)v54;
-   *((__global long *)m9 + 8) = v61;
+   *((__global long *)m9 + 6) = v61;
    long v62 = (long)v55;
-   *((__global long *)m9 + 9) = v62;
+   *((__global long *)m9 + 7) = v62;
    long v63 = (long)v56;
-   *((__global long *)m9 + 10) = v63;
+   *((__global long *)m9 + 8) = v63;
    long v64 = (long)v57;
-   *((__global long *)m9 + 11) = v64;
+   *((__global long *)m9 + 9) = v64;
+   long v65 = (long)v58;
+   *((__global long *)m9 + 10) = v65;
+   long v66 = (long)v59;
+   *((__global long *)m9 + 11) = v66;
   }
  }
 }

@@ -13,10 +13,21 @@ type Writer = usize;
 /// An element lies within one word of so many bytes.
 const WORD: usize = 8;
 
+#[derive(Clone, Copy, Default)]
+struct Byte {
+    /// Where that is known.
+    last_writer: Option<Writer>,
+    /// A bit for each of the first 64 writers that has ever written it.
+    writers: u64,
+}
+
+fn bit_of(writer: Writer) -> u64 {
+    1u64.checked_shl(writer as u32).unwrap_or(0)
+}
+
 pub(super) struct FusedMemories<'a> {
     stages: &'a Stages,
-    /// The last writer of each byte, where that is known.
-    words: FxHashMap<(MemoryId, i64), [Option<Writer>; WORD]>,
+    words: FxHashMap<(MemoryId, i64), [Byte; WORD]>,
     /// The stores whose index depends on data, and that may so have written any byte.
     scatters: FxHashSet<(MemoryId, Writer)>,
     /// For each lane of each load, how many bytes of each writer it has found.
@@ -63,14 +74,18 @@ impl<'a> FusedMemories<'a> {
         if space == Space::Shared && !access.is_unsure {
             self.end_of_shared = self.end_of_shared.max(word.1.saturating_add(bytes.end as i64));
         }
-        self.words.entry(word).or_default()[bytes].fill((!access.is_unsure).then_some(writer));
+        let last_writer = (!access.is_unsure).then_some(writer);
+        for byte in &mut self.words.entry(word).or_default()[bytes] {
+            *byte = Byte { last_writer, writers: byte.writers | last_writer.map_or(0, bit_of) };
+        }
     }
 
     pub fn read(&mut self, access: &Access) -> Option<Doubt> {
         let (&Statement::Let(load), (word, bytes)) = (access.statement, bytes_of(access)?) else {
             return None;
         };
-        let writers = self.words.get(&word)?[bytes].iter().flatten().copied();
+        let bytes = &self.words.get(&word)?[bytes];
+        let writers = bytes.iter().filter_map(|byte| byte.last_writer);
         let found = self.found.entry((load, access.lane)).or_default();
         let mut is_strange = false;
         for writer in writers {
@@ -84,7 +99,8 @@ impl<'a> FusedMemories<'a> {
             memory == access.memory && !self.stages.differ(writer, usual(found))
         };
         let is_wrong = is_strange && !self.scatters.iter().any(may_have_written);
-        is_wrong.then_some(Doubt { is_certain: true, memory: access.memory })
+        let was_overwritten = bytes.iter().all(|byte| byte.writers & bit_of(usual(found)) != 0);
+        is_wrong.then_some(Doubt { is_certain: true, was_overwritten, memory: access.memory })
     }
 }
 

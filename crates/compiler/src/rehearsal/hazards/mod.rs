@@ -22,8 +22,8 @@ use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::mem;
 
-/// Halide loses less than one element of the widest type when it rounds a size down.
-const MOST_MISSING_BYTES: i64 = 8;
+/// For each place in a fused memory, Halide's size loses less than one element of the widest type.
+const MOST_MISSING_BYTES: u32 = 8;
 
 /// The text says what goes wrong, and what to change.
 #[derive(Clone, Debug, PartialEq)]
@@ -39,6 +39,8 @@ pub(super) struct Findings {
     pub arrays_of_the_group: Vec<MemoryId>,
     /// How much the shared memory is too short.
     pub missing_bytes: u32,
+    /// How much it may be too short in another group than the one that was rehearsed.
+    pub spare_bytes: u32,
     pub short_heap: Option<ShortHeap>,
     pub hazard: Option<Hazard>,
 }
@@ -89,6 +91,7 @@ pub(super) fn find(kernel: &Kernel, stages: &Stages, script: &Script) -> Finding
             .collect(),
         heap_writes: HeapWrites::default(),
         stored_doubts: None,
+        overwritten: FxHashMap::default(),
         escaped: BTreeSet::new(),
     };
     let group = machine::middle_group(script);
@@ -100,7 +103,8 @@ pub(super) fn find(kernel: &Kernel, stages: &Stages, script: &Script) -> Finding
         machine::run(kernel, survey, script, group, &mut watch);
     }
     let excess = watch.fused.end_of_shared - i64::from(script.shared_bytes);
-    let is_short = (1..=MOST_MISSING_BYTES).contains(&excess);
+    let most_missing = most_missing_bytes(kernel, survey);
+    let is_short = (1..=most_missing.into()).contains(&excess);
     let arrays: BTreeSet<_> = watch.escaped.iter().map(|doubt| doubt.memory).collect();
     let is_of_the_group = |&memory: &MemoryId| {
         kernel[memory].is_private() && survey.usages[memory.index()].outlives_a_barrier
@@ -108,10 +112,21 @@ pub(super) fn find(kernel: &Kernel, stages: &Stages, script: &Script) -> Finding
     let hazard = watch.escaped.last().map(|&doubt| describe(kernel, doubt));
     Findings {
         arrays_of_the_group: arrays.into_iter().filter(is_of_the_group).collect(),
-        missing_bytes: if is_short { MOST_MISSING_BYTES as u32 } else { 0 },
+        missing_bytes: if is_short { most_missing } else { 0 },
+        spare_bytes: if is_short { 0 } else { most_missing },
         short_heap: short_heap(&mut watch, script, group),
         hazard,
     }
+}
+
+/// Only stages of several sizes of element need padding between them, or share a place unevenly.
+fn most_missing_bytes(kernel: &Kernel, survey: &Survey) -> u32 {
+    let is_mixed = |&memory: &MemoryId| {
+        kernel[memory].space == Space::Shared
+            && survey.usages[memory.index()].sizes.count_ones() > 1
+    };
+    let places = kernel.memories().filter(is_mixed).map(|memory| kernel[memory].fused_places());
+    places.sum::<usize>() as u32 * MOST_MISSING_BYTES
 }
 
 /// For a watch that has seen `group`. The repair would lose what a real output holds, and the first
@@ -128,7 +143,7 @@ fn short_heap(watch: &mut HazardWatch, script: &Script, group: [u32; 3]) -> Opti
     Some(ShortHeap { factor: short.factor.max(again.factor).saturating_mul(2), ..short })
 }
 
-fn describe(kernel: &Kernel, Doubt { is_certain, memory }: Doubt) -> Hazard {
+fn describe(kernel: &Kernel, Doubt { is_certain, memory, .. }: Doubt) -> Hazard {
     let name = kernel[memory].user_name();
     let text = match kernel[memory].is_private() {
         true => format!(
@@ -155,8 +170,18 @@ struct HazardWatch<'a> {
     private: PrivateArrays,
     /// In the second run: what the kernel's own memories hold that is in doubt.
     stored_doubts: Option<FxHashMap<MemoryByte, Doubt>>,
+    /// In the second run: the memories that hold something computed from an overwritten element.
+    overwritten: FxHashMap<MemoryId, Taint>,
     /// What has reached a buffer.
     escaped: BTreeSet<Doubt>,
+}
+
+/// A doubt that an index which depends on data may lead to.
+#[derive(Clone, Copy)]
+struct Taint {
+    doubt: Doubt,
+    /// It was stored at such an index, so any read may find it.
+    is_anywhere: bool,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -202,7 +227,10 @@ impl Observer for HazardWatch<'_> {
             false => self.fused.read(access),
         };
         let stored = self.stored_doubts.as_ref()?;
-        fresh.max(self.element(access).and_then(|element| stored.get(&element).copied()))
+        let taint = self.overwritten.get(&memory);
+        let taint = taint.filter(|taint| taint.is_anywhere || access.index.is_none());
+        let known = self.element(access).and_then(|element| stored.get(&element).copied());
+        fresh.max(known).max(taint.map(|taint| taint.doubt.unless(true)))
     }
 
     fn write(&mut self, access: &Access, doubt: Option<Doubt>) {
@@ -221,6 +249,11 @@ impl Observer for HazardWatch<'_> {
                 memory.space,
                 self.survey.barriers_before(access.statement),
             ),
+        }
+        if let Some(doubt) = doubt.filter(|doubt| doubt.was_overwritten) {
+            let untouched = Taint { doubt, is_anywhere: false };
+            self.overwritten.entry(access.memory).or_insert(untouched).is_anywhere |=
+                access.index.is_none();
         }
         if let (Some(element), Some(stored)) = (self.element(access), &mut self.stored_doubts) {
             match doubt {

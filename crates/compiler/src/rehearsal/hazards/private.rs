@@ -78,6 +78,6 @@ impl PrivateArrays {
             is_newer(scattered).then_some(false)
         };
         self.has_strange_reads |= is_certain.is_some() || own.is_none() && access.index.is_some();
-        is_certain.map(|is_certain| Doubt { is_certain, memory })
+        is_certain.map(|is_certain| Doubt { is_certain, was_overwritten: false, memory })
     }
 }
