@@ -46,6 +46,10 @@ impl Immediate {
         Immediate { list, order: shared.order, tail: Tail::Shared }
     }
 
+    pub fn is_in_order(&self) -> bool {
+        self.order == ListOrder::InOrder
+    }
+
     /// Lets the application append to the list from now on.
     pub fn share(&mut self) -> Result<SharedList> {
         if self.order == ListOrder::Unordered {

@@ -236,6 +236,7 @@ impl StreamGuard<'_> {
 
     fn push(&mut self, step: &Step) -> Result {
         if self.state.way == Way::Immediate {
+            self.keep_off_the_cpu(&step.command)?;
             self.immediate()?.append(step)?;
             if let Command::Launch(launch) = &step.command {
                 self.hold(Held::Kernel(launch.kernel.clone()));
@@ -247,6 +248,20 @@ impl StreamGuard<'_> {
             self.submit_through(self.state.last - 1)?;
         }
         self.batches()?.append(step)
+    }
+
+    /// A discrete GPU's in-order list makes a short copy of pinned memory on the CPU, and first waits for
+    /// all its work inside the append, under this lock. It does not after a barrier that signals an event.
+    fn keep_off_the_cpu(&mut self, command: &Command) -> Result {
+        let longest = self.resources.context.gpu.longest_waiting_pinned_copy();
+        if matches!(*command, Command::Copy(copy) if copy.bytes <= longest)
+            && self.immediate()?.is_in_order()
+        {
+            let event = self.take_event(&self.resources.plain_events)?;
+            self.immediate()?.append(&Step::plain(Command::Signal(event.handle)))?;
+            self.hold(Held::Event { _lease: Arc::new(event) });
+        }
+        Ok(())
     }
 
     /// Appends a step that signals a mark to the immediate list.

@@ -125,6 +125,11 @@ impl Gpu {
         }
     }
 
+    /// The same for a copy between the device and pinned memory, on a list that has had no barrier.
+    pub fn longest_waiting_pinned_copy(&self) -> u64 {
+        if self.longest_waiting_upload() > 0 { 64 << 10 } else { 0 }
+    }
+
     /// The same for a copy to ordinary memory, which new drivers stage whatever its size.
     pub fn longest_waiting_download(&self) -> u64 {
         match self.generation() {

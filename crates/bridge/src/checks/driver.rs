@@ -40,6 +40,7 @@ pub fn wrapped() -> &'static Driver {
 pub struct QueueTraits {
     pub context: Handle,
     pub is_intel_gpu: bool,
+    pub is_discrete: bool,
     pub pci_id: u32,
     pub driver_build: u32,
     /// An older driver accepts the in-order flags and ignores them.
@@ -70,6 +71,7 @@ impl QueueTraits {
         QueueTraits {
             context,
             is_intel_gpu: of_device.vendorId == INTEL && of_device.r#type == ZE_DEVICE_TYPE_GPU,
+            is_discrete: of_device.flags & ZE_DEVICE_PROPERTY_FLAG_INTEGRATED == 0,
             pci_id: of_device.deviceId,
             driver_build,
             has_in_order_lists: version >= api_version(7)

@@ -6,7 +6,7 @@
 use super::driver::QueueTraits;
 use super::objects::Object;
 use super::report::violation;
-use super::work::{Address, Argument, Pitched, Work};
+use super::work::{Address, Argument, Command, Pitched, Work};
 use crate::result::Result;
 use std::collections::HashSet;
 
@@ -14,6 +14,8 @@ use std::collections::HashSet;
 const BLIT_PIXELS: usize = 16384;
 /// A blit's pitch has 18 bits.
 const BLIT_PITCH: usize = 0x3ffff;
+/// The longest copy of pinned memory that any generation makes on the CPU.
+const CPU_COPY: usize = 64 << 10;
 /// From this build on, a region copy maps ordinary memory with the gaps between its rows.
 const MAPS_GAPS_FROM: u32 = 36711;
 
@@ -23,17 +25,47 @@ pub struct Quirks {
     /// The serials of the images written since the texture cache was last invalidated.
     written_images: HashSet<usize>,
     list_ran_before: bool,
+    has_work: bool,
+    has_dependencies: bool,
 }
 
 impl Quirks {
     pub fn new(engine: QueueTraits) -> Quirks {
-        Quirks { engine, written_images: HashSet::new(), list_ran_before: false }
+        Quirks {
+            engine,
+            written_images: HashSet::new(),
+            list_ran_before: false,
+            has_work: false,
+            has_dependencies: false,
+        }
     }
 
     /// The start of a regular list invalidates the texture cache, on every generation.
     pub fn begin_list(&mut self, earlier_executions: u64) {
         self.written_images.clear();
         self.list_ran_before = earlier_executions > 0;
+    }
+
+    /// For an in-order immediate list. A discrete GPU's makes a short copy between pinned memory and its
+    /// own on the CPU, once all earlier work has ended, unless the list has had a wait or a barrier. It
+    /// skips a barrier that signals nothing.
+    pub fn check_in_order(&mut self, command: &Command) -> Result {
+        let is_on_device = |side: &Address| side.holder.as_ref().map(|it| it.is_on_device);
+        self.has_dependencies |= !command.waits.is_empty();
+        match &command.work {
+            Work::Barrier => self.has_dependencies |= command.signal.is_some(),
+            Work::Copy { dst, src, size: ..=CPU_COPY }
+                if self.has_work && !self.has_dependencies =>
+            {
+                let crosses = is_on_device(dst).zip(is_on_device(src)).is_some_and(|(a, b)| a != b);
+                if crosses && self.engine.is_intel_gpu && self.engine.is_discrete {
+                    return violation(format_args!("a copy waits for its list inside the append"));
+                }
+            }
+            _ => {}
+        }
+        self.has_work = true;
+        Ok(())
     }
 
     pub fn check(&mut self, work: &Work) -> Result {

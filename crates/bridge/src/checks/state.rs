@@ -80,6 +80,9 @@ impl Stream {
             return violation(format_args!("an event was signalled again with no reset"));
         }
         self.quirks.check(&command.work)?;
+        if self.is_in_order {
+            self.quirks.check_in_order(command)?;
+        }
         if self.is_in_order || matches!(command.work, Work::Barrier) {
             self.timeline.order_after_all();
         }
