@@ -280,7 +280,16 @@ TEST(allocator_fails_only_the_call_that_runs_out_of_memory, "HL_ZE_BRIDGE_POSE=i
         CHECK(failed || returned == 0);
         doomed.fill(0);
         if (!failed) CHECK(same(output, wanted));
-        if (failed && returned == 0) FAILS(output.copy_to_host(), -14, "ran out of memory");
+        if (failed && returned == 0) {
+            Buffer<uint16_t> crop = output.cropped(1, 8, 8), other(128, 128);
+            halide_ze_transfer_t transfer;
+            FAILS(output.copy_to_host(), -14, "ran out of memory");
+            FAILS(crop.copy_to_host(), -14, "ran out of memory");
+            FAILS(output.device_sync(), -17, "ran out of memory");
+            CHECK(halide_buffer_copy(nullptr, output, nullptr, other) != 0 && !take_errors().empty());
+            CHECK(halide_ze_copy_to_host_async(nullptr, output, &transfer) != 0 && !take_errors().empty());
+            CHECK(chain(output, 1, other) != 0 && !take_errors().empty());
+        }
         CHECK(same(small_finished, small_wanted) && same(finished, finished_wanted));
         OK(chain(input, 2 + calls, output));
         CHECK(same(output, wanted));

@@ -43,7 +43,11 @@ pub fn sync(user: User, buf: Buf) -> Result {
     }
     let queue = queue(user)?;
     match buf.filter(|buf| buf.device() != 0) {
-        Some(buf) => buffer::sync(&queue, view_of(buf)),
+        Some(buf) => {
+            buffer::sync(&queue, view_of(buf))?;
+            // Whoever uses the device's side itself, in place or by its address, has no other way to know.
+            if buf.is_dirty(Side::Device) { buffer::check_contents(view_of(buf)) } else { Ok(()) }
+        }
         None => queue.sync(),
     }
 }

@@ -2,7 +2,7 @@
 
 use super::allocation::Allocation;
 use super::copy::{Coverage, Place};
-use super::view::{Role, VIEWS, View, ViewId, view};
+use super::view::{Role, VIEWS, View, ViewId, check_contents, view};
 use crate::error::{Cause, Result, fail};
 use crate::host_memory::HostMemory;
 use crate::plan::copy::Plan;
@@ -40,8 +40,7 @@ pub fn transfer(src: Place, dst: Place, plan: Plan, coverage: Coverage) -> Resul
 }
 
 fn current(id: ViewId) -> Result<View> {
-    let view = view(id)?;
-    if view.era == view.allocation.era() { Ok(view) } else { Err(Cause::ContentsLost.into()) }
+    check_contents(id).and_then(|()| view(id))
 }
 
 fn on_host(src: HostMemory, dst: HostMemory, plan: &Plan) -> Result {

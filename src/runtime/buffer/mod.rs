@@ -32,8 +32,8 @@ pub(super) use pin::{Pin, pin, refresh, settle, try_pin};
 pub use registration::Registration;
 pub(super) use view::open_checked;
 pub use view::{
-    MEMOIZED_STAGE, Parent, Version, ViewId, allocate, allocate_image, check_holds, check_span,
-    crop, crop_offset, is_blank, is_image, note_whole_transfer,
+    MEMOIZED_STAGE, Parent, Version, ViewId, allocate, allocate_image, check_contents, check_holds,
+    check_span, crop, crop_offset, is_blank, is_image, note_whole_transfer, share_an_allocation,
 };
 pub(super) use withdraw::wait_or_withdraw;
 

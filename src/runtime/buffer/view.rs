@@ -4,7 +4,7 @@ use super::allocation::{Allocation, Era, Visibility};
 use super::contents;
 use super::registration::Registration;
 use crate::abi::{TYPE_FLOAT, TYPE_INT, TYPE_UINT};
-use crate::error::{Error, Result, fail, failure};
+use crate::error::{Cause, Error, Result, fail, failure};
 use crate::plan::copy::layout::Layout;
 use crate::runtime::device::Queue;
 use crate::runtime::handles::{Handle, Table};
@@ -68,6 +68,10 @@ pub(super) fn view(id: ViewId) -> Result<View> {
 
 pub fn allocation_of(id: ViewId) -> Result<Arc<Allocation>> {
     view(id).map(|view| view.allocation)
+}
+
+pub fn share_an_allocation(one: ViewId, other: ViewId) -> bool {
+    matches!((allocation_of(one), allocation_of(other)), (Ok(one), Ok(other)) if Arc::ptr_eq(&one, &other))
 }
 
 /// Records that all of the view's elements have just been copied from the host or to it.
@@ -200,6 +204,12 @@ pub fn check_span(id: ViewId, span: Range<i64>) -> Result<bool> {
     });
     let Some((offset, size)) = room.ok_or_else(|| unknown(id))? else { return Ok(false) };
     check_within(size, offset, span).map(|()| true)
+}
+
+/// Fails if the view's elements were lost, and have not been written since.
+pub fn check_contents(id: ViewId) -> Result {
+    let view = view(id)?;
+    if view.era == view.allocation.era() { Ok(()) } else { Err(Cause::ContentsLost.into()) }
 }
 
 pub fn is_image(id: ViewId) -> Result<bool> {
