@@ -1,11 +1,10 @@
 //! Tells whether bytes in host memory have changed.
 
 use crate::host_memory::{self, HostMemory};
+use crate::os;
 use crate::plan::copy::Plan;
 use rustc_hash::FxHasher;
-use std::ffi::c_void;
 use std::hash::Hasher;
-use std::ops::Range;
 
 const PIECE: u64 = 1 << 16;
 
@@ -28,18 +27,8 @@ pub fn of_mapped_memory(plan: &Plan) -> Option<u64> {
     let mut hasher = FxHasher::default();
     for piece in plan.through_dense().0.pieces(Plan::reach, PIECE) {
         let [span, _] = piece.spans();
-        let mut bytes = read_own_memory(span.start as usize..span.end as usize)?;
+        let mut bytes = os::read_own_memory(span.start as usize..span.end as usize)?;
         feed(&mut hasher, &piece.shifted(-span.start, 0), HostMemory::of(&mut bytes));
     }
     Some(hasher.finish())
-}
-
-/// A copy of this process's memory, or nothing if any of it is not mapped for reading.
-fn read_own_memory(addresses: Range<usize>) -> Option<Vec<u8>> {
-    let mut bytes = vec![0u8; addresses.len()];
-    let to = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() };
-    let from = libc::iovec { iov_base: addresses.start as *mut c_void, iov_len: bytes.len() };
-    // SAFETY: `to` is writable, and the kernel checks `from`.
-    let read = unsafe { libc::process_vm_readv(libc::getpid(), &to, 1, &from, 1, 0) };
-    (usize::try_from(read) == Ok(bytes.len())).then_some(bytes)
 }

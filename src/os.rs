@@ -1,6 +1,8 @@
 //! The few things that the library asks of the C library.
 
+use std::cell::OnceCell;
 use std::ffi::{CStr, OsStr, c_void};
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -39,6 +41,35 @@ pub fn sleeps_until_woken(linux_thread_id: u32) -> bool {
         call.split(' ').collect::<Vec<_>>()[..],
         [number, _word, _operation, _value, "0x0", ..] if number.parse() == Ok(libc::SYS_futex)
     )
+}
+
+pub fn stack_of_this_thread() -> Option<Range<usize>> {
+    thread_local! {
+        /// For the main thread, the C library has to read all of `/proc/self/maps`.
+        static STACK: OnceCell<Option<Range<usize>>> = const { OnceCell::new() };
+    }
+    // SAFETY: the attributes are read only once they have been filled in, and are then destroyed.
+    let ask = || unsafe {
+        let mut attributes = std::mem::zeroed();
+        if libc::pthread_getattr_np(libc::pthread_self(), &raw mut attributes) != 0 {
+            return None;
+        }
+        let (mut start, mut size) = (std::ptr::null_mut(), 0);
+        libc::pthread_attr_getstack(&raw const attributes, &raw mut start, &raw mut size);
+        libc::pthread_attr_destroy(&raw mut attributes);
+        Some(start as usize..start as usize + size)
+    };
+    STACK.with(|stack| stack.get_or_init(ask).clone())
+}
+
+/// A copy of this process's memory, or nothing if any of it is not mapped for reading.
+pub fn read_own_memory(addresses: Range<usize>) -> Option<Vec<u8>> {
+    let mut bytes = vec![0u8; addresses.len()];
+    let to = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() };
+    let from = libc::iovec { iov_base: addresses.start as *mut c_void, iov_len: bytes.len() };
+    // SAFETY: `to` is writable, and the kernel checks `from`.
+    let read = unsafe { libc::process_vm_readv(libc::getpid(), &to, 1, &from, 1, 0) };
+    (usize::try_from(read) == Ok(bytes.len())).then_some(bytes)
 }
 
 pub fn page_size() -> usize {

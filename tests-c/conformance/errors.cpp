@@ -137,3 +137,24 @@ TEST(dirty_flag_mistakes_get_a_warning, "HL_ZE_CHECK=1") {
     OK(brighten(output, 1, second.cropped(0, 0, 32)));
     CHECK(warned("device-dirty crop is dropped unread"));
 }
+
+TEST(dirty_flag_check_reads_only_a_buffers_own_host_memory, "both_fronts HL_ZE_CHECK=1") {
+    static int warnings;
+    halide_ze_set_log_callback([](void *, int level, const char *) { warnings += level == 2; }, nullptr);
+    Buffer<uint8_t> wanted = noise<uint8_t>(1, 64, 64), with_host(64, 64), without_host(nullptr, 64, 64), output(64, 64);
+    for (Buffer<uint8_t> *input : {&with_host, &without_host}) {
+        // Each of these is freed after its copy, and the heap gives its memory to the next.
+        OK(halide_buffer_copy(nullptr, wanted.copy(), gpu(), *input));
+        noise<uint8_t>(2, 64, 64);
+        OK(brighten(*input, 1, output));
+        OK(halide_buffer_copy(nullptr, *input, nullptr, Buffer<uint8_t>(64, 64)));
+        noise<uint8_t>(3, 64, 64);
+        OK(brighten(*input, 1, output));
+        CHECK(brightened(output, wanted, 1));
+    }
+    CHECK_EQ(warnings, 0);
+    OK(with_host.copy_to_host());
+    with_host.data()[100]++;
+    OK(brighten(with_host, 1, output));
+    CHECK_EQ(warnings, 1);
+}

@@ -99,28 +99,25 @@ def test_a_binding_under_the_jit_warns_once():
 
 def test_the_dirty_flag_check_survives_host_memory_that_has_gone():
     launches = """
-import mmap
-from ctypes import addressof, c_char
-source = c_char_p(b"__kernel void k(__global const int *v, __global int *w) { w[0] = v[0]; }")
-program = create(library.clCreateProgramWithSource, context, 1, byref(source), None)
-assert library.clBuildProgram(program, 1, byref(device), b"", None, None) == 0
+import halide as hl, mmap, numpy as np
+x, xi, v, k = hl.Var(), hl.Var(), hl.ImageParam(hl.Int(32), 1, "v"), hl.Func("k")
+k[x] = v[x]
+k.gpu_tile(x, xi, 8)
 
 def launch_after(change):
-    host, size = mmap.mmap(-1, 4096), c_size_t(4096)
-    both = [create(library.clCreateBuffer, context, c_uint64(1), size, None) for _ in "vw"]
-    address = c_size_t(addressof(c_char.from_buffer(host)))
-    copy = both[0], 1, c_size_t(0), size, address, 0, None, None
-    assert library.clEnqueueWriteBuffer(queue, *copy) == 0
+    host, target = mmap.mmap(-1, 4096), hl.Target("host-opencl")
+    address = ctypes.addressof(c_int.from_buffer(host))
+    frame = hl.Buffer(np.frombuffer((c_int * 1024).from_address(address), "int32"))
+    frame.set_host_dirty()
+    frame.copy_to_device(target)
     change(host)
-    kernel, one = create(library.clCreateKernel, program, b"k"), (c_size_t * 3)(1, 1, 1)
-    for at, memory in enumerate(both):
-        assert library.clSetKernelArg(kernel, at, c_size_t(8), byref(memory)) == 0
-    assert library.clEnqueueNDRangeKernel(queue, kernel, 3, None, one, one, 0, None, None) == 0
+    v.set(frame)
+    k.realize([64], target)
 
 for change in (len, mmap.mmap.close, lambda host: host.write(b"1")):
     launch_after(change)
 """
-    result = python(OPEN_A_CONTEXT, launches, HL_ZE_CHECK=1)
+    result = python(launches, HL_ZE_CHECK=1)
     [warning] = warnings(result)
     assert "v, which stage k reads, has changed on the host" in warning
     assert stats(result)["launches"] == 3

@@ -1,23 +1,29 @@
 //! What `HL_ZE_CHECK` does round a launch and after a copy.
 
+use crate::abi::{Buffer, Side};
 use crate::error::Result;
+use crate::ffi::common::buffer_layout::host_memory;
 use crate::plan::copy::Plan;
 use crate::runtime::buffer::{Place, audit};
 use crate::runtime::device::Queue;
 use crate::runtime::pipeline::{Arguments, Request};
 
 /// Halide's own runtime keeps the dirty flags, and has uploaded by now whatever they told it to.
+/// `buffers` has the structure of each argument, as far as that is known.
 #[cold]
-pub(super) fn before_launch(Request { program, index, arguments, .. }: &Request<impl Arguments>) {
+pub(super) fn before_launch(request: &Request<impl Arguments>, buffers: &[Option<Buffer>]) {
+    let Request { program, index, arguments, .. } = request;
     for (at, parameter) in program.kernels[*index].parameters.iter().enumerate() {
         let Some(view) = arguments.buffer(at) else { continue };
         if parameter.writes {
             audit::record(view, None);
-        } else {
-            let reader =
-                format_args!("{}, which {} reads,", parameter.user_name(), program.stage(*index));
-            audit::before_read(view, None, reader);
+            continue;
         }
+        let clean = buffers.get(at).copied().flatten().filter(|buf| !buf.is_dirty(Side::Device));
+        let host = clean.as_ref().and_then(|buf| host_memory(buf).ok());
+        let reader =
+            format_args!("{}, which {} reads,", parameter.user_name(), program.stage(*index));
+        audit::before_read(view, host.map(|(memory, _)| memory), reader);
     }
 }
 
@@ -32,8 +38,10 @@ pub(super) fn after_launch(queue: &Queue) -> Result {
 #[cold]
 pub(super) fn after_copy(src: Place, dst: Place, plan: Plan) {
     match (src, dst) {
-        (Place::Host(..), Place::Device(view)) => audit::record_copy(view, plan),
-        (Place::Device(view), Place::Host(..)) => audit::record_copy(view, plan.reversed()),
+        (Place::Host(host, _), Place::Device(view)) => audit::record_copy(view, host, plan),
+        (Place::Device(view), Place::Host(host, _)) => {
+            audit::record_copy(view, host, plan.reversed());
+        }
         (_, Place::Device(view)) => audit::record(view, None),
         _ => {}
     }

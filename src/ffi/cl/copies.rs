@@ -272,7 +272,8 @@ unsafe fn copy_image(
         Direction::Download => copy::elements(queue, &image, &host, Pace::Blocking).map(drop),
     }?;
     if SETTINGS.check {
-        audit::record_copy(mem.view, Plan::plain(memory.address() as i64, 0, memory.size()));
+        let pixels = Plan::plain(memory.address() as i64, 0, memory.size());
+        audit::record_copy(mem.view, memory, pixels);
     }
     Ok(())
 }

@@ -7,7 +7,7 @@ use super::programs::{ClProgram, source};
 use super::status::{
     INVALID_ARG_VALUE, INVALID_KERNEL_NAME, INVALID_VALUE, OUT_OF_RESOURCES, SUCCESS,
 };
-use super::{checks, copies, memory};
+use super::{callers_buffers, checks, copies, memory};
 use crate::error::{Cause, Error, KernelFault, Result, fail, failure};
 use crate::ffi::common::text::CText;
 use crate::lock;
@@ -47,7 +47,7 @@ fn with_kernel<T>(kernel: u64, visit: impl FnOnce(&mut ClKernel) -> T) -> Result
 
 impl Arguments for ClKernel {
     fn scalar(&self, at: usize) -> &[u8] {
-        if let ClArgument::Scalar { bytes, size } = &self.arguments[at] {
+        if let ClArgument::Scalar { bytes, size, .. } = &self.arguments[at] {
             &bytes[..usize::from(*size)]
         } else {
             &[]
@@ -141,12 +141,25 @@ enum Offer {
     Unwanted,
 }
 
-/// `value` is padded with zeros. This cannot fail or panic.
+/// The bytes that the caller has given for an argument.
+#[derive(Clone, Copy)]
+struct Value {
+    /// Padded with zeros.
+    bits: u64,
+    size: usize,
+    address: *const u8,
+}
+
+/// This cannot fail or panic.
 #[inline]
-fn offer_scalar(kernel: u64, at: usize, value: u64, size: u8) -> Offer {
+fn offer_scalar(kernel: u64, at: usize, value: Value) -> Offer {
     let store = |kernel: &mut Option<ClKernel>| match kernel.as_mut()?.arguments.get_mut(at)? {
         argument @ ClArgument::Scalar { .. } => {
-            *argument = ClArgument::Scalar { bytes: value.to_le_bytes(), size };
+            *argument = ClArgument::Scalar {
+                bytes: value.bits.to_le_bytes(),
+                size: value.size as u8,
+                low_address: value.address.addr() as u32,
+            };
             Some(Offer::Stored)
         }
         ClArgument::UnsetMemory | ClArgument::Memory(_) => Some(Offer::IsMemory),
@@ -154,14 +167,14 @@ fn offer_scalar(kernel: u64, at: usize, value: u64, size: u8) -> Offer {
     KERNELS.with(Handle(kernel), store).flatten().unwrap_or(Offer::Unwanted)
 }
 
-fn set_argument(kernel: u64, at: usize, value: u64, size: usize) -> Result {
-    match offer_scalar(kernel, at, value, size as u8) {
+fn set_argument(kernel: u64, at: usize, value: Value) -> Result {
+    match offer_scalar(kernel, at, value) {
         Offer::Stored => Ok(()),
         Offer::IsMemory => {
-            let view = memory::find(value)?.view;
+            let view = memory::find(value.bits)?.view;
             with_kernel(kernel, |kernel| kernel.arguments[at] = ClArgument::Memory(view))
         }
-        Offer::Unwanted => Err(no_such_argument(kernel, at, size)),
+        Offer::Unwanted => Err(no_such_argument(kernel, at, value.size)),
     }
 }
 
@@ -189,7 +202,9 @@ unsafe extern "C" fn clSetKernelArg(
     if size == 4 && !value.is_null() && state::is_running() {
         // SAFETY: the value has the size given with it.
         let word = unsafe { value.cast::<u32>().read_unaligned() };
-        if offer_scalar(kernel, at, word.into(), 4) == Offer::Stored {
+        if offer_scalar(kernel, at, Value { bits: word.into(), size: 4, address: value })
+            == Offer::Stored
+        {
             return SUCCESS;
         }
     }
@@ -209,7 +224,7 @@ unsafe fn set_any_argument(kernel: u64, at: usize, size: usize, value: *const u8
         }
         // SAFETY: the caller vouches for it.
         match unsafe { read_value(value, size) } {
-            Some(value) => set_argument(kernel, at, value, size),
+            Some(bits) => set_argument(kernel, at, Value { bits, size, address: value }),
             None => Err(no_such_argument(kernel, at, size)),
         }
     })
@@ -238,7 +253,9 @@ fn launch(queue: u64, kernel: &ClKernel, global: [isize; 3], local: [isize; 3]) 
     let request = Request { program, index: kernel.index, grid, arguments: kernel };
     let queue = queue_of(queue)?;
     if SETTINGS.check {
-        checks::before_launch(&request);
+        // SAFETY: this is the launch, and the buffers are not kept.
+        let buffers = unsafe { callers_buffers::find(&kernel.arguments) };
+        checks::before_launch(&request, &buffers.unwrap_or_default());
     }
     // The end of a pipeline cannot be seen from here, and Halide never calls `clFlush`.
     pipeline::launch_in_unseen_call(&queue, predictor, &request)?;

@@ -7,6 +7,7 @@
 #![allow(non_snake_case)]
 
 mod argument;
+mod callers_buffers;
 mod checks;
 mod copies;
 mod device_info;

@@ -6,8 +6,8 @@
 use super::buffer_layout::span;
 use crate::abi::Buffer;
 use crate::error::Result;
-use crate::lock;
 use crate::runtime::state;
+use crate::{lock, os};
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -65,12 +65,9 @@ pub unsafe fn owner_of(mem: u64, size: u64) -> Option<Buffer> {
 
 /// What Halide's OpenCL runtime keeps behind a buffer's `device`: an offset and a `cl_mem`. The kernel
 /// reads it for us, because another thread may be freeing it, and another API's handle is no address.
-fn read_handle(device: u64) -> Option<[u64; 2]> {
-    let mut words = [0; 2];
-    let iov_len = size_of_val(&words);
-    let to = libc::iovec { iov_base: words.as_mut_ptr().cast(), iov_len };
-    let from = libc::iovec { iov_base: device as *mut _, iov_len };
-    // SAFETY: `to` is writable, and a bad `from` only makes the call fail.
-    let read = unsafe { libc::process_vm_readv(libc::getpid(), &to, 1, &from, 1, 0) };
-    (read == iov_len as isize).then_some(words)
+pub fn read_handle(device: u64) -> Option<[u64; 2]> {
+    let start = device as usize;
+    let bytes = os::read_own_memory(start..start.checked_add(size_of::<[u64; 2]>())?)?;
+    let (&[offset, mem], _) = bytes.as_chunks() else { return None };
+    Some([offset, mem].map(u64::from_ne_bytes))
 }

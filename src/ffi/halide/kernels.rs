@@ -175,12 +175,11 @@ fn check_flags(signature: &Signature, arguments: &RawArguments) {
         let Some(buf) = arguments.raw_buffer(at) else { continue };
         if parameter.writes {
             audit::record(view_of(buf), None);
-        } else if let (Ok((host, layout)), false) = (host_memory(&buf), buf.is_dirty(Side::Device))
-        {
+        } else if let (Ok((host, _)), false) = (host_memory(&buf), buf.is_dirty(Side::Device)) {
             let kernel = signature.name.to_string_lossy();
             audit::before_read(
                 view_of(buf),
-                Some((host, &layout)),
+                Some(host),
                 format_args!("{}, which kernel {kernel} reads,", parameter.name),
             );
         }

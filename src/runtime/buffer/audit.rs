@@ -11,10 +11,15 @@ use std::sync::atomic::Ordering::Relaxed;
 /// A buffer's own host memory, which spans its layout.
 pub type OwnElements<'a> = (HostMemory<'a>, &'a Layout);
 
-fn agreement_on((host, layout): OwnElements) -> Option<Agreement> {
-    let plan = Plan::between(layout, layout)?.shifted(-layout.span().start, 0);
-    let digest = digest::of(&plan, host);
-    Some(Agreement { elements: plan.shifted(host.address() as i64, 0), digest })
+/// Of the bytes whose addresses are the plan's source, unless some of them lie outside `host`.
+fn digest_within(host: HostMemory, elements: &Plan) -> Option<u64> {
+    let ([span, _], own) = (elements.spans(), host.addresses());
+    let is_within = own.start as i64 <= span.start && span.end <= own.end as i64;
+    is_within.then(|| digest::of_mapped_memory(elements))?
+}
+
+fn agreement_on(host: HostMemory, elements: Plan) -> Option<Agreement> {
+    digest_within(host, &elements).map(|digest| Agreement { elements, digest })
 }
 
 fn keep(id: ViewId, agreement: Option<Agreement>) {
@@ -25,31 +30,26 @@ fn keep(id: ViewId, agreement: Option<Agreement>) {
 
 /// Notes that host and device now agree on these elements or, without any, that they may not.
 pub fn record(id: ViewId, elements: Option<OwnElements>) {
-    keep(id, elements.and_then(agreement_on));
+    let agreement = |(host, layout): OwnElements| {
+        let start = host.address() as i64 - layout.span().start;
+        agreement_on(host, Plan::between(layout, layout)?.shifted(start, 0))
+    };
+    keep(id, elements.and_then(agreement));
 }
 
-/// The same for a front that sees no buffers, after a copy. The plan's source is the host's side, by its
+/// The same for a front that sees no buffers, after a copy. The plan's source is in `host`, by its
 /// addresses.
-pub fn record_copy(id: ViewId, elements: Plan) {
-    keep(id, digest::of_mapped_memory(&elements).map(|digest| Agreement { elements, digest }));
+pub fn record_copy(id: ViewId, host: HostMemory, elements: Plan) {
+    keep(id, agreement_on(host, elements));
 }
 
-/// For a buffer that `reader` is about to read, and that has no dirty flag. Without its `own` elements,
-/// it is taken to have those of its last copy.
-pub fn before_read(id: ViewId, own: Option<OwnElements>, reader: std::fmt::Arguments) {
+/// For a buffer that `reader` is about to read, and that has no dirty flag. The memory of its last copy
+/// may have been freed since, so it is read only if it lies in `host`, which is the buffer's own.
+pub fn before_read(id: ViewId, host: Option<HostMemory>, reader: std::fmt::Arguments) {
     let Ok(allocation) = allocation_of(id) else { return };
     let extras = allocation.extras();
     let has_changed = |then: Agreement| {
-        let now = match own {
-            Some(own) => {
-                agreement_on(own).filter(|now| now.elements == then.elements).map(|it| it.digest)
-            }
-            None => digest::of_mapped_memory(&then.elements),
-        };
-        // Memory that has gone may be mapped again, for something else.
-        if now.is_none() && own.is_none() {
-            keep(id, None);
-        }
+        let now = host.and_then(|host| digest_within(host, &then.elements));
         now.is_some_and(|now| now != then.digest)
     };
     let agreement = lock(&extras.agreement).clone();
