@@ -57,7 +57,6 @@ TEST(causes_reach_a_quiet_thread_and_no_handler) {
 }
 
 TEST(causes_of_a_pipelines_failures, "both_fronts HL_ZE_POOL_MB=0") {
-    prepare_loss();
     FAILS(Kernel("__kernel void k(__global uchar *v) { nonsense; }").compile(), -29, "do not compile");
     CHECK(last_error_is(HALIDE_ZE_CAUSE_KERNEL, "nonsense"));
 

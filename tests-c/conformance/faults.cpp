@@ -117,7 +117,6 @@ TEST(faults_lost_device, "both_fronts HL_ZE_BRIDGE_POSE=discrete+binaries HL_ZE_
 }
 
 TEST(lost_pixels_are_an_error_and_not_garbage, "HL_ZE_BRIDGE_POSE=discrete HL_ZE_SUBMIT=immediate|batched") {
-    prepare_loss();
     Buffer<uint8_t> input = noise<uint8_t>(1, 64, 16), between(64, 16), output(64, 16);
     OK(brighten(input, 1, between));
     OK(halide_device_sync(nullptr, between));

@@ -5,9 +5,9 @@
 #include "pipelines.h"
 
 #include <atomic>
+#include <thread>
 
 TEST(lost_device_leaves_a_created_stream_working_after_a_release, "HL_ZE_SUBMIT=immediate|batched") {
-    prepare_loss();
     BoundStream bound;
     Buffer<uint8_t> input = noise<uint8_t>(1, 64, 16), output(64, 16);
     OK(brighten_context(&bound, input, 1, output));
@@ -19,7 +19,6 @@ TEST(lost_device_leaves_a_created_stream_working_after_a_release, "HL_ZE_SUBMIT=
 }
 
 TEST(lost_device_is_reported_by_the_stream_that_ends_on_it, "HL_ZE_SUBMIT=immediate|batched") {
-    prepare_loss();
     int key = 0;
     halide_ze_stream_t stream;
     halide_ze_native_t native;
@@ -63,4 +62,28 @@ TEST(lasting_out_of_memory_loses_no_pixels, "both_fronts HL_ZE_SUBMIT=immediate|
     stop_failing();
     CHECK(brightened(output, input, 2));
     OK(large.device_malloc(gpu()));
+}
+
+TEST(lost_device_runs_nothing_that_another_thread_has_queued_meanwhile, "HL_ZE_SUBMIT=immediate|batched") {
+    const char *const slow_source = "__kernel void k(__global volatile uchar *v, long n, __local int16 *shared) {"
+                                    "  for (long i = 0; i < n; i++) v[i % 4096]++; }";
+    std::atomic<int> started{0};
+    in_threads(2, [&](int thread) {
+        Kernel slow(slow_source);
+        // Memory of this size is unmapped when it is freed, so a kernel that still ran would crash.
+        Buffer<uint8_t> memory(40 << 20);
+        OK(memory.device_malloc(gpu()));
+        OK(slow.run(memory, 1) | memory.device_sync());
+        for (started++; started < 2;) std::this_thread::yield();
+        if (thread == 0) {
+            OK(slow.run(memory, 100'000'000));
+            fail_after(0, ZE_RESULT_ERROR_DEVICE_LOST);
+        }
+        while (slow.run(memory, 10'000'000) == 0) std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    });
+    CHECK(stop_failing() && !take_errors().empty());
+    release();
+    Buffer<uint8_t> input = noise<uint8_t>(1, 64, 16), output(64, 16);
+    OK(brighten(input, 2, output));
+    CHECK(brightened(output, input, 2));
 }

@@ -266,7 +266,6 @@ TEST(replay_holds_with_wrapped_memory) {
 }
 
 TEST(replay_starts_afresh_after_a_lost_device, "both_fronts HL_ZE_SUBMIT=batched") {
-    prepare_loss();
     Chain frames;
     check_replayed(replays(), 1, [&] { frames.call(frames.output, 7); });
     fail_after(0, ZE_RESULT_ERROR_DEVICE_LOST);

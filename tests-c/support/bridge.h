@@ -10,8 +10,6 @@
 void fail_after(int64_t calls, ze_result_t status);
 // Makes every call that needs memory return `status`, after the next `calls` of them.
 void fail_from(int64_t calls, ze_result_t status);
-// Makes the bridge note the work from now on, which it lets end before it reports a lost device.
-inline void prepare_loss() { fail_after(-1, ZE_RESULT_ERROR_DEVICE_LOST); }
 // Ends either, and says whether any call has failed.
 bool stop_failing();
 // The objects and allocations that the driver's clients hold.

@@ -221,7 +221,6 @@ private:
 
     void lose_the_device() {
         ignore_errors();
-        bridge<int64_t>("halide_ze_bridge_fail_after", int64_t{-1}, ZE_RESULT_ERROR_DEVICE_LOST);
         show_frame();
         bridge<int64_t>("halide_ze_bridge_fail_after", int64_t{0}, ZE_RESULT_ERROR_DEVICE_LOST);
         require(!try_frame() || !try_frame(), "the loss went unnoticed");

@@ -7,6 +7,7 @@ use super::state::{self, FAULTS_SO_FAR, List, Signal};
 use super::{forms, order, report, rules};
 use crate::argument::Lift;
 use crate::result::Result;
+use std::sync::RwLock;
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32, AtomicUsize, Ordering::SeqCst};
 use ze_sys::{Handle, Status, ze_copy_region_t};
 
@@ -20,6 +21,8 @@ static LASTING: AtomicBool = AtomicBool::new(false);
 static FAULT: AtomicU32 = AtomicU32::new(0);
 /// Objects with a lower serial belong to a device that was lost.
 static LOST_BELOW: AtomicUsize = AtomicUsize::new(0);
+/// Held for reading by each call that may give the device work, and for writing while it is being lost.
+static SUBMITTING: RwLock<()> = RwLock::new(());
 
 /// Makes the call after the next `calls` return `status`. A negative count disarms.
 /// Returns what was left of the previous count, which is negative if its fault struck.
@@ -48,6 +51,8 @@ extern "C" fn halide_ze_bridge_live_objects() -> usize {
 /// The way into the layer.
 pub fn intercept(call: Call) -> Result {
     if !strikes(call.name()) {
+        let may_submit = ["Append", "Execute"].iter().any(|word| call.name().contains(word));
+        let _submitting = may_submit.then(|| SUBMITTING.read());
         return check_not_lost(&call).and_then(|()| forms::intercept(call, pass_on));
     }
     FAULTS_SO_FAR.fetch_add(1, SeqCst);
@@ -108,8 +113,10 @@ fn note_fence(call: &Call, outcome: Result) {
     }
 }
 
-/// A lost device touches no memory, so the work that the driver has been given ends first.
+/// A lost device touches no memory, so the work that the driver has been given ends first, and no other
+/// thread adds to it meanwhile.
 fn lose_device() {
+    let _alone = SUBMITTING.write();
     let api = wrapped().api;
     for object in objects::all() {
         let handle = object.handle;
