@@ -17,6 +17,8 @@ use ze_sys::*;
 
 /// Up to this size, a copy costs less than handing it to one of OpenCL's threads.
 const SMALL_COPY: usize = 64 << 10;
+/// The least that repays another of those threads.
+const COPY_PART: usize = 1 << 20;
 
 /// What an immediate list or a command queue runs on.
 pub struct Engine {
@@ -125,6 +127,11 @@ impl Engine {
             Work::Nothing => {
                 call!(clEnqueueMarkerWithWaitList(queue, 0, null(), event))
             }
+            Work::Copy { dst, src, size }
+                if size >= 2 * COPY_PART && self.device.is_pocl && self.device.is_cpu =>
+            {
+                self.copy_in_parts(dst, src, size, event)
+            }
             Work::Copy { dst, src, size } => {
                 let dst = dst as *mut c_void;
                 let src = src as *const c_void;
@@ -166,6 +173,31 @@ impl Engine {
                 self.launch(kernel, arguments, groups, event)
             }
         }
+    }
+
+    /// PoCL makes a copy on one of its threads, and runs an unordered queue's commands on all of them.
+    fn copy_in_parts(&self, dst: usize, src: usize, size: usize, event: *mut cl_event) -> Result {
+        let unordered = self.device.unordered_queue()?;
+        let before = self.queue.marker()?;
+        let cores: u32 = self.device.info(CL_DEVICE_MAX_COMPUTE_UNITS);
+        let part = size.div_ceil(cores as usize).max(COPY_PART);
+        for at in (0..size).step_by(part) {
+            let (dst, src) = ((dst + at) as *mut c_void, (src + at) as *const c_void);
+            let (size, mut copied) = (part.min(size - at), null_mut());
+            call!(clEnqueueSVMMemcpy(
+                unordered.raw(),
+                CL_FALSE,
+                dst,
+                src,
+                size,
+                1,
+                &before.raw(),
+                &raw mut copied
+            ))?;
+            self.queue.wait_for(&cl::Event::new(Ok(copied))?)?;
+        }
+        call!(clFlush(unordered.raw()))?;
+        self.enqueue(&Work::Nothing, event)
     }
 
     fn launch(

@@ -56,6 +56,7 @@ pub struct Device {
     /// Bytes of device memory that clients hold.
     pub allocated: AtomicUsize,
     context: OnceLock<cl::Context>,
+    unordered_queue: OnceLock<Queue>,
 }
 
 /// In the order of their ordinals.
@@ -147,6 +148,7 @@ impl Device {
             reaches_host,
             allocated: AtomicUsize::new(0),
             context: OnceLock::new(),
+            unordered_queue: OnceLock::new(),
         };
         let pose = POSE.get().copied().unwrap_or(|real| vec![real]);
         pose(traits).into_iter().map(device).collect()
@@ -193,6 +195,16 @@ impl Device {
         let created = cl3::context::create_context(&[self.id()], null(), None, null_mut());
         let created = cl::Context::new(created)?;
         Ok(self.context.get_or_init(|| created))
+    }
+
+    /// A queue whose commands wait only for the events that they name.
+    pub fn unordered_queue(&self) -> Result<&Queue> {
+        if let Some(queue) = self.unordered_queue.get() {
+            return Ok(queue);
+        }
+        let created =
+            Queue::create(self.context()?, self.id(), CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)?;
+        Ok(self.unordered_queue.get_or_init(|| created))
     }
 
     pub fn imports_host_memory(&self) -> bool {
