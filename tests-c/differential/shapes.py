@@ -87,6 +87,13 @@ def both_of_a_pair(values, width):
     return on_gpu(func(x, mix(values(2 * x), values(2 * x + 1))), width)
 
 
+@shape(widths=(1, 2))
+def gathered_pair(values, width):
+    """Two neighbours at a computed place, as interpolation reads them."""
+    pairs = zip(values(shuffled(x)), values(shuffled(x) + 1), strict=True)
+    return on_gpu(func(x, [hl.select(x % 3 == 0, a, b) for a, b in pairs]), width)
+
+
 @shape()
 def interleaved(values, width):
     pairs = zip(values(x / 2), values(x / 2 + SIZE), strict=True)

@@ -133,3 +133,17 @@ def test_a_seeded_part_of_the_differential_test(version, stack):
     arguments += ["--without=half"] if stack == "pocl" else []
     result = python(DIFFERENTIAL, *arguments, version=version, **PRELOAD, **EXECUTING_STACKS[stack])
     assert re.search(r"[1-9]\d* passed", result.stdout)
+
+
+@pytest.mark.parametrize(
+    ("mode", "cases"),
+    [
+        ("force-offered:0", "gathered_pair/.*/1$"),
+        ("force-cpu:1", "--sample=2"),
+        ("force-gpu:1", "--sample=2"),
+    ],
+)
+def test_the_optimisers_forms_give_the_same_values(mode, cases):
+    settings = {"HL_ZE_TUNE": mode, "HL_ZE_LOG": "info"}
+    result = python(DIFFERENTIAL, cases, "--without=half", version="21", **PRELOAD, **settings)
+    assert re.search(r"[1-9]\d* passed", result.stdout) and " is forced" in result.stderr

@@ -69,9 +69,11 @@ __kernel void halide_ze_kernel(
  float8 v39 = as_float8(v38);
  float8 v40 = (float8)(v33.s0246, v39.s0246);
  float8 v41 = (float8)(v40.s01452367);
- float8 v42 = (float8)(v33.s1357, v39.s1357);
- float8 v43 = (float8)(v42.s01452367);
- float8 v44 = v41 + v43;
+ float8 v42 = as_float8(v32);
+ float8 v43 = as_float8(v38);
+ float8 v44 = (float8)(v42.s1357, v43.s1357);
+ float8 v45 = (float8)(v44.s01452367);
+ float8 v46 = v41 + v45;
  halide_ze_prefetch(((__global float *)m3 + v9 + 80));
- *(__global float8_a4 *)((__global float *)m3 + v9) = v44;
+ *(__global float8_a4 *)((__global float *)m3 + v9) = v46;
 }
