@@ -160,6 +160,24 @@ def place_reused_before_a_gather(gpu):
     return output
 
 
+@case([64, 8], owed=TOLD, words=("result",))
+def place_reused_by_a_threads_own_stage(gpu):
+    """`own` has no constant size, so it is on the heap too, and takes the place of `kept`."""
+    pixels, r = noise("int32", [100]), hl.RDom([(0, hl.max(parameter("reach"), 1))])
+    kept = func("kept", x, pixels[x] * 3)
+    first = func("first", (x, y), kept[x] + kept[x + 1] + y)
+    own = func("own", (x, y), first[x, y] ^ 5)
+    output = func("result", (x, y), hl.sum(own[x + r.x, y]))
+    if gpu:
+        output.split(x, block, thread, 16).reorder(thread, y, block)
+        output.gpu_blocks(block).gpu_threads(thread)
+        for stage, level, memory in [(kept, block, Memory.Heap), (first, y, Memory.GPUShared)]:
+            stage.compute_at(output, level).store_in(memory).split(x, x, lane, 16, Tail.GuardWithIf)
+            stage.gpu_threads(lane)
+        own.compute_at(output, thread)
+    return output
+
+
 @case([64])
 def padding_that_only_the_last_block_lacks(gpu):
     """Halide pads each stage to the widest type, but not in their total. Run it checked."""
