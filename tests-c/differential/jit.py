@@ -40,17 +40,22 @@ def halide_type(name):
     return {"f": hl.Float, "i": hl.Int, "u": hl.UInt}[dtype.kind](dtype.itemsize * 8)
 
 
+def as_array(made):
+    """A view whose last axis is x, which Halide 14 puts first."""
+    return np.asarray(made).T if VERSION == 14 else np.asarray(made)
+
+
 def buffer(values, name=""):
     """A host-dirty copy of an array, whose last axis is x."""
     made = hl.Buffer(halide_type(values.dtype.name), list(values.shape[::-1]), name)
-    np.asarray(made)[...] = values
+    as_array(made)[...] = values
     made.set_host_dirty()
     return made
 
 
 def download(output):
     output.copy_to_host()
-    return np.array(output)
+    return as_array(output).copy()
 
 
 def counter(name):

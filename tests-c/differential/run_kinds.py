@@ -21,6 +21,7 @@ from kinds.cases import CASES, Owed, Refilled
 from tally import FAILED, PASSED, Tally
 
 LINKED_MAIN = Path(__file__).resolve().parents[1] / "link/kinds.c"
+NEWEST_HALIDE = 21
 
 
 def opencl(case):
@@ -44,6 +45,11 @@ def in_jit(case):
     values = realize(case.build(True), case.size, opencl(case))
     assert jit.counter("launches"), "no kernel was launched"
     return values
+
+
+def lower(case):
+    built = case.build(True)
+    (built.output if isinstance(built, Refilled) else built).compile_jit(opencl(case))
 
 
 def linked(case, archive):
@@ -97,7 +103,8 @@ def missing_fences(case, dump, arguments):
     return "; ".join(missing)
 
 
-def check(case, dump, arguments):
+def verdict(case, dump, arguments):
+    """The verdict on a case, and the details."""
     for stale in dump.glob("*.cl"):
         stale.unlink()
     if arguments.linked:
@@ -105,7 +112,11 @@ def check(case, dump, arguments):
     else:
         outcome = jit.isolated(in_jit, case)
     found = fault(case, outcome, arguments)
-    return found or (case.fences and missing_fences(case, dump, arguments))
+    found = found or (case.fences and missing_fences(case, dump, arguments))
+    # Every case suits the newest Halide. Compiling one calls nothing of the library's.
+    if found and jit.VERSION < NEWEST_HALIDE and (refusal := jit.isolated(lower, case).failure):
+        return "refused by Halide", refusal
+    return (FAILED, found) if found else (PASSED, "")
 
 
 def chosen(arguments):
@@ -147,8 +158,8 @@ def main():
         if not arguments.linked:
             jit.prepare()
         for name, case in chosen(arguments).items():
-            found = check(case, Path(dump), arguments)
-            tally.add(FAILED if found else PASSED, name, found)
+            word, details = verdict(case, Path(dump), arguments)
+            tally.add(word, name, details)
     print(tally)
     return int(tally.has_failed())
 

@@ -106,9 +106,11 @@ def three_lanes_of_everything(gpu):
     },
 )
 def float_cast_through_int32(type_name, lanes, gpu):
-    """Halide 21 drops the cast to int32. On x86 the direct cast wraps, and elsewhere it need not."""
-    value = noise("float32", [256], 600)[x] - 300
-    return result(hl.cast(jit.halide_type(type_name), hl.i32(value)), gpu, lanes)
+    """Halide drops the cast to int32, and the direct one need not wrap. On the CPU, a store keeps it."""
+    whole = func("whole", x, hl.i32(noise("float32", [256], 600)[x] - 300))
+    if not gpu:
+        whole.compute_root()
+    return result(hl.cast(jit.halide_type(type_name), whole[x]), gpu, lanes)
 
 
 @case(

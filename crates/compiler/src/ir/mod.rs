@@ -107,7 +107,7 @@ impl Memory {
 
     /// At least as many as the places that Halide has put side by side in it.
     pub fn fused_places(&self) -> usize {
-        self.name.strip_prefix(FUSED).map_or(1, |names| names.split("__").count())
+        self.user_name().split("__").count()
     }
 
     /// Whether the name ends in a number, as in `_blur_0`. Halide names its heap allocations that

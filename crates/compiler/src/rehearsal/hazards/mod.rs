@@ -61,7 +61,8 @@ fn is_suspect(kernel: &Kernel, survey: &Survey, memory: MemoryId) -> bool {
     match kernel[memory].is_private() {
         true => usage.outlives_a_barrier || usage.is_indexed_by_item,
         false => {
-            is_shared_or_heap(kernel, memory)
+            // Halide 14 does not mark a fused heap in its name.
+            (is_shared_or_heap(kernel, memory) || may_be_short(kernel, survey, memory))
                 && (usage.sizes.count_ones() > 1 || usage.is_written_in_a_loop_with_barriers)
         }
     }
