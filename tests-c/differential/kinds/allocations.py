@@ -128,6 +128,21 @@ def place_reused_rightly(*arguments):
     return reusing(*arguments)
 
 
+@case([64])
+def place_reused_rightly_by_mostly_padding(gpu):
+    """`padded` computes 64 elements for 16, from a place that mostly still holds `first`."""
+    first = func("first", x, noise("int32", [600])[x] + 1)
+    second = func("second", x, hl.i16(first[4 * x] + first[4 * x + 3]))
+    third = func("third", x, hl.i32(second[x]) * 2)
+    padded = func("padded", x, third[x] + 1)
+    output = result(padded[x], gpu)
+    if gpu:
+        for stage in (first, second, third):
+            in_block(stage, output)
+        padded.compute_at(output, block).split(x, x, lane, 64, Tail.RoundUp).gpu_threads(lane)
+    return output
+
+
 @case([64, 8], {space: [memory] for space, memory in SPACES.items()}, owed=TOLD, words=("result",))
 def place_reused_within_a_loop(memory, gpu):
     """Halide takes `kept` for dead after its last read, although the next row reads it again."""

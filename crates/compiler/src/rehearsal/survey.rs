@@ -28,7 +28,7 @@ pub(super) struct Survey {
     pub is_lasting: Vec<bool>,
     /// For each loop's counter, the memories in which the elements that are written depend on it.
     pub swept: FxHashMap<Value, Vec<MemoryId>>,
-    /// For each statement that writes, by its address, how many barriers come before it in the text.
+    /// For each statement that reads or writes, by its address, how many barriers come before it in the text.
     barriers_before: FxHashMap<usize, usize>,
 }
 
@@ -49,8 +49,8 @@ impl Survey {
         surveyor.survey
     }
 
-    pub fn barriers_before(&self, write: &Statement) -> usize {
-        self.barriers_before[&std::ptr::from_ref(write).addr()]
+    pub fn barriers_before(&self, access: &Statement) -> usize {
+        self.barriers_before[&std::ptr::from_ref(access).addr()]
     }
 }
 
@@ -116,7 +116,7 @@ impl Surveyor<'_> {
                 _ => sources,
             };
         }
-        if statement.written().is_some() {
+        if statement.written().or(kernel.read_by(statement)).is_some() {
             self.survey.barriers_before.insert(std::ptr::from_ref(statement).addr(), self.barriers);
         }
         let Some((place, ty)) = kernel.access(statement) else { return sources };

@@ -25,13 +25,57 @@ fn bit_of(writer: Writer) -> u64 {
     1u64.checked_shl(writer as u32).unwrap_or(0)
 }
 
+/// How much of one writer's work a load has found.
+struct Find {
+    writer: Writer,
+    bytes: usize,
+    first_word: i64,
+    spans_words: bool,
+}
+
+/// What one lane of one load has found.
+struct Finds {
+    /// How many barriers come before the load in the text.
+    position: usize,
+    by_writer: Vec<Find>,
+}
+
+impl Finds {
+    fn add(&mut self, writer: Writer, word: i64) {
+        match self.by_writer.iter_mut().find(|find| find.writer == writer) {
+            Some(find) => {
+                find.bytes += 1;
+                find.spans_words |= word != find.first_word;
+            }
+            None => {
+                self.by_writer.push(Find {
+                    writer,
+                    bytes: 1,
+                    first_word: word,
+                    spans_words: false,
+                });
+            }
+        }
+    }
+
+    /// The writer that the load is taken to mean. That is the last one before it, since the padding of a
+    /// stage, which may be most of it, still holds the stage whose place it has taken. A writer that is
+    /// found in one word alone may be a neighbour that overlaps, so then the commonest is taken.
+    fn meant(&self) -> Writer {
+        let finds = || self.by_writer.iter();
+        let earlier = finds().filter(|find| find.writer <= self.position && find.spans_words);
+        let commonest = || finds().max_by_key(|find| find.bytes);
+        earlier.max_by_key(|find| find.writer).or_else(commonest).map_or(0, |find| find.writer)
+    }
+}
+
 pub(super) struct FusedMemories<'a> {
     stages: &'a Stages,
     words: FxHashMap<(MemoryId, i64), [Byte; WORD]>,
     /// The stores whose index depends on data, and that may so have written any byte.
     scatters: FxHashSet<(MemoryId, Writer)>,
-    /// For each lane of each load, how many bytes of each writer it has found.
-    found: FxHashMap<(Value, usize), Vec<(Writer, usize)>>,
+    /// By load and lane.
+    found: FxHashMap<(Value, usize), Finds>,
     /// The byte after the last that is sure to be written.
     pub end_of_shared: i64,
 }
@@ -61,8 +105,8 @@ impl<'a> FusedMemories<'a> {
     }
 
     pub fn has_strange_reads(&self) -> bool {
-        self.found.values().any(|writers| {
-            writers.iter().any(|&(writer, _)| self.stages.differ(writer, usual(writers)))
+        self.found.values().any(|finds| {
+            finds.by_writer.iter().any(|find| self.stages.differ(find.writer, finds.meant()))
         })
     }
 
@@ -80,31 +124,24 @@ impl<'a> FusedMemories<'a> {
         }
     }
 
-    pub fn read(&mut self, access: &Access) -> Option<Doubt> {
+    /// `position` is the number of barriers before the load in the text.
+    pub fn read(&mut self, access: &Access, position: usize) -> Option<Doubt> {
         let (&Statement::Let(load), (word, bytes)) = (access.statement, bytes_of(access)?) else {
             return None;
         };
         let bytes = &self.words.get(&word)?[bytes];
-        let writers = bytes.iter().filter_map(|byte| byte.last_writer);
-        let found = self.found.entry((load, access.lane)).or_default();
-        let mut is_strange = false;
-        for writer in writers {
-            match found.iter_mut().find(|(each, _)| *each == writer) {
-                Some((_, count)) => *count += 1,
-                None => found.push((writer, 1)),
-            }
-            is_strange |= found.len() > 1 && self.stages.differ(writer, usual(found));
-        }
+        let writers = || bytes.iter().filter_map(|byte| byte.last_writer);
+        let nothing = || Finds { position, by_writer: Vec::new() };
+        let finds = self.found.entry((load, access.lane)).or_insert_with(nothing);
+        writers().for_each(|writer| finds.add(writer, word.1));
+        let meant = finds.meant();
+        let is_strange =
+            writers().any(|writer| writer != meant && self.stages.differ(writer, meant));
         let may_have_written = |&(memory, writer): &(MemoryId, Writer)| {
-            memory == access.memory && !self.stages.differ(writer, usual(found))
+            memory == access.memory && !self.stages.differ(writer, meant)
         };
         let is_wrong = is_strange && !self.scatters.iter().any(may_have_written);
-        let was_overwritten = bytes.iter().all(|byte| byte.writers & bit_of(usual(found)) != 0);
+        let was_overwritten = bytes.iter().all(|byte| byte.writers & bit_of(meant) != 0);
         is_wrong.then_some(Doubt { is_certain: true, was_overwritten, memory: access.memory })
     }
-}
-
-/// The writer of most of what a load has found, which is taken for the one that it means.
-fn usual(found: &[(Writer, usize)]) -> Writer {
-    found.iter().max_by_key(|(_, count)| count).map_or(0, |&(writer, _)| writer)
 }

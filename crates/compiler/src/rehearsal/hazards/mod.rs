@@ -225,7 +225,7 @@ impl Observer for HazardWatch<'_> {
             true => {
                 self.private.read(access, self.survey.usages[memory.index()].outlives_a_barrier)
             }
-            false => self.fused.read(access),
+            false => self.fused.read(access, self.survey.barriers_before(access.statement)),
         };
         let stored = self.stored_doubts.as_ref()?;
         let taint = self.overwritten.get(&memory);
