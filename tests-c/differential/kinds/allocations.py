@@ -176,6 +176,21 @@ def place_reused_before_a_gather(gpu):
 
 
 @case([64, 8], owed=TOLD, words=("result",))
+def place_reused_within_a_loop_of_lookups(gpu):
+    """The stage that is overwritten is a table, which no read at a known index shows."""
+    table = func("table", x, x * 3 + 1)
+    first = func("first", (x, y), table[noise("int32", [80])[x] % 16] + y)
+    second = func("second", (x, y), first[x, y] ^ first[x + 1, y])
+    output = func("result", (x, y), second[x, y] + second[x + 1, y])
+    if gpu:
+        output.split(x, block, thread, 16).reorder(thread, y, block)
+        in_block(table, output.gpu_blocks(block).gpu_threads(thread))
+        for stage in (first, second):
+            stage.compute_at(output, y).store_in(Memory.GPUShared).gpu_threads(x)
+    return output
+
+
+@case([64, 8], owed=TOLD, words=("result",))
 def place_reused_by_a_threads_own_stage(gpu):
     """`own` has no constant size, so it is on the heap too, and takes the place of `kept`."""
     pixels, r = noise("int32", [100]), hl.RDom([(0, hl.max(parameter("reach"), 1))])

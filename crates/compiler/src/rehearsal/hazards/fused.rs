@@ -4,12 +4,13 @@
 
 use super::super::Stages;
 use super::super::machine::{Access, Doubt};
+use super::tables::Tables;
 use crate::ir::{MemoryId, Space, Statement, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
 
 /// A store, by the number of barriers before it in the text.
-type Writer = usize;
+pub(super) type Writer = usize;
 /// An element lies within one word of so many bytes.
 const WORD: usize = 8;
 
@@ -76,6 +77,8 @@ pub(super) struct FusedMemories<'a> {
     scatters: FxHashSet<(MemoryId, Writer)>,
     /// By load and lane.
     found: FxHashMap<(Value, usize), Finds>,
+    tables: FxHashMap<MemoryId, Tables>,
+    has_lost_a_table: bool,
     /// The byte after the last that is sure to be written.
     pub end_of_shared: i64,
 }
@@ -94,6 +97,8 @@ impl<'a> FusedMemories<'a> {
             words: FxHashMap::default(),
             scatters: FxHashSet::default(),
             found: FxHashMap::default(),
+            tables: FxHashMap::default(),
+            has_lost_a_table: false,
             end_of_shared: 0,
         }
     }
@@ -102,12 +107,14 @@ impl<'a> FusedMemories<'a> {
     pub fn start_again(&mut self) {
         self.words.clear();
         self.scatters.clear();
+        self.tables.values_mut().for_each(Tables::start_again);
     }
 
     pub fn has_strange_reads(&self) -> bool {
-        self.found.values().any(|finds| {
-            finds.by_writer.iter().any(|find| self.stages.differ(find.writer, finds.meant()))
-        })
+        self.has_lost_a_table
+            || self.found.values().any(|finds| {
+                finds.by_writer.iter().any(|find| self.stages.differ(find.writer, finds.meant()))
+            })
     }
 
     pub fn write(&mut self, access: &Access, space: Space, writer: Writer) {
@@ -119,18 +126,27 @@ impl<'a> FusedMemories<'a> {
             self.end_of_shared = self.end_of_shared.max(word.1.saturating_add(bytes.end as i64));
         }
         let last_writer = (!access.is_unsure).then_some(writer);
-        for byte in &mut self.words.entry(word).or_default()[bytes] {
+        let bytes = &mut self.words.entry(word).or_default()[bytes];
+        let earlier = bytes.iter().filter_map(|byte| byte.last_writer);
+        self.tables.entry(access.memory).or_default().write(self.stages, writer, earlier);
+        for byte in bytes {
             *byte = Byte { last_writer, writers: byte.writers | last_writer.map_or(0, bit_of) };
         }
     }
 
     /// `position` is the number of barriers before the load in the text.
     pub fn read(&mut self, access: &Access, position: usize) -> Option<Doubt> {
-        let (&Statement::Let(load), (word, bytes)) = (access.statement, bytes_of(access)?) else {
-            return None;
+        let &Statement::Let(load) = access.statement else { return None };
+        let tables = self.tables.get_mut(&access.memory)?;
+        let Some((word, bytes)) = bytes_of(access) else {
+            let is_lost = tables.gather(self.stages, load);
+            self.has_lost_a_table |= is_lost;
+            let doubt = Doubt { is_certain: false, was_overwritten: true, memory: access.memory };
+            return is_lost.then_some(doubt);
         };
         let bytes = &self.words.get(&word)?[bytes];
         let writers = || bytes.iter().filter_map(|byte| byte.last_writer);
+        tables.read(writers());
         let nothing = || Finds { position, by_writer: Vec::new() };
         let finds = self.found.entry((load, access.lane)).or_insert_with(nothing);
         writers().for_each(|writer| finds.add(writer, word.1));

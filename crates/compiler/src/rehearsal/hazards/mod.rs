@@ -7,6 +7,7 @@
 mod fused;
 mod heap;
 mod private;
+mod tables;
 
 pub use heap::ShortHeap;
 
