@@ -116,6 +116,13 @@ def place_of_varying_size_reused(gpu):
     return reusing("uint8", 4, hl.max(parameter("apron"), 0), "float32", Memory.GPUShared, gpu)
 
 
+@case([64], owed=TOLD, words=("result",))
+def place_reused_by_a_wider_type_in_the_last_block(gpu):
+    """Only that block fills the whole place."""
+    apron = hl.select(x < 48, 0, hl.max(parameter("apron"), 0))
+    return reusing("uint8", 4, apron, "float32", Memory.GPUShared, gpu)
+
+
 @case(
     [64],
     {

@@ -146,11 +146,11 @@ impl<'a> FusedMemories<'a> {
         };
         let bytes = &self.words.get(&word)?[bytes];
         let writers = || bytes.iter().filter_map(|byte| byte.last_writer);
-        tables.read(writers());
         let nothing = || Finds { position, by_writer: Vec::new() };
         let finds = self.found.entry((load, access.lane)).or_insert_with(nothing);
         writers().for_each(|writer| finds.add(writer, word.1));
         let meant = finds.meant();
+        tables.read(writers().filter(|&writer| writer == meant));
         let is_strange =
             writers().any(|writer| writer != meant && self.stages.differ(writer, meant));
         let may_have_written = |&(memory, writer): &(MemoryId, Writer)| {

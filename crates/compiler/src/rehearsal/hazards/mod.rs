@@ -79,8 +79,13 @@ pub(crate) fn may_have_hazards(kernel: &Kernel) -> bool {
             .any(|id| is_suspect(kernel, &survey, id) || may_be_short(kernel, &survey, id))
 }
 
-pub(super) fn find(kernel: &Kernel, stages: &Stages, script: &Script) -> Findings {
-    let survey = &Survey::of(kernel);
+fn watch_group<'a>(
+    kernel: &'a Kernel,
+    survey: &'a Survey,
+    stages: &'a Stages,
+    script: &Script,
+    group: [u32; 3],
+) -> HazardWatch<'a> {
     let mut watch = HazardWatch {
         kernel,
         survey,
@@ -96,7 +101,6 @@ pub(super) fn find(kernel: &Kernel, stages: &Stages, script: &Script) -> Finding
         overwritten: FxHashMap::default(),
         escaped: BTreeSet::new(),
     };
-    let group = machine::middle_group(script);
     machine::run(kernel, survey, script, group, &mut watch);
     if watch.fused.has_strange_reads() || watch.private.has_strange_reads {
         watch.fused.start_again();
@@ -104,6 +108,35 @@ pub(super) fn find(kernel: &Kernel, stages: &Stages, script: &Script) -> Finding
         watch.stored_doubts = Some(FxHashMap::default());
         machine::run(kernel, survey, script, group, &mut watch);
     }
+    watch
+}
+
+/// A stage's place has the size that the neediest group needs, which is often one at an edge. So a size
+/// that was rounded down may be too small for that group alone.
+fn overlap_at_an_edge(
+    kernel: &Kernel,
+    survey: &Survey,
+    stages: &Stages,
+    script: &Script,
+) -> Option<Doubt> {
+    let is_mixed = |memory: MemoryId| {
+        !kernel[memory].is_private()
+            && is_suspect(kernel, survey, memory)
+            && survey.usages[memory.index()].sizes.count_ones() > 1
+    };
+    kernel.memories().find(|&memory| is_mixed(memory))?;
+    let [x, y, z] = script.groups.map(|count| count.saturating_sub(1));
+    let corners = BTreeSet::from([[0, 0, 0], [x, 0, 0], [0, y, 0], [x, y, z]]);
+    let mut others = corners.into_iter().filter(|&group| group != machine::middle_group(script));
+    others.find_map(|group| {
+        let escaped = watch_group(kernel, survey, stages, script, group).escaped;
+        escaped.into_iter().rfind(|doubt| is_mixed(doubt.memory))
+    })
+}
+
+pub(super) fn find(kernel: &Kernel, stages: &Stages, script: &Script) -> Findings {
+    let (survey, group) = (&Survey::of(kernel), machine::middle_group(script));
+    let mut watch = watch_group(kernel, survey, stages, script, group);
     let excess = watch.fused.end_of_shared - i64::from(script.shared_bytes);
     let most_missing = most_missing_bytes(kernel, survey);
     let is_short = (1..=most_missing.into()).contains(&excess);
@@ -111,7 +144,9 @@ pub(super) fn find(kernel: &Kernel, stages: &Stages, script: &Script) -> Finding
     let is_of_the_group = |&memory: &MemoryId| {
         kernel[memory].is_private() && survey.usages[memory.index()].outlives_a_barrier
     };
-    let hazard = watch.escaped.last().map(|&doubt| describe(kernel, doubt));
+    let doubt = watch.escaped.last().copied();
+    let doubt = doubt.or_else(|| overlap_at_an_edge(kernel, survey, stages, script));
+    let hazard = doubt.map(|doubt| describe(kernel, doubt));
     Findings {
         arrays_of_the_group: arrays.into_iter().filter(is_of_the_group).collect(),
         missing_bytes: if is_short { most_missing } else { 0 },
