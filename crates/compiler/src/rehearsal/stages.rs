@@ -1,5 +1,8 @@
 //! Which `Func`s a kernel computes between its barriers, from Halide's comments in the text.
 
+/// A store, by the number of barriers before it in the text.
+pub(super) type Writer = usize;
+
 /// The text before one barrier, back to the barrier before.
 struct Stretch {
     /// The `Func`s that have been begun and are not yet being used at its end. The innermost comes last.

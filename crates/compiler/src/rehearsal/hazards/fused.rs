@@ -2,15 +2,13 @@
 //!
 //! Each load in the text reads one `Func`. If the bytes that it finds come from two, those overlap.
 
-use super::super::Stages;
 use super::super::machine::{Access, Doubt};
+use super::super::stages::{Stages, Writer};
 use super::tables::Tables;
 use crate::ir::{MemoryId, Space, Statement, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
 
-/// A store, by the number of barriers before it in the text.
-pub(super) type Writer = usize;
 /// An element lies within one word of so many bytes.
 const WORD: usize = 8;
 

@@ -3,8 +3,7 @@
 //! Such a table is put down to the first gather after it. If another stage overwrites it, and that gather
 //! runs again before the table is filled again, the two overlap.
 
-use super::super::Stages;
-use super::fused::Writer;
+use super::super::stages::{Stages, Writer};
 use crate::ir::Value;
 use rustc_hash::{FxHashMap, FxHashSet};
 
