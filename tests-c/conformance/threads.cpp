@@ -75,6 +75,21 @@ TEST(threads_pass_a_buffer_on_without_a_sync, "both_fronts") {
     CHECK_VALUES(brightened(a, input, 40));
 }
 
+// Intel's driver 22.43 aborts if two threads append to immediate lists as their shared heap runs out.
+TEST(threads_launch_side_by_side) {
+    const int launches = 1000;
+    Kernel add(add_source);
+    OK(add.compile());
+    in_threads(4, [&](int) {
+        Buffer<uint8_t> counter(1);
+        counter.fill(0);
+        OK(counter.copy_to_device(gpu()));
+        for (int i = 0; i < launches; i++) OK(add.run(counter, 1));
+        OK(counter.copy_to_host());
+        CHECK_VALUES(counter(0) == launches % 256);
+    });
+}
+
 TEST(threads_never_sync_and_stay_bounded, "both_fronts") {
     Buffer<uint8_t> counter(1);
     counter.fill(0);

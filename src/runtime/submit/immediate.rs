@@ -3,10 +3,14 @@
 use super::command::Step;
 use super::encode;
 use crate::error::Result;
+use crate::lock;
 use crate::runtime::diagnostics::stats::STATS;
 use crate::ze::{Context, Engine, List, ListOrder, log_cleanup_error};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use ze_sys::Handle;
+
+/// Held for each append to any list, on a driver that cannot take two at once.
+static ONE_APPEND_AT_A_TIME: Mutex<()> = Mutex::new(());
 
 /// A list that the application appends to as well.
 #[derive(Clone, Copy)]
@@ -28,6 +32,7 @@ pub struct Immediate {
     list: List,
     order: ListOrder,
     tail: Tail,
+    takes_turns: bool,
 }
 
 impl Immediate {
@@ -38,12 +43,22 @@ impl Immediate {
         };
         let list = List::immediate(context, engine, order)?;
         STATS.lists_created.add(1);
-        Ok(Immediate { list, order, tail: Tail::Barrier })
+        Ok(Immediate {
+            list,
+            order,
+            tail: Tail::Barrier,
+            takes_turns: context.gpu.races_for_shared_heaps(),
+        })
     }
 
     pub fn adopt(context: &Arc<Context>, shared: SharedList) -> Immediate {
         let list = List::borrow(context, shared.handle);
-        Immediate { list, order: shared.order, tail: Tail::Shared }
+        Immediate {
+            list,
+            order: shared.order,
+            tail: Tail::Shared,
+            takes_turns: context.gpu.races_for_shared_heaps(),
+        }
     }
 
     pub fn is_in_order(&self) -> bool {
@@ -61,6 +76,7 @@ impl Immediate {
 
     /// If this fails, the step has not been appended.
     pub fn append(&mut self, step: &Step) -> Result {
+        let _turn = self.takes_turns.then(|| lock(&ONE_APPEND_AT_A_TIME));
         if self.order == ListOrder::InOrder {
             return encode::append(&mut self.list, step);
         }

@@ -9,6 +9,7 @@ const INTEL: u32 = 0x8086;
 
 // The build numbers of releases.
 const RELEASE_22_49: u32 = 25018;
+const RELEASE_23_09: u32 = 25812;
 const RELEASE_23_13: u32 = 26032;
 const RELEASE_24_45: u32 = 31740;
 const RELEASE_24_52: u32 = 32149;
@@ -101,6 +102,13 @@ impl Gpu {
     /// Whether a copy to host memory that cannot be pinned ends the process, and does not just fail.
     pub fn aborts_on_unpinnable_memory(&self) -> bool {
         self.is_intel_gpu() && self.driver_build() < RELEASE_22_49
+    }
+
+    /// Whether two threads that append to different immediate lists can take the same place in the
+    /// heap that those lists share, or abort for want of room in it.
+    pub fn races_for_shared_heaps(&self) -> bool {
+        matches!(self.generation(), Some(Generation::Dg2 | Generation::PonteVecchio))
+            && self.driver_build() < RELEASE_23_09
     }
 
     /// Whether a kernel may read texels from before a write, even across a barrier. Only the start
