@@ -160,14 +160,6 @@ def report(results: Results, names: list[str]) -> None:
     )
 
 
-def at_rest(worker: Worker) -> list[str]:
-    worker.run("tiny_round_trip", 100)
-    rest = worker.ask("rest")
-    worker.ask("drop tiny_round_trip")
-    resident_mib = rest["resident_kib"] / 1024
-    return [worker.runtime.name, f"{resident_mib:.1f}", f"{rest['microseconds']:.0f}"]
-
-
 def use_intel_cpu(prefix: Path) -> None:
     # With an older C++ library than its own, that driver silently fails to load.
     os.environ["LD_LIBRARY_PATH"] = str(prefix / "lib")
@@ -210,10 +202,11 @@ def main(
     rounds: int,
 ) -> None:
     os.environ.setdefault("HL_ZE_LOG", "error")
+    # These rows are the runtime's own costs. A compile in the background would fall on some of them.
+    os.environ.setdefault("HL_ZE_TUNE", "off")
     if "NVIDIA" in choose_device(build) and shutil.which("nvidia-smi"):
         runtimes = [*runtimes, cuda]
     workers = [start(runtime) for runtime in runtimes]
-    resting = [at_rest(worker) for worker in workers]
     results: Results = {}
     for workload in workloads:
         if workload not in results:
@@ -225,6 +218,3 @@ def main(
     for worker in workers:
         worker.end()
     report(results, [runtime.name for runtime in runtimes])
-    print_table(
-        ["At rest after a tiny pipeline", "Resident MiB", "CPU microseconds per second"], resting
-    )

@@ -6,7 +6,6 @@
 //   check NAME         whether the last call's pixels are right
 //   drop NAME          frees the workload's buffers
 //   peak NAME          the most bytes of device memory that the process has held
-//   rest               CPU microseconds in a second of sleep, and resident KiB
 #include "workload.h"
 
 #if __has_include(<valgrind/callgrind.h>)
@@ -18,11 +17,8 @@
 #endif
 
 #include <chrono>
-#include <ctime>
-#include <fstream>
 #include <iostream>
 #include <map>
-#include <thread>
 
 namespace {
 
@@ -50,16 +46,6 @@ Answer run(Workload &workload, int calls, bool profiled) {
             {"through_halide_ze", after.through_halide_ze}};
 }
 
-Answer rest() {
-    const std::clock_t before = std::clock();
-    std::this_thread::sleep_for(std::chrono::seconds(1));
-    const double used = (std::clock() - before) * 1e6 / CLOCKS_PER_SEC;
-    long total_pages = 0;
-    long resident_pages = 0;
-    std::ifstream("/proc/self/statm") >> total_pages >> resident_pages;
-    return {{"microseconds", used}, {"resident_kib", resident_pages * 4}};
-}
-
 void print(const Answer &answer) {
     std::cout << std::fixed << "\nanswer {";
     const char *separator = "";
@@ -74,12 +60,7 @@ void print(const Answer &answer) {
 
 int main() {
     std::map<std::string, std::unique_ptr<Workload>> workloads;
-    for (std::string request, name; std::cin >> request;) {
-        if (request == "rest") {
-            print(rest());
-            continue;
-        }
-        std::cin >> name;
+    for (std::string request, name; std::cin >> request >> name;) {
         std::unique_ptr<Workload> &workload = workloads[name];
         if (!workload) workload = make_workload(name);
         if (request == "check") {
