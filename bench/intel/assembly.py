@@ -82,6 +82,8 @@ class Instruction:
         # A load for the whole thread leaves the rest of its register, where other scalars live.
         if scalars := re.search(r"\.d(\d+)x(\d+)t\.", self.comment):
             length = int(scalars[1]) // 8 * int(scalars[2])
+        elif self.lanes == 1 and "gathering read" in self.comment and registers[1] == "1":
+            length = 8 if "qword" in self.comment else 4
         return range(start, start + length)
 
     def operand(self, position: int) -> Register | Immediate:

@@ -48,7 +48,8 @@ def test_sends_grow_with_the_trips_of_a_loop(family, tmp_path):
     assert work(1, 700) == work(1, 7000)
 
 
-def test_a_scalar_load_leaves_the_rest_of_its_register():
+@pytest.mark.parametrize("message", ["load.ugm.d32x1t.a64", "byte gathering read 32b"])
+def test_a_scalar_load_leaves_the_rest_of_its_register(message):
     """Intel's compiler keeps a loop's counter there."""
-    send = "(W) send.ugm (1|M0) r11 r10 null:0 0x0 0x02108580 // wr:1+0, rd:1; load.ugm.d32x1t.a64"
+    send = f"(W) send (1|M0) r11 r10 null:0 0x0 0x02108580 // wr:1+0, rd:1; {message}"
     assert assembly.parse_instruction(send).received_bytes(64) == range(11 * 64, 11 * 64 + 4)
