@@ -75,8 +75,8 @@ TEST(threads_pass_a_buffer_on_without_a_sync, "both_fronts") {
     CHECK_VALUES(brightened(a, input, 40));
 }
 
-// Intel's driver 22.43 aborts if two threads append to immediate lists as their shared heap runs out.
-TEST(threads_launch_side_by_side) {
+// That driver's immediate lists race for a heap, so the strict bridge refuses two appends at once.
+TEST(threads_take_turns_to_append_on_an_old_driver, "HL_ZE_BRIDGE_POSE=discrete+old HL_ZE_SUBMIT=immediate") {
     const int launches = 1000;
     Kernel add(add_source);
     OK(add.compile());

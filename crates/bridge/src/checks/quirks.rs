@@ -123,6 +123,11 @@ impl Quirks {
     }
 }
 
+/// Whether all immediate lists take room in one heap with no lock. DG2 and Ponte Vecchio do before 23.09.
+pub fn races_for_heap(engine: &QueueTraits) -> bool {
+    matches!(engine.pci_id >> 8, 0x4f | 0x56 | 0x0b) && engine.driver_build < 25812
+}
+
 fn barriers_refresh_textures(engine: &QueueTraits) -> bool {
     match engine.pci_id >> 8 {
         // DG2, Meteor Lake and Arrow Lake.

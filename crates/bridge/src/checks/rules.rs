@@ -3,12 +3,13 @@
 use super::call::Call;
 use super::objects::{self, Allocation, Kind, Object, live};
 use super::order::{self, check_unused};
+use super::quirks::races_for_heap;
 use super::report::{lock, violation};
-use super::state::{Contents, Kernel, List, Signal, Stream};
+use super::state::{Contents, Kernel, List, Signal, Stream, User};
 use super::work::{Address, Command, Pitched, Resource, Work};
 use crate::argument::In;
 use crate::result::Result;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 use ze_sys::*;
 
 /// `forward` passes the call on to the driver.
@@ -128,7 +129,14 @@ fn append(list: &List, command: Command, forward: impl FnOnce() -> Result) -> Re
     match &list.contents {
         Contents::Immediate(stream) => {
             lock(stream).submit(&command)?;
-            forward()
+            if !races_for_heap(&list.engine) {
+                return forward();
+            }
+            static SHARED_HEAP: LazyLock<User> = LazyLock::new(User::default);
+            SHARED_HEAP.claim("heap of immediate lists")?;
+            let outcome = forward();
+            SHARED_HEAP.release();
+            outcome
         }
         Contents::Recorded(recording) => forward().map(|()| lock(recording).commands.push(command)),
     }
