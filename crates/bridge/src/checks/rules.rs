@@ -129,7 +129,8 @@ fn append(list: &List, command: Command, forward: impl FnOnce() -> Result) -> Re
     match &list.contents {
         Contents::Immediate(stream) => {
             lock(stream).submit(&command)?;
-            if !races_for_heap(&list.engine) {
+            let takes_room = !matches!(command.work, Work::Barrier | Work::Wait);
+            if !(takes_room && races_for_heap(&list.engine)) {
                 return forward();
             }
             static SHARED_HEAP: LazyLock<User> = LazyLock::new(User::default);
