@@ -70,6 +70,24 @@ TEST(a_vector_is_checked_in_its_last_lane, "HL_ZE_CHECK=1") {
     FAILS(values.device_sync(), -17, "index 2147483646");
 }
 
+TEST(a_loop_skips_only_its_bad_round, "HL_ZE_CHECK=1") {
+    // With the first stride, the indices are tested before the loop starts. The second is read as it goes.
+    for (const std::string stride : {"(int)n", "v[9] + (int)n"}) {
+        const std::string loop = head + "for (int r = 0; r < 9; r++) { int far = r * (" + stride + ");";
+        Kernel count(loop + "int at = r == 4 ? far : r; v[at] = v[at] + 1; } }");
+        Kernel guarded(loop + "if (r != 4) { v[r] = 1; } else { v[far] = 1; } } }");
+        for (Kernel *kernel : {&count, &guarded}) {
+            Buffer<int> values = zeros(10);
+            OK(kernel->run(values, 3));
+            FAILS(values.device_sync(), -17, "the buffer v at index 12", "bounds of 0 to 9");
+            CHECK_EQ(sum(values), 8);
+            values = zeros(10);
+            OK(kernel->run(values, 1));
+            CHECK_EQ(sum(values), 9);
+        }
+    }
+}
+
 TEST(a_report_names_halides_item_in_every_form, "HL_ZE_CHECK=1 HL_ZE_BRIDGE_POSE=discrete+group=1024|discrete+group=32") {
     Buffer<int> values = zeros(100);
     Kernel split(stray + "atomic_add(&v[x + at], 1); }");

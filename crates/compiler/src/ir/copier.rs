@@ -2,6 +2,7 @@
 
 use super::{Builder, Statement, Value};
 use rustc_hash::FxHashMap;
+use std::mem;
 
 /// Maps each value to its replacement in the copy. A value that is not listed is kept.
 #[derive(Default)]
@@ -27,6 +28,20 @@ impl Copier {
         let new = builder.emit(definition.ty, definition.op);
         self.replace(old, new);
         new
+    }
+
+    /// Appends a copy of a statement and of all that is inside it.
+    pub fn statement(&mut self, builder: &mut Builder, mut statement: Statement) {
+        if let Statement::Let(old) = statement {
+            self.value(builder, old);
+            return;
+        }
+        for inner in statement.blocks_mut() {
+            let statements = mem::take(inner).into_iter();
+            *inner = builder.block(|it| statements.for_each(|each| self.statement(it, each)));
+        }
+        self.operands(&mut statement);
+        builder.push(statement);
     }
 
     /// Replaces the values that the statement names itself. Its blocks are left to the caller.

@@ -1,19 +1,19 @@
 //! The checked form of a kernel, which makes no access out of bounds and reports one that it skips.
-//!
-//! Each item remembers its own first bad access. At the kernel's end, the first item to claim the
-//! report fills it in. The claim is apart from the report, since the host reads that and some GPUs have
-//! no atomics on host memory.
+
+mod first_fault;
+mod loops;
+mod variables;
 
 use crate::ir::{
-    Binary, Block, Builder, Comparison, Extra, Id, Kernel, Memory, MemoryId, Op, Parameter, Place,
-    Space, Statement, Value, drop_unused_lanes,
+    Binary, Block, Builder, Comparison, Copier, Extra, Kernel, Memory, MemoryId, Op, Parameter,
+    Place, Space, Statement, Value, drop_unused_lanes,
 };
-use crate::types::{Numeric, Scalar};
+use crate::types::Scalar;
+use first_fault::{no_fault_yet, note_fault, report_first_fault};
+use loops::is_predictable_loop;
 use rustc_hash::FxHashMap;
 use std::mem;
-
-/// The words of a report that tell the access. The rest tell the item.
-const WORDS_OF_ACCESS: usize = 5;
+use variables::{place_at, variable};
 
 /// One access in the kernel's text. A report counts them from 1.
 pub(crate) struct Site {
@@ -51,87 +51,79 @@ pub(crate) fn check(mut kernel: Kernel) -> (Kernel, Vec<Site>) {
     });
     let positions = positions.collect();
     let (mut builder, body) = Builder::rebuild(kernel);
-    let first_fault = variable(&mut builder, Scalar::Long.times(WORDS_OF_ACCESS));
-    let role = builder.int(0);
-    for word in 0..WORDS_OF_ACCESS {
-        store_word(&mut builder, first_fault, word, role);
-    }
+    let (first_fault, role) = (no_fault_yet(&mut builder), builder.int(0));
     let mut checker = Checker { builder, sites: Vec::new(), first_fault, role, positions };
     checker.block(body);
     report_first_fault(&mut checker.builder, first_fault);
     (checker.builder.finish(), checker.sites)
 }
 
-fn variable(builder: &mut Builder, ty: Numeric) -> MemoryId {
-    let memory = Memory::new("a variable", Space::Private(ty.lanes as u32), ty.scalar);
-    let memory = builder.kernel.add_memory(memory);
-    builder.push(Statement::Allocate(memory));
-    memory
-}
-
-fn place_at(builder: &mut Builder, memory: MemoryId, index: usize, ty: Numeric) -> Place {
-    Place::dense(memory, builder.int(index as i64), ty)
-}
-
-fn store_word(builder: &mut Builder, memory: MemoryId, word: usize, value: Value) {
-    let value = builder.convert(value, Scalar::Long);
-    let place = place_at(builder, memory, word, Scalar::Long.into());
-    builder.store(place, value);
-}
-
-fn load_word(builder: &mut Builder, memory: MemoryId, word: usize) -> Value {
-    let place = place_at(builder, memory, word, Scalar::Long.into());
-    builder.load(Scalar::Long.into(), place)
-}
-
-/// Compares the site of the item's first bad access with 0, which stands for none.
-fn compare_site(builder: &mut Builder, first_fault: MemoryId, comparison: Comparison) -> Value {
-    let (site, none) = (load_word(builder, first_fault, 0), builder.number(Scalar::Long, 0));
-    builder.compare(comparison, site, none)
-}
-
-fn report_first_fault(builder: &mut Builder, first_fault: MemoryId) {
-    let [claim, report] = [(Extra::Claim, Scalar::Int), (Extra::Report, Scalar::Long)]
-        .map(|(extra, ty)| builder.kernel.extra_buffer(extra, ty));
-    let token = builder.kernel.extra(Extra::Token, Scalar::Int);
-    let has_failed = compare_site(builder, first_fault, Comparison::NotEqual);
-    builder.when(Some(has_failed), |builder| {
-        let (holder, old) = (variable(builder, Scalar::Long.into()), builder.bound(Scalar::Int));
-        let body = builder.block(|builder| store_word(builder, holder, 0, old));
-        let place = place_at(builder, claim, 0, Scalar::Int.into());
-        builder.push(Statement::AtomicUpdate { place, old, body, new: token });
-        let (holder, token) = (load_word(builder, holder, 0), builder.convert(token, Scalar::Long));
-        let is_first = builder.compare(Comparison::NotEqual, holder, token);
-        builder.when(Some(is_first), |builder| {
-            let mut words = Vec::new();
-            for word in 0..WORDS_OF_ACCESS {
-                words.push(load_word(builder, first_fault, word));
-            }
-            for id in [Id::Local, Id::Group] {
-                words.extend([0, 1, 2].map(|axis| builder.id(id, axis)));
-            }
-            words.push(builder.id(Id::LocalSize, 0));
-            for (word, value) in words.into_iter().enumerate() {
-                store_word(builder, report, word, value);
-            }
-        });
-    });
-}
-
 impl Checker {
     fn block(&mut self, block: Block) {
+        for statement in block {
+            if is_predictable_loop(&self.builder.kernel, &statement) {
+                self.predictable_loop(statement);
+            } else {
+                self.statement_with_blocks(statement);
+            }
+        }
+    }
+
+    /// The statements that `build` appends.
+    fn nested(&mut self, build: impl FnOnce(&mut Self)) -> Block {
+        self.builder.open();
+        build(self);
+        self.builder.close()
+    }
+
+    fn statement_with_blocks(&mut self, mut statement: Statement) {
+        let outer_role = self.role;
+        if let Statement::Roles { counters, .. } = statement {
+            self.role = counters[0];
+        }
+        for inner in statement.blocks_mut() {
+            *inner = self.nested(|this| this.block(mem::take(inner)));
+        }
+        self.role = outer_role;
+        self.statement(statement);
+    }
+
+    /// Runs the loop with no tests, if a dry run finds all its accesses in bounds.
+    #[inline(never)]
+    fn predictable_loop(&mut self, original: Statement) {
+        let builder = &mut self.builder;
+        let [dry_run, checked] =
+            [(); 2].map(|()| builder.block(|it| Copier::default().statement(it, original.clone())));
+        let (strays, zero) = (variable(builder, Scalar::Int.into()), builder.int(0));
+        let place = place_at(builder, strays, 0, Scalar::Int.into());
+        builder.store(place.clone(), zero);
+        self.dry_run(dry_run, &place);
+        let strays = self.builder.load(Scalar::Int.into(), place);
+        let condition = self.builder.compare(Comparison::Equal, strays, zero);
+        let otherwise = self.nested(|this| {
+            checked.into_iter().for_each(|statement| this.statement_with_blocks(statement))
+        });
+        self.builder.push(Statement::If { condition, then: vec![original], otherwise });
+    }
+
+    /// Appends the block with no effect but to set `strays` at an access that is out of bounds. Nothing
+    /// then needs what it reads, so the reads go with the dead code.
+    fn dry_run(&mut self, block: Block, strays: &Place) {
         for mut statement in block {
-            let outer_role = self.role;
-            if let Statement::Roles { counters, .. } = statement {
-                self.role = counters[0];
-            }
             for inner in statement.blocks_mut() {
-                self.builder.open();
-                self.block(mem::take(inner));
-                *inner = self.builder.close();
+                *inner = self.nested(|this| this.dry_run(mem::take(inner), strays));
             }
-            self.role = outer_role;
-            self.statement(statement);
+            if let Some((_, reaches)) = self.site_of(&statement) {
+                let is_inside = self.is_inside(&reaches);
+                let builder = &mut self.builder;
+                let (before, one) =
+                    (builder.load(Scalar::Int.into(), strays.clone()), builder.int(1));
+                let after = builder.select(is_inside, before, one);
+                builder.store(strays.clone(), after);
+            }
+            if statement.written().is_none() && !matches!(statement, Statement::Prefetch { .. }) {
+                self.builder.push(statement);
+            }
         }
     }
 
@@ -202,8 +194,8 @@ impl Checker {
         bytes.map(|end| builder.by_constant(Binary::Shr, end, size.ilog2()))
     }
 
-    /// Runs `then` if every index is in bounds, and otherwise remembers the last site.
-    fn guard(&mut self, reaches: &[Reach], then: Block) {
+    /// Whether every index is in bounds.
+    fn is_inside(&mut self, reaches: &[Reach]) -> Value {
         let builder = &mut self.builder;
         let mut tests = Vec::new();
         for &Reach { index, offsets, bounds } in reaches {
@@ -216,17 +208,16 @@ impl Checker {
             tests.push(builder.compare(Comparison::LessOrEqual, first, index));
             tests.push(builder.compare(Comparison::Less, index, end));
         }
-        let condition = builder.all(tests).expect("an access has an index");
+        builder.all(tests).expect("an access has an index")
+    }
+
+    /// Runs `then` if every index is in bounds, and otherwise remembers the last site.
+    fn guard(&mut self, reaches: &[Reach], then: Block) {
+        let condition = self.is_inside(reaches);
+        let builder = &mut self.builder;
         let site = builder.int(self.sites.len() as i64);
         let words = [site, self.role].into_iter().chain(reaches.iter().map(|reach| reach.index));
-        let otherwise = builder.block(|builder| {
-            let is_first = compare_site(builder, self.first_fault, Comparison::Equal);
-            builder.when(Some(is_first), |builder| {
-                for (word, value) in words.enumerate() {
-                    store_word(builder, self.first_fault, word, value);
-                }
-            });
-        });
+        let otherwise = builder.block(|builder| note_fault(builder, self.first_fault, words));
         builder.push(Statement::If { condition, then, otherwise });
     }
 }
