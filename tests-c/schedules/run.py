@@ -2,9 +2,9 @@
 
     halide-ze run -- python tests-c/schedules/run.py [--first SEED] [--count N] [SEED...]
 
-A seed fails if a value differs and the library is silent, if a call fails, or if the library warns
-of a pipeline whose values are right. It does not fail if the same loops are wrong on the CPU too, or if
-the library refuses a launch that gives wrong values with its repairs off.
+A seed fails if a value differs and the library is silent, if a call fails, or if the library doubts
+values that are right. It does not fail if the same loops are wrong on the CPU too, if the library
+refuses a launch that gives wrong values with its repairs off, or if it warns only of a slower form.
 
 Seeds run in batches. Halide compiles a batch once, and then one child for each setting launches it,
 so that the driver's compiler starts only once. Halide numbers its names by all that its process has
@@ -109,8 +109,9 @@ def verdict(compiled, outcome):
     if outcome.failure:
         return FAILED, " ".join([*outcome.messages[-1:], outcome.failure])
     wrong = difference(outcome.value.outputs, compiled.expected)
-    if outcome.messages:
-        return "wrong, with a warning" if wrong else FAILED, outcome.messages[0]
+    doubts = [each for each in outcome.messages if "which is slower" not in each]
+    if doubts:
+        return "wrong, with a warning" if wrong else FAILED, doubts[0]
     if not wrong:
         return PASSED, ""
     serial = jit.isolated(on_cpu, compiled.seed, schedules.in_serial_loops)
