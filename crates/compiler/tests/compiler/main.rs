@@ -1,7 +1,9 @@
-//! The compiler through its public interface. These tests read text; those in `tests-c` run it.
+//! The compiler through its public interface. These tests need no device; those in `tests-c` use one.
 
+mod coverage;
 mod fitting;
 mod golden;
+mod interpreter;
 mod limits;
 mod modules;
 mod optimiser;

@@ -1,4 +1,4 @@
-//! What holds for every optimised form. The tests with `HL_ZE_TUNE=force` check their values.
+//! What holds for every optimised form. `coverage.rs` and the tests with `HL_ZE_TUNE=force` check values.
 
 use crate::golden;
 use crate::support::{ABLE, HALIDES, read, seeded};

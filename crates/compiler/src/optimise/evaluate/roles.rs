@@ -77,12 +77,11 @@ impl Evaluator<'_> {
                 (Linear::constant(total - total % step), Linear::constant(total % step));
             rest.first[axis] = rest.first[axis].offset(total - total % step);
             self.cover(work, region, version, axes)?;
-            return self.cover(
-                work,
-                rest,
-                self.version_for_rest(version, axis, total as usize),
-                axes,
-            );
+            let next = self.version_for_rest(version, axis, total as usize);
+            return match next.together[axes..] == version.together[axes..] {
+                true => self.cover(work, rest, next, axes),
+                false => self.cover_again(work, rest, version, next, axes),
+            };
         }
         let fills_its_blocks = count.common_factor() % step == 0 && count.constants[0] % step == 0;
         let positive = self.integer(Binary::Max, &count, &Linear::constant(0));
@@ -104,6 +103,23 @@ impl Evaluator<'_> {
         })
     }
 
+    /// Runs a region with the smaller blocks of `next`, after the axes from `axes` up have been cut to
+    /// one block of `version`.
+    fn cover_again(
+        &mut self,
+        work: Work,
+        mut region: Region,
+        version: Version,
+        next: Version,
+        axes: usize,
+    ) -> Result<()> {
+        for axis in axes..3 {
+            let step = Linear::constant(self.step(version, axis) as i64);
+            region.counts[axis] = self.integer(Binary::Min, &step, &region.counts[axis]);
+        }
+        self.cover(work, region, next, 3)
+    }
+
     /// For what is left of `total` roles along an axis after the whole blocks.
     fn version_for_rest(&self, mut version: Version, axis: usize, total: usize) -> Version {
         let is_a_small_part = total >= 16 * self.step(version, axis);
@@ -120,7 +136,7 @@ impl Evaluator<'_> {
     }
 
     /// Runs one block. Its counts say how many roles are left, which may be more or fewer than it takes.
-    fn versions(&mut self, work: Work, mut region: Region, version: Version) -> Result<()> {
+    fn versions(&mut self, work: Work, region: Region, version: Version) -> Result<()> {
         let depth = self.out.builder.depth();
         let mut assumptions = Assumptions::at(depth, version.is_interior);
         let steps = [0, 1, 2].map(|axis| Linear::constant(self.step(version, axis) as i64));
@@ -146,12 +162,7 @@ impl Evaluator<'_> {
             together: if stays_together { version.together } else { [1; 3] },
             is_interior: false,
         };
-        let otherwise = self.nested(|this| {
-            for (step, count) in steps.iter().zip(&mut region.counts) {
-                *count = this.integer(Binary::Min, step, count);
-            }
-            this.cover(work, region, next, 3)
-        })?;
+        let otherwise = self.nested(|this| this.cover_again(work, region, version, next, 0))?;
         self.out.builder.push(Statement::If { condition, then, otherwise });
         Ok(())
     }
