@@ -19,6 +19,18 @@ const FEWEST_TILES: u64 = 96;
 /// The size of a GPU's new groups, and the most that they take along x.
 const GPU_GROUP: u32 = 128;
 const GPU_GROUP_WIDTH: u32 = 32;
+/// The boxes of items that one item of a GPU may run, smallest first.
+const GPU_SHAPES: [[usize; 3]; 9] = [
+    [1, 1, 1],
+    [2, 1, 1],
+    [1, 2, 1],
+    [4, 1, 1],
+    [1, 4, 1],
+    [2, 2, 1],
+    [4, 2, 1],
+    [8, 1, 1],
+    [4, 4, 1],
+];
 
 struct Search<'a> {
     kernel: &'a Kernel,
@@ -141,9 +153,13 @@ impl Search<'_> {
         }
     }
 
-    /// The plans with nothing side by side: no lanes, and lanes along each axis that has room.
+    /// The plans with the least side by side. A CPU's have no lanes, or lanes along an axis that has room.
     fn first_plans(&self) -> Vec<Plan> {
-        let axes = (0..3).filter(|&axis| self.is_a_cpu() && self.room(axis) > 1);
+        if !self.is_a_cpu() {
+            let plans = GPU_SHAPES.into_iter().map(|together| self.plan(1, 0, together));
+            return plans.filter(|&plan| self.fits(&self.tuning(plan))).take(1).collect();
+        }
+        let axes = (0..3).filter(|&axis| self.room(axis) > 1);
         let with_lanes = axes.map(|axis| {
             self.plan(self.room(axis).next_power_of_two().min(16) as usize, axis, [1; 3])
         });
@@ -174,39 +190,49 @@ impl Search<'_> {
     fn variants(&self, best: &Candidate) -> Vec<Plan> {
         let base = best.tuning.plan;
         let channels = self.room(2).min(4) as usize;
-        let mut shapes =
-            vec![[1, 1, 1], [2, 1, 1], [4, 1, 1], [1, 2, 1], [1, 4, 1], [1, 1, channels]];
-        let mut widths = vec![base.lanes];
-        match self.processor {
-            Processor::Cpu { vector_bytes } => {
-                widths.push(base.lanes.min(vector_bytes as usize / 4))
-            }
-            Processor::Gpu { .. } => shapes.extend([[2, 2, 1], [4, 2, 1], [4, 4, 1], [8, 1, 1]]),
-        }
+        let (widths, mut shapes) = match self.processor {
+            Processor::Cpu { vector_bytes } => (
+                vec![base.lanes, base.lanes.min(vector_bytes as usize / 4)],
+                vec![[1, 1, 1], [2, 1, 1], [4, 1, 1], [1, 2, 1], [1, 4, 1]],
+            ),
+            Processor::Gpu { .. } => (vec![base.lanes], GPU_SHAPES.to_vec()),
+        };
+        shapes.push([1, 1, channels]);
         let mut plans = Vec::new();
         for (lanes, together) in
             widths.into_iter().flat_map(|lanes| shapes.iter().map(move |&shape| (lanes, shape)))
         {
             let mut plan = Plan { lanes, together, ..base };
             plan.layout = self.layout(&plan);
-            let fits = (0..3)
+            let has_room = (0..3)
                 .all(|axis| together[axis] == 1 || u64::from(plan.step(axis)) <= self.room(axis));
-            let is_small = best.size * together.iter().product::<usize>() <= 4 * LARGEST_FORM;
-            if fits && is_small && plan != base && !plans.contains(&plan) {
+            let items = |together: [usize; 3]| together.iter().product::<usize>();
+            let is_small = best.size * items(together) <= 4 * LARGEST_FORM * items(base.together);
+            if has_room && is_small && plan != base && !plans.contains(&plan) {
                 plans.push(plan);
             }
         }
         plans
     }
 
+    fn tuning(&self, plan: Plan) -> Tuning {
+        Tuning { plan, sample: self.sample.clone(), knowledge: self.knowledge }
+    }
+
+    /// Whether the device can run the sample launch in this form.
+    fn fits(&self, tuning: &Tuning) -> bool {
+        let items =
+            || tuning.device_grid(self.sample).group.into_iter().map(u64::from).product::<u64>();
+        tuning.admits(self.sample)
+            && match self.processor {
+                Processor::Cpu { .. } => true,
+                Processor::Gpu { largest_group } => items() <= largest_group.into(),
+            }
+    }
+
     fn assess(&self, plan: Plan) -> Option<Candidate> {
-        let tuning = Tuning { plan, sample: self.sample.clone(), knowledge: self.knowledge };
-        let grid = tuning.admits(self.sample).then(|| tuning.device_grid(self.sample))?;
-        if let Processor::Gpu { largest_group } = self.processor
-            && grid.group.into_iter().map(u64::from).product::<u64>() > largest_group.into()
-        {
-            return None;
-        }
+        let tuning = self.tuning(plan);
+        let grid = self.fits(&tuning).then(|| tuning.device_grid(self.sample))?;
         let kernel = optimise(self.kernel.clone(), &tuning, Buffers::Aligned).ok()?;
         let (mut size, mut private_bytes) = (0, 0);
         walk(&kernel.body, &mut |statement| {

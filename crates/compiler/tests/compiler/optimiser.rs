@@ -74,6 +74,22 @@ fn the_best_forms_suit_the_processor() {
 }
 
 #[test]
+fn a_group_that_the_gpu_cannot_hold_is_coarsened_until_it_fits() {
+    let source = read(&format!(
+        "{HALIDES}__kernel void _k(__global int *restrict _out, __local int16* __shared) {{
+         int _x = get_local_id(0); int _y = get_local_id(1); int _row = _y * 32; int _at = _row + _x;
+         barrier(CLK_LOCAL_MEM_FENCE); _out[_at] = _x; }}"
+    ));
+    for group in [[32, 32, 1], [1024, 1, 1], [1, 512, 1]] {
+        let sample = Launch { groups: [1; 3], group, local_bytes: 1, ints: Vec::new() };
+        let tunings = source.tunings(0, &sample, GPU, Knowledge::Group);
+        let fits =
+            |tuning: &Tuning| tuning.device_grid(&sample).group.iter().product::<u32>() <= 256;
+        assert!(!tunings.is_empty() && tunings.iter().all(fits), "{group:?}: {tunings:?}");
+    }
+}
+
+#[test]
 fn a_form_that_would_be_too_large_is_not_offered() {
     assert_eq!(stencil(4000).tunings(0, &launch(1000, 15_999), GPU, Knowledge::Group), []);
 }
