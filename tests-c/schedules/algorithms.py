@@ -88,11 +88,16 @@ COMBINATIONS = (
 )
 
 
+# From this seed on, frames have up to 1,100 by 254 pixels, for which the optimiser makes other forms.
+FIRST_LARGE_SEED = 1000
+
+
 class Algorithm:
     """`stages` lists producers before their consumers, and ends with the output."""
 
     def __init__(self, seed):
         self.random = random.Random(f"algorithm {seed}")
+        self.is_large = seed >= FIRST_LARGE_SEED
         self.amount = hl.Param(hl.Int(32), "amount", 1)
         self.flag = hl.Param(hl.Bool(), "flag", False)
         self.calls = [self.random_call(flag) for flag in (False, True)]
@@ -112,7 +117,10 @@ class Algorithm:
     def random_call(self, flag):
         pick = self.random.randint
         origin = self.random.choice([(0, 0), (pick(-9, 9), pick(-9, 9))])
-        return Call(origin, (pick(17, 150), pick(5, 50)), pick(1, 4), flag)
+        width, height = pick(17, 150), pick(5, 50)
+        if self.is_large:
+            width, height = 7 * width + height, 5 * height + width % 5
+        return Call(origin, (width, height), pick(1, 4), flag)
 
     def random_type(self):
         return jit.halide_type(self.random.choice(TYPES))

@@ -16,3 +16,10 @@ def test_some_seeds(stack):
     seeds = SEEDS[stack]
     result = run(sys.executable, "-B", SCHEDULES, *seeds, **PRELOAD, **EXECUTING_STACKS[stack])
     assert int(re.search(r"(\d+) passed", result.stdout)[1]) >= len(seeds) - 1
+
+
+def test_a_form_whose_loop_intels_compiler_for_cpus_may_miscount():
+    stack = EXECUTING_STACKS.get("intel-cpu", {})
+    under = "--under=HL_ZE_TUNE=force-offered:0"
+    result = run(sys.executable, "-B", SCHEDULES, 1096, under, **PRELOAD, **stack)
+    assert re.search(r": 1 passed .* tuned_launches=[1-9]", result.stdout)

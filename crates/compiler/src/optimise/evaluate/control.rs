@@ -295,6 +295,27 @@ impl Evaluator<'_> {
         )
     }
 
+    /// Intel's compiler for CPUs miscounts a loop that ends at `(n >> k) + c` where `n` is negative. So this
+    /// adds the constant before the shift, as Halide does.
+    fn loop_end(&mut self, count: &Linear) -> Value {
+        let constant = count.constants[0];
+        for &(atom, _) in count.terms.iter().filter(|&&(_, factor)| factor == 1 && constant > 0) {
+            let Origin::Rising(Binary::Shr, operands) = self.out.facts(atom).origin.clone() else {
+                continue;
+            };
+            let [dividend, bits] = &*operands;
+            let raised = dividend.offset(constant << bits.constants[0]);
+            if self.out.range(dividend).low < 0 && self.out.range(&raised).is_within(Interval::INT)
+            {
+                let quotient = self.opaque(Binary::Shr, &raised, bits);
+                return self
+                    .out
+                    .compute(&count.minus(&Linear::atom(atom)).offset(-constant).plus(&quotient));
+            }
+        }
+        self.out.compute(count)
+    }
+
     /// Emits a loop from 0.
     pub(super) fn counted(
         &mut self,
@@ -309,7 +330,7 @@ impl Evaluator<'_> {
         if range.single() == Some(1) {
             return round(self, &Linear::constant(0));
         }
-        let (start, end, counts) = (self.out.int(0), self.out.compute(count), self.samples(count));
+        let (start, end, counts) = (self.out.int(0), self.loop_end(count), self.samples(count));
         // The loops over roles are left to the device's compiler, which knows how many registers there are.
         if self.assumptions.is_some() && self.decide(&count.times(-1).offset(1)) == Some(true) {
             self.out.open_sure_loop();

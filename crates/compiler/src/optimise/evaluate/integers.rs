@@ -72,7 +72,7 @@ impl Evaluator<'_> {
     }
 
     /// Computes the operation as it stands, and makes an atom of the result.
-    fn opaque(&mut self, op: Binary, a: &Linear, b: &Linear) -> Linear {
+    pub(super) fn opaque(&mut self, op: Binary, a: &Linear, b: &Linear) -> Linear {
         let [of_a, of_b] = [a, b].map(|each| {
             Some(self.out.range(each))
                 .filter(|range| range.is_within(Interval::INT))
