@@ -22,8 +22,8 @@ def test_right_pipelines_that_look_like_wrong_ones_get_no_message():
 
 
 def test_a_blocks_memory_is_repaired_or_the_launch_fails():
-    cases = "place_reused_(by|within|before)|slices_for|of_a_neighbour|double_constant/"
-    assert kinds(cases, **PRELOAD).endswith("\n9 passed\n")
+    cases = "place_reused_(by|within|before)|slices_for|of_a_neighbour|double_constant/|heap_beyond"
+    assert kinds(cases, **PRELOAD).endswith("\n10 passed\n")
 
 
 def test_what_the_device_lacks_runs_in_global_memory_also_checked():

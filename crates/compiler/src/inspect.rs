@@ -3,12 +3,13 @@
 use crate::bad_access::{BadAccess, Report};
 use crate::check::check;
 use crate::form::Form;
-use crate::ir::Extra;
+use crate::ir::{Extra, Parameter, walk};
 use crate::precision::{computes_with_halves_of, rounded_double};
 use crate::rehearsal::{self, Habits, Script, Stages, Verdict};
 use crate::repair_kind::RepairKind;
 use crate::signature::Concerns;
 use crate::source::Source;
+use crate::types::Scalar;
 
 impl Source {
     pub(crate) fn concerns(&self, at: usize) -> Concerns {
@@ -40,6 +41,25 @@ impl Source {
     /// Whether the kernel gives wrong values if the buffers at `positions` hold `bfloat16`.
     pub fn misreads_bfloat16(&self, at: usize, positions: &[usize]) -> bool {
         self.kernel(at).is_ok_and(|kernel| computes_with_halves_of(kernel, positions))
+    }
+
+    /// How many bytes the kernel can reach of the parameter at `position`, if that holds stages on the
+    /// heap and has 32-bit indices. Halide gives each group a slice of it, and never checks their total.
+    pub fn reach_of_heap(&self, at: usize, position: usize) -> Option<u64> {
+        let kernel = self.kernel(at).ok()?;
+        let Parameter::Memory(heap) = kernel.parameters[position] else { return None };
+        let mut narrowest = None;
+        walk(&kernel.body, &mut |statement| {
+            if let Some((place, ty)) = kernel.access(statement)
+                && place.memory == heap
+                && kernel.read_by(statement).is_some()
+                && kernel[place.index].ty == Scalar::Int.into()
+            {
+                narrowest = narrowest.into_iter().chain([ty.scalar.size() as u64]).min();
+            }
+        });
+        let is_heap = kernel[heap].is_fused_heap() || kernel[heap].may_be_heap();
+        narrowest.filter(|_| is_heap).map(|size| size << 31)
     }
 
     /// What a launch of a checked form has reported. `argument` gives the extras that it was passed.

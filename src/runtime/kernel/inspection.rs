@@ -57,6 +57,10 @@ impl Program {
         *lock(&self.inspection.misreads_bfloat16).entry(kernel).or_insert_with(work_out)
     }
 
+    pub fn reach_of_heap(&self, kernel: usize, position: usize) -> Option<u64> {
+        self.source.reach_of_heap(kernel, position)
+    }
+
     pub fn habits(&self, kernel: usize, script: &Script) -> Option<Habits> {
         self.source.habits(kernel, script)
     }

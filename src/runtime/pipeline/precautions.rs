@@ -4,7 +4,7 @@ use super::request::{Arguments, Request};
 use crate::error::{Result, fail};
 use crate::runtime::buffer::Pin;
 use crate::runtime::kernel::Form;
-use crate::runtime::submit::Grid;
+use crate::runtime::submit::{Access, Grid};
 use crate::settings::SETTINGS;
 use crate::ze::{Gpu, ImageShape};
 use halide_ze_compiler::types::Scalar;
@@ -41,7 +41,8 @@ pub(super) fn take(
     let is_usual = !(concerns.needs_rehearsal || signature.uses_half || SETTINGS.check)
         && concerns.rounded_double.is_none()
         && form.storage.dense_textures.is_empty()
-        && room.shared_bytes <= gpu.local_memory;
+        && room.shared_bytes <= gpu.local_memory
+        && !pins.iter().any(may_outgrow_its_indices);
     if !is_usual {
         take_unusual(gpu, request, pins, form, &mut room)?;
     }
@@ -77,6 +78,7 @@ fn take_unusual(
     }
     form.checked = SETTINGS.check;
     refuse_bfloat16(request)?;
+    refuse_unreachable_heap(request, pins)?;
     if let Some(bits) = signature.concerns.rounded_double {
         warn(&format!(
             "Halide writes a double constant with only a float's precision, and {:?} looks rounded. If it \
@@ -125,6 +127,30 @@ fn refuse_bfloat16(&Request { program, index, arguments, .. }: &Request<impl Arg
             program.stage(index),
             signature.parameters[positions[0]].user_name()
         );
+    }
+    Ok(())
+}
+
+fn may_outgrow_its_indices(pin: &Pin) -> bool {
+    pin.access == Access::Write && pin.allocation.shape.bytes() > 1 << 31
+}
+
+fn refuse_unreachable_heap(
+    &Request { program, index, arguments, .. }: &Request<impl Arguments>,
+    pins: &[Pin],
+) -> Result {
+    let signature = &program.kernels[index];
+    for (&at, _) in signature.memory.iter().zip(pins).filter(|it| may_outgrow_its_indices(it.1)) {
+        let span = arguments.span(at);
+        let bytes = span.end.abs_diff(span.start);
+        if program.reach_of_heap(index, at).is_some_and(|reach| bytes > reach) {
+            fail!(HALIDE_ZE_CAUSE_KERNEL:
+                "{} would give wrong values: its blocks together hold {bytes} bytes of {} on the heap, \
+                 which Halide's 32-bit indices cannot reach. Compute that at root",
+                program.stage(index),
+                signature.parameters[at].user_name()
+            );
+        }
     }
     Ok(())
 }

@@ -251,6 +251,16 @@ def slices_for_too_few_threads(gpu):
     return output
 
 
+@case([18 * 16], owed=TOLD, words=("result", "wide", "32-bit"))
+def heap_beyond_its_indices(gpu):
+    """Halide checks the size of one block's slice, but not that of all. Few pages are ever touched."""
+    wide = func("wide", x, noise("uint8", [400])[x] * 3)
+    output = result(wide[x] + wide[x + 1], gpu)
+    if gpu:
+        in_block(wide, output, Memory.Heap).bound_storage(x, 1 << 27)
+    return output
+
+
 @case(
     [64, 16],
     {
