@@ -20,6 +20,9 @@ impl Stages {
 
     pub fn of(kernel: &str) -> Stages {
         let (mut all, mut open, mut begun) = (Vec::new(), Vec::new(), Vec::new());
+        // A `Func` that is begun and used in one stretch is a thread's own. Halide may copy the loop that
+        // holds it, and drop the use from a copy, so only the barrier is sure to end it.
+        let mut threads_own = Vec::new();
         for line in kernel.lines().map(str::trim).chain(["barrier("]) {
             if let Some(name) = line.strip_prefix("// produce ") {
                 for names in [&mut open, &mut begun] {
@@ -28,7 +31,12 @@ impl Stages {
                 }
             } else if let Some(name) = line.strip_prefix("// consume ") {
                 open.retain(|&other| other != name);
+                if begun.contains(&name) && !threads_own.contains(&name) {
+                    threads_own.push(name);
+                }
             } else if line.starts_with("barrier(") {
+                open.retain(|name| !threads_own.contains(name));
+                threads_own.clear();
                 let open = open.iter().map(|&name| name.into()).collect();
                 all.push(Stretch { open, begun: begun.drain(..).map(String::from).collect() });
             }

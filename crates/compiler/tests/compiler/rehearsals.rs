@@ -41,6 +41,13 @@ fn overlapping(uses: &str) -> String {
 }
 
 #[test]
+fn a_threads_own_stage_ends_at_the_barrier_even_if_its_last_copy_is_never_used() {
+    let own_stage = "// produce a\n// produce own\n// consume own\n// produce own\n";
+    let text = overlapping("_f[_x] = _2;").replace("// produce a\n", own_stage);
+    assert!(matches!(verdict(&text, 16, 44).hazard, Some(Hazard::Proved(_))));
+}
+
+#[test]
 fn an_overlap_counts_as_far_as_its_values_are_used() {
     let hazard = |uses, n| verdict(&overlapping(uses), n, 44).hazard;
     assert!(matches!(hazard("_f[_x] = _2;", 16), Some(Hazard::Proved(why)) if why.contains("s_0")));
