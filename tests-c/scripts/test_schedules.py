@@ -18,8 +18,15 @@ def test_some_seeds(stack):
     assert int(re.search(r"(\d+) passed", result.stdout)[1]) >= len(seeds) - 1
 
 
-def test_a_form_whose_loop_intels_compiler_for_cpus_may_miscount():
+@pytest.mark.parametrize(
+    ("seed", "mode"),
+    [
+        pytest.param(1096, "force-offered:0", id="a loop that ends at a negative shift"),
+        pytest.param(1234, "force-cpu:3", id="floats that are updated as integers"),
+    ],
+)
+def test_forms_that_intels_compiler_for_cpus_may_get_wrong(seed, mode):
     stack = EXECUTING_STACKS.get("intel-cpu", {})
-    under = "--under=HL_ZE_TUNE=force-offered:0"
-    result = run(sys.executable, "-B", SCHEDULES, 1096, under, **PRELOAD, **stack)
-    assert re.search(r": 1 passed .* tuned_launches=[1-9]", result.stdout)
+    under = f"--under=HL_ZE_TUNE={mode}"
+    result = run(sys.executable, "-B", SCHEDULES, seed, under, **PRELOAD, **stack)
+    assert re.search(r": 1 passed .*tuned_launches=[1-9]", result.stdout)

@@ -5,10 +5,10 @@
 //! only within one. A vector of conditions is printed as `int`s that are -1 or 0.
 
 use crate::ir::{
-    Binary, Fence, Kernel, Lane, MemoryId, Op, Parameter, Place, Space, Statement, Value,
+    Binary, Fence, Kernel, Lane, MemoryId, Op, Parameter, Place, Space, Statement, Value, walk,
 };
 use crate::types::{Numeric, Scalar};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
 /// A work-item reads what it has written to a texture only after this.
@@ -35,8 +35,11 @@ pub fn print(kernel: &Kernel, name: &str) -> String {
         names_given: 0,
         has_barrier: kernel.body.iter().any(Statement::has_barrier),
         prefetches: false,
-        underaligned: BTreeSet::new(),
+        typedefs: BTreeSet::new(),
+        scalars_of_mixed: mixed_memories(kernel),
     };
+    let scalars = printer.scalars_of_mixed.values().flatten();
+    printer.typedefs.extend(scalars.map(|&scalar| (scalar.into(), scalar.size())));
     let parameters: Vec<_> =
         kernel.parameters.iter().map(|&each| printer.parameter(each)).collect();
     printer.block(&kernel.body);
@@ -49,13 +52,31 @@ pub fn print(kernel: &Kernel, name: &str) -> String {
         text += "__attribute__((vec_type_hint(float16)))\n";
     }
     let _ = writeln!(text, "__kernel void {name}(\n {})\n{{", parameters.join(",\n "));
-    for (ty, alignment) in &printer.underaligned {
+    for (ty, alignment) in &printer.typedefs {
+        let may_alias = if ty.is_vector() { "" } else { ", may_alias" };
         let _ = writeln!(
             text,
-            " typedef {ty} __attribute__((aligned({alignment}))) {ty}_a{alignment};"
+            " typedef {ty} __attribute__((aligned({alignment}){may_alias})) {ty}_a{alignment};"
         );
     }
     text + &printer.text + "}\n"
+}
+
+/// The written memories that are accessed as several types, with those types. A C compiler takes accesses
+/// of different types to be independent, and a form may have no barrier left between them.
+fn mixed_memories(kernel: &Kernel) -> BTreeMap<MemoryId, BTreeSet<Scalar>> {
+    let (mut types, mut written) = (BTreeMap::<_, BTreeSet<_>>::new(), BTreeSet::new());
+    walk(&kernel.body, &mut |statement| {
+        written.extend(statement.written());
+        if let Some((place, ty)) = kernel.access(statement) {
+            types.entry(place.memory).or_default().insert(ty.scalar);
+        }
+        if let Statement::AtomicUpdate { place, old, .. } = statement {
+            types.entry(place.memory).or_default().insert(kernel[*old].ty.scalar.unsigned());
+        }
+    });
+    types.retain(|memory, types| types.len() > 1 && written.contains(memory));
+    types
 }
 
 struct Printer<'a> {
@@ -67,8 +88,10 @@ struct Printer<'a> {
     names_given: u32,
     has_barrier: bool,
     prefetches: bool,
-    /// The vectors that are moved with less than their own alignment, and that alignment.
-    underaligned: BTreeSet<(Numeric, usize)>,
+    /// Each with its alignment: the vectors that are moved with less than their own, and the scalars of
+    /// mixed memories. Compilers take any vector to alias other types.
+    typedefs: BTreeSet<(Numeric, usize)>,
+    scalars_of_mixed: BTreeMap<MemoryId, BTreeSet<Scalar>>,
 }
 
 /// The type that a value has in the text.
@@ -286,7 +309,17 @@ impl Printer<'_> {
     fn address(&self, place: &Place, ty: Scalar, offset: i32) -> String {
         let (space, memory) = (self.space(place.memory), self.memory(place.memory));
         let offset = if offset == 0 { String::new() } else { format!(" + {offset}") };
+        let may_alias =
+            self.scalars_of_mixed.get(&place.memory).is_some_and(|all| all.contains(&ty));
+        let ty = if may_alias { format!("{ty}_a{}", ty.size()) } else { ty.to_string() };
         format!("(({space} {ty} *){memory} + {}{offset})", self.name(place.index))
+    }
+
+    /// Where the lanes start, if they can be moved at once. `vload3` and `vstore3` cannot be told of aliases.
+    fn start_of_whole(&self, place: &Place, ty: Numeric) -> Option<i32> {
+        place
+            .start()
+            .filter(|_| ty.lanes != 3 || !self.scalars_of_mixed.contains_key(&place.memory))
     }
 
     fn atomic_address(&self, place: &Place, ty: Scalar) -> String {
@@ -305,7 +338,7 @@ impl Printer<'_> {
         } else if alignment >= ty.size() {
             format!("*({space} {ty} *){address}")
         } else {
-            self.underaligned.insert((ty, alignment));
+            self.typedefs.insert((ty, alignment));
             format!("*({space} {ty}_a{alignment} *){address}")
         }
     }
@@ -317,7 +350,7 @@ impl Printer<'_> {
         };
         let words = || place.offsets.chunks((place.alignment / ty.scalar.size()).max(1));
         let is_safe = is_used(words().next()) && is_used(words().next_back());
-        match place.start().filter(|_| is_safe) {
+        match self.start_of_whole(place, ty).filter(|_| is_safe) {
             Some(start) if ty.lanes == 3 => {
                 format!("vload3(0, {})", self.address(place, ty.scalar, start))
             }
@@ -334,7 +367,7 @@ impl Printer<'_> {
 
     fn store(&mut self, place: &Place, value: Value) -> String {
         let (ty, name) = (self.ty(value), self.name(value));
-        match place.start().filter(|_| place.uses_every_lane()) {
+        match self.start_of_whole(place, ty).filter(|_| place.uses_every_lane()) {
             Some(start) if ty.lanes == 3 => {
                 format!("vstore3({name}, 0, {});", self.address(place, ty.scalar, start))
             }

@@ -90,6 +90,19 @@ fn a_group_that_the_gpu_cannot_hold_is_coarsened_until_it_fits() {
 }
 
 #[test]
+fn types_that_take_turns_in_one_place_may_alias_once_the_barriers_are_gone() {
+    let source = read(&format!(
+        "{HALIDES}__kernel void _k(__global short *restrict _out, const int _at, __local int16* _s) {{
+         int _x = get_local_id(0); float _1 = (float)(_x); ((__local float *)_s)[_at] = _1;
+         barrier(CLK_LOCAL_MEM_FENCE); short _2 = ((__local short *)_s)[_at]; _out[_x] = _2; }}"
+    ));
+    let text =
+        text_of(&source, source.tunings(0, &launch(1, 0), CPU, Knowledge::Group).remove(0), false);
+    assert!(!text.contains("barrier") && text.matches("may_alias").count() == 2, "{text}");
+    assert!(!text.contains("(__local float *)") && !text.contains("(__local short *)"), "{text}");
+}
+
+#[test]
 fn a_form_that_would_be_too_large_is_not_offered() {
     assert_eq!(stencil(4000).tunings(0, &launch(1000, 15_999), GPU, Knowledge::Group), []);
 }

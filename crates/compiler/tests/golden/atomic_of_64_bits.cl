@@ -21,13 +21,15 @@ __kernel void _k(
  __global long *restrict m1,
  const long v2)
 {
- ulong seen3 = *(volatile __global ulong *)((__global ulong *)m1 + 3);
+ typedef long __attribute__((aligned(8), may_alias)) long_a8;
+ typedef ulong __attribute__((aligned(8), may_alias)) ulong_a8;
+ ulong seen3 = *(volatile __global ulong *)((__global ulong_a8 *)m1 + 3);
  ulong expected3;
  do {
   expected3 = seen3;
   long v4 = as_long(expected3);
   long v5 = as_long(v4);
   long v6 = max(v5, v2);
-  seen3 = atom_cmpxchg((volatile __global ulong *)((__global ulong *)m1 + 3), expected3, as_ulong(v6));
+  seen3 = atom_cmpxchg((volatile __global ulong *)((__global ulong_a8 *)m1 + 3), expected3, as_ulong(v6));
  } while (seen3 != expected3);
 }

@@ -25,7 +25,9 @@ __kernel void halide_ze_kernel(
  __global long *restrict m9,
  const int v10)
 {
+ typedef int __attribute__((aligned(4), may_alias)) int_a4;
  typedef int4 __attribute__((aligned(4))) int4_a4;
+ typedef uint __attribute__((aligned(4), may_alias)) uint_a4;
  long m11[5];
  *((__private long *)m11 + 0) = (long)0x0ul;
  *((__private long *)m11 + 1) = (long)0x0ul;
@@ -82,14 +84,14 @@ __kernel void halide_ze_kernel(
  bool v40 = v39 != (long)0x0ul;
  if (v40) {
   long m41[1];
-  uint seen42 = *(volatile __global uint *)((__global uint *)m8 + 0);
+  uint seen42 = *(volatile __global uint *)((__global uint_a4 *)m8 + 0);
   uint expected42;
   do {
    expected42 = seen42;
    int v43 = as_int(expected42);
    long v44 = (long)v43;
    *((__private long *)m41 + 0) = v44;
-   seen42 = atomic_cmpxchg((volatile __global uint *)((__global uint *)m8 + 0), expected42, as_uint(v10));
+   seen42 = atomic_cmpxchg((volatile __global uint *)((__global uint_a4 *)m8 + 0), expected42, as_uint(v10));
   } while (seen42 != expected42);
   long v45 = *((__private long *)m41 + 0);
   long v46 = (long)v10;

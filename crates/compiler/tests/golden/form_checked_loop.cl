@@ -28,6 +28,8 @@ __kernel void halide_ze_kernel(
  __global long *restrict m7,
  const int v8)
 {
+ typedef int __attribute__((aligned(4), may_alias)) int_a4;
+ typedef uint __attribute__((aligned(4), may_alias)) uint_a4;
  long m9[5];
  *((__private long *)m9 + 0) = (long)0x0ul;
  *((__private long *)m9 + 1) = (long)0x0ul;
@@ -123,14 +125,14 @@ __kernel void halide_ze_kernel(
  bool v58 = v57 != (long)0x0ul;
  if (v58) {
   long m59[1];
-  uint seen60 = *(volatile __global uint *)((__global uint *)m6 + 0);
+  uint seen60 = *(volatile __global uint *)((__global uint_a4 *)m6 + 0);
   uint expected60;
   do {
    expected60 = seen60;
    int v61 = as_int(expected60);
    long v62 = (long)v61;
    *((__private long *)m59 + 0) = v62;
-   seen60 = atomic_cmpxchg((volatile __global uint *)((__global uint *)m6 + 0), expected60, as_uint(v8));
+   seen60 = atomic_cmpxchg((volatile __global uint *)((__global uint_a4 *)m6 + 0), expected60, as_uint(v8));
   } while (seen60 != expected60);
   long v63 = *((__private long *)m59 + 0);
   long v64 = (long)v8;

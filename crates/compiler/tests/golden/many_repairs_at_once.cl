@@ -61,6 +61,8 @@ __kernel void _k(
  __local int16 *m4)
 {
  typedef int16 __attribute__((aligned(4))) int16_a4;
+ typedef ulong __attribute__((aligned(8), may_alias)) ulong_a8;
+ typedef double __attribute__((aligned(8), may_alias)) double_a8;
  int v5 = v3 * 3;
  float3 v6 = vload3(0, ((__global float *)m1 + v5));
  int v7 = 0 + 4;
@@ -115,12 +117,12 @@ __kernel void _k(
   double v49 = min(v48, (double)as_float(0x7f800000u));
   char v50 = (char)(v46.s0);
   int v51 = (int)v50;
-  ulong seen52 = *(volatile __local ulong *)((__local ulong *)m4 + v51);
+  ulong seen52 = *(volatile __local ulong *)((__local ulong_a8 *)m4 + v51);
   ulong expected52;
   do {
    expected52 = seen52;
    double v53 = as_double(expected52);
-   seen52 = atom_cmpxchg((volatile __local ulong *)((__local ulong *)m4 + v51), expected52, as_ulong(v49));
+   seen52 = atom_cmpxchg((volatile __local ulong *)((__local ulong_a8 *)m4 + v51), expected52, as_ulong(v49));
   } while (seen52 != expected52);
   barrier(0 | CLK_LOCAL_MEM_FENCE);
  }

@@ -9,10 +9,10 @@ pub fn type_length(tokens: &[Token]) -> usize {
     tokens.iter().take_while(|token| token.class == Class::Word || token.text == "*").count()
 }
 
-/// The vector and the alignment that the printer means by a name such as `float4_a4`.
+/// The type and the alignment that the printer means by a name such as `float4_a4`.
 pub fn underaligned(word: &str) -> Option<(Numeric, usize)> {
-    let (vector, alignment) = word.split_once("_a")?;
-    Some((Numeric::named(vector)?, alignment.parse().ok()?))
+    let (name, alignment) = word.split_once("_a")?;
+    Some((Numeric::named(name)?, alignment.parse().ok()?))
 }
 
 /// The type that these words and stars spell.

@@ -69,8 +69,9 @@ fn underaligned_type<'a>(input: &mut Input<'_, 'a>) -> Parsed<StatementKind<'a>>
     let (ty, bytes) = tokens.last().and_then(|name| underaligned(name.text)).ok_or(EmptyError)?;
     let spelled: String = tokens.iter().map(|token| token.text).collect();
     expect(input, ";")?;
+    let may_alias = if ty.is_vector() { "" } else { ",may_alias" };
     let is_printers =
-        spelled == format!("typedef{ty}__attribute__((aligned({bytes}))){ty}_a{bytes}");
+        spelled == format!("typedef{ty}__attribute__((aligned({bytes}){may_alias})){ty}_a{bytes}");
     is_printers.then_some(StatementKind::Directive).ok_or(EmptyError)
 }
 
