@@ -7,6 +7,7 @@ use super::Script;
 use super::survey::Survey;
 use crate::ir::{Binary, Id, Kernel, MemoryId, Op, Place, Statement, Value};
 use crate::types::{Numeric, Scalar};
+use std::cmp::Reverse;
 
 /// A rehearsal gives up after so many lanes of operations, which bounds its time and its memory.
 const MOST_STEPS: usize = 2_000_000;
@@ -18,9 +19,15 @@ pub(super) struct Doubt {
     /// The element had held the right value, so it is no mere padding that nothing will use.
     pub was_overwritten: bool,
     pub memory: MemoryId,
+    /// How many of the lowest bytes are right, for as long as the value is as it was loaded.
+    pub right_bytes: Reverse<u8>,
 }
 
 impl Doubt {
+    fn in_every_byte(self) -> Doubt {
+        Doubt { right_bytes: Reverse(0), ..self }
+    }
+
     pub fn unless(self, is_unsure: bool) -> Doubt {
         Doubt { is_certain: self.is_certain && !is_unsure, ..self }
     }
@@ -257,7 +264,7 @@ impl<O: Observer> Machine<'_, O> {
                     let index = self.get(*index, 0);
                     Cell {
                         number: index.number.and_then(|at| at.checked_add(offset.into())),
-                        ..index
+                        doubt: index.doubt.map(Doubt::in_every_byte),
                     }
                 }
                 None => Cell::default(),
@@ -325,7 +332,15 @@ impl<O: Observer> Machine<'_, O> {
             _ => None,
         };
         let doubt = op.operands().map(|operand| self.get(operand, lane).doubt).max().flatten();
-        Cell { number: number.map(|number| scalar.wrap(number)), doubt }
+        let keeps_only_right_bytes = |doubt: &Doubt| {
+            matches!(op, Op::Convert(a) if !self.kernel[*a].ty.scalar.is_float() && !scalar.is_float())
+                && scalar.size() <= doubt.right_bytes.0.into()
+        };
+        let doubt = doubt.filter(|doubt| !keeps_only_right_bytes(doubt));
+        Cell {
+            number: number.map(|number| scalar.wrap(number)),
+            doubt: doubt.map(Doubt::in_every_byte),
+        }
     }
 }
 

@@ -48,6 +48,26 @@ fn a_threads_own_stage_ends_at_the_barrier_even_if_its_last_copy_is_never_used()
 }
 
 #[test]
+fn an_overlap_of_high_bytes_does_not_count_where_a_cast_drops_them() {
+    let hazard = |narrow: &str| {
+        let body = format!(
+            "// produce a
+             INTS[_x] = 1;
+             barrier(0);
+             // produce b
+             // consume a
+             BYTES[_n + _x] = 2;
+             barrier(0);
+             // consume b
+             int _1 = INTS[_x]; {narrow} _2 = ({narrow})(_1); int _3 = (int)(_2); _f[_x] = _3;"
+        );
+        verdict(&body, 63, 80).hazard
+    };
+    assert_eq!(hazard("ushort"), None);
+    assert!(matches!(hazard("uint"), Some(Hazard::Proved(_))));
+}
+
+#[test]
 fn an_overlap_counts_as_far_as_its_values_are_used() {
     let hazard = |uses, n| verdict(&overlapping(uses), n, 44).hazard;
     assert!(matches!(hazard("_f[_x] = _2;", 16), Some(Hazard::Proved(why)) if why.contains("s_0")));

@@ -7,6 +7,7 @@ use super::super::stages::{Stages, Writer};
 use super::tables::Tables;
 use crate::ir::{MemoryId, Space, Statement, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::cmp::Reverse;
 use std::ops::Range;
 
 /// An element lies within one word of so many bytes.
@@ -139,7 +140,12 @@ impl<'a> FusedMemories<'a> {
         let Some((word, bytes)) = bytes_of(access) else {
             let is_lost = tables.gather(self.stages, load);
             self.has_lost_a_table |= is_lost;
-            let doubt = Doubt { is_certain: false, was_overwritten: true, memory: access.memory };
+            let doubt = Doubt {
+                is_certain: false,
+                was_overwritten: true,
+                memory: access.memory,
+                right_bytes: Reverse(0),
+            };
             return is_lost.then_some(doubt);
         };
         let bytes = &self.words.get(&word)?[bytes];
@@ -156,6 +162,13 @@ impl<'a> FusedMemories<'a> {
         };
         let is_wrong = is_strange && !self.scatters.iter().any(may_have_written);
         let was_overwritten = bytes.iter().all(|byte| byte.writers & bit_of(meant) != 0);
-        is_wrong.then_some(Doubt { is_certain: true, was_overwritten, memory: access.memory })
+        let right_bytes = bytes.iter().take_while(|byte| byte.last_writer == Some(meant)).count();
+        let right_bytes = Reverse(right_bytes as u8);
+        is_wrong.then_some(Doubt {
+            is_certain: true,
+            was_overwritten,
+            memory: access.memory,
+            right_bytes,
+        })
     }
 }

@@ -6,6 +6,7 @@
 use super::super::machine::{Access, Doubt};
 use crate::ir::MemoryId;
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::cmp::Reverse;
 
 /// How many barriers the group has passed.
 type Time = u32;
@@ -78,6 +79,11 @@ impl PrivateArrays {
             is_newer(scattered).then_some(false)
         };
         self.has_strange_reads |= is_certain.is_some() || own.is_none() && access.index.is_some();
-        is_certain.map(|is_certain| Doubt { is_certain, was_overwritten: false, memory })
+        is_certain.map(|is_certain| Doubt {
+            is_certain,
+            was_overwritten: false,
+            memory,
+            right_bytes: Reverse(0),
+        })
     }
 }
