@@ -25,7 +25,7 @@ def test_some_seeds(stack):
         pytest.param(1234, "force-cpu:3", id="floats that are updated as integers"),
     ],
 )
-def test_forms_that_intels_compiler_for_cpus_may_get_wrong(seed, mode):
+def test_forms_stay_right_when_the_driver_optimises_them(seed, mode):
     stack = EXECUTING_STACKS.get("intel-cpu", {})
     under = f"--under=HL_ZE_TUNE={mode}"
     result = run(sys.executable, "-B", SCHEDULES, seed, under, **PRELOAD, **stack)

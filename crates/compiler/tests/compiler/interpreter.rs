@@ -101,15 +101,9 @@ impl Interpreter<'_> {
 
     fn compute(&self, value: Value, lane: usize) -> i64 {
         let scalar = self.kernel[value].ty.scalar;
-        let of = |operand: &Value| self.get(*operand, lane);
         scalar.wrap(match &self.kernel[value].op {
             Op::Id(Id::Group, axis) => self.group[*axis].into(),
             Op::Id(Id::Local, axis) => self.item[*axis].into(),
-            Op::Binary(op, [a, b]) => op.fold(scalar, of(a), of(b)).unwrap(),
-            Op::Compare(test, [a, b]) => test.holds(of(a), of(b)).into(),
-            Op::Not(a) => of(a) ^ scalar.wrap(-1),
-            Op::Select([condition, a, b]) => of(if of(condition) == 0 { b } else { a }),
-            Op::Convert(a) => of(a),
             Op::Reinterpret(a) => {
                 let bytes = (0..scalar.size()).map(|at| self.byte(*a, lane * scalar.size() + at));
                 bytes.rev().fold(0, |number, byte| number << 8 | i64::from(byte))
@@ -119,7 +113,9 @@ impl Interpreter<'_> {
             Op::Load(place) => {
                 self.element(place, lane).map_or(0, |at| self.memories[place.memory.index()][at])
             }
-            other => panic!("{other:?} is not interpreted"),
+            other => other
+                .fold(scalar.into(), |operand| Some(self.get(operand, lane)))
+                .unwrap_or_else(|| panic!("{other:?} is not interpreted")),
         })
     }
 }
