@@ -110,6 +110,20 @@ impl Memory {
         self.user_name().split("__").count()
     }
 
+    /// Whether the name shows two `Func`s in one place. Halide joins those of one place with `_`, and the
+    /// places with `__`.
+    pub fn has_in_one_place(&self, one: &str, other: &str) -> bool {
+        let spelling = |func: &str| format!("_{}_", func.replace('.', "_").replace('$', "__"));
+        let precedes = |first: &str, second: &str| {
+            self.name.match_indices(first).any(|(start, _)| {
+                let rest = self.name[start + first.len()..].split_once(second);
+                rest.is_some_and(|(between, _)| !between.contains("__") && !between.ends_with('_'))
+            })
+        };
+        let [one, other] = [one, other].map(spelling);
+        precedes(&one, &other) || precedes(&other, &one)
+    }
+
     /// Whether the name ends in a number, as in `_blur_0`. Halide names its heap allocations that
     /// way, but also a tuple's elements.
     pub fn may_be_heap(&self) -> bool {

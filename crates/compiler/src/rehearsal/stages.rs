@@ -1,5 +1,7 @@
 //! Which `Func`s a kernel computes between its barriers, from Halide's comments in the text.
 
+use crate::ir::Memory;
+
 /// A store, by the number of barriers before it in the text.
 pub(super) type Writer = usize;
 
@@ -60,5 +62,11 @@ impl Stages {
     pub fn differ(&self, one: usize, other: usize) -> bool {
         let [one, other] = [one, other].map(|barriers| self.writers_after(barriers));
         !one.is_empty() && !other.is_empty() && !one.iter().any(|name| other.contains(name))
+    }
+
+    /// Whether the `Func`s after these numbers of barriers take turns in one place of a fused memory.
+    pub fn share_a_place(&self, memory: &Memory, one: usize, other: usize) -> bool {
+        let [one, other] = [one, other].map(|barriers| self.writers_after(barriers));
+        one.iter().any(|one| other.iter().any(|other| memory.has_in_one_place(one, other)))
     }
 }

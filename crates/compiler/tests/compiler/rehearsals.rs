@@ -4,14 +4,18 @@ use crate::support::{HALIDES, read};
 use halide_ze_compiler::{Hazard, Script, ShortHeap, Source, Verdict};
 
 /// A kernel with a scalar `_n`, a heap `_h_0`, an input and an output.
-fn kernel(body: &str) -> Source {
+fn text_of(body: &str) -> String {
     let body =
         body.replace("BYTES", "((__local uchar *)_s_0)").replace("INTS", "((__local int *)_s_0)");
-    read(&format!(
+    format!(
         "{HALIDES}__kernel void _k(const int _n, __global int *restrict _h_0, \
          __global const int *restrict _in, __global int *restrict _f, __local int16* _s_0) {{
          int _x = get_local_id(0); int _block = get_group_id(0);\n{body}\n}}"
-    ))
+    )
+}
+
+fn kernel(body: &str) -> Source {
+    read(&text_of(body))
 }
 
 /// Three groups of 16 items, each with 64 bytes of the heap.
@@ -65,6 +69,30 @@ fn an_overlap_of_high_bytes_does_not_count_where_a_cast_drops_them() {
     };
     assert_eq!(hazard("ushort"), None);
     assert!(matches!(hazard("uint"), Some(Hazard::Proved(_))));
+}
+
+/// Only one byte of `b` is written, and the others that the load finds are padding.
+#[test]
+fn a_stage_of_a_few_bytes_is_told_from_the_one_whose_place_it_takes() {
+    let hazard = |memory: &str| {
+        let body = "// produce a$1
+             BYTES[_x] = 1; BYTES[_x + 16] = 1;
+             barrier(0);
+             // produce c
+             // consume a$1
+             uchar _1 = BYTES[_x]; int _2 = (int)(_1); INTS[8 + _x] = _2;
+             barrier(0);
+             // produce b
+             // consume c
+             if (_x < 1) { BYTES[_x] = 2; }
+             barrier(0);
+             // consume b
+             uchar _3 = BYTES[_x]; int _4 = (int)(_3); if (_x < _n) { _f[_x] = _4; }";
+        let source = read(&text_of(body).replace("_s_0", memory));
+        source.verdict(0, &script(1, 96)).hazard
+    };
+    assert_eq!(hazard("_allocgroup__a__1_0_b_2__c_1"), None);
+    assert!(matches!(hazard("_allocgroup__b_2__a__1_0__c_1"), Some(Hazard::Proved(_))));
 }
 
 #[test]

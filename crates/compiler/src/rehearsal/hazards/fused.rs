@@ -5,7 +5,7 @@
 use super::super::machine::{Access, Doubt};
 use super::super::stages::{Stages, Writer};
 use super::tables::Tables;
-use crate::ir::{MemoryId, Space, Statement, Value};
+use crate::ir::{Kernel, Memory, MemoryId, Space, Statement, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cmp::Reverse;
 use std::ops::Range;
@@ -34,13 +34,14 @@ struct Find {
 }
 
 /// What one lane of one load has found.
-struct Finds {
+struct Finds<'a> {
+    memory: &'a Memory,
     /// How many barriers come before the load in the text.
     position: usize,
     by_writer: Vec<Find>,
 }
 
-impl Finds {
+impl Finds<'_> {
     fn add(&mut self, writer: Writer, word: i64) {
         match self.by_writer.iter_mut().find(|find| find.writer == writer) {
             Some(find) => {
@@ -60,22 +61,30 @@ impl Finds {
 
     /// The writer that the load is taken to mean. That is the last one before it, since the padding of a
     /// stage, which may be most of it, still holds the stage whose place it has taken. A writer that is
-    /// found in one word alone may be a neighbour that overlaps, so then the commonest is taken.
-    fn meant(&self) -> Writer {
+    /// found in one word alone may be a neighbour that overlaps, so then the commonest is taken, unless
+    /// Halide has given it the other's place.
+    fn meant(&self, stages: &Stages) -> Writer {
         let finds = || self.by_writer.iter();
         let earlier = finds().filter(|find| find.writer <= self.position && find.spans_words);
         let commonest = || finds().max_by_key(|find| find.bytes);
-        earlier.max_by_key(|find| find.writer).or_else(commonest).map_or(0, |find| find.writer)
+        let widespread = earlier.max_by_key(|find| find.writer).or_else(commonest);
+        let widespread = widespread.map_or(0, |find| find.writer);
+        let is_successor = |&writer: &Writer| {
+            (widespread + 1..=self.position).contains(&writer)
+                && stages.share_a_place(self.memory, widespread, writer)
+        };
+        finds().map(|find| find.writer).filter(is_successor).max().unwrap_or(widespread)
     }
 }
 
 pub(super) struct FusedMemories<'a> {
+    kernel: &'a Kernel,
     stages: &'a Stages,
     words: FxHashMap<(MemoryId, i64), [Byte; WORD]>,
     /// The stores whose index depends on data, and that may so have written any byte.
     scatters: FxHashSet<(MemoryId, Writer)>,
     /// By load and lane.
-    found: FxHashMap<(Value, usize), Finds>,
+    found: FxHashMap<(Value, usize), Finds<'a>>,
     tables: FxHashMap<MemoryId, Tables>,
     has_lost_a_table: bool,
     /// The byte after the last that is sure to be written.
@@ -90,8 +99,9 @@ fn bytes_of(access: &Access) -> Option<((MemoryId, i64), Range<usize>)> {
 }
 
 impl<'a> FusedMemories<'a> {
-    pub fn new(stages: &'a Stages) -> FusedMemories<'a> {
+    pub fn new(kernel: &'a Kernel, stages: &'a Stages) -> FusedMemories<'a> {
         FusedMemories {
+            kernel,
             stages,
             words: FxHashMap::default(),
             scatters: FxHashSet::default(),
@@ -112,7 +122,8 @@ impl<'a> FusedMemories<'a> {
     pub fn has_strange_reads(&self) -> bool {
         self.has_lost_a_table
             || self.found.values().any(|finds| {
-                finds.by_writer.iter().any(|find| self.stages.differ(find.writer, finds.meant()))
+                let meant = finds.meant(self.stages);
+                finds.by_writer.iter().any(|find| self.stages.differ(find.writer, meant))
             })
     }
 
@@ -150,10 +161,11 @@ impl<'a> FusedMemories<'a> {
         };
         let bytes = &self.words.get(&word)?[bytes];
         let writers = || bytes.iter().filter_map(|byte| byte.last_writer);
-        let nothing = || Finds { position, by_writer: Vec::new() };
+        let memory = &self.kernel[access.memory];
+        let nothing = || Finds { memory, position, by_writer: Vec::new() };
         let finds = self.found.entry((load, access.lane)).or_insert_with(nothing);
         writers().for_each(|writer| finds.add(writer, word.1));
-        let meant = finds.meant();
+        let meant = finds.meant(self.stages);
         tables.read(writers().filter(|&writer| writer == meant));
         let is_strange =
             writers().any(|writer| writer != meant && self.stages.differ(writer, meant));

@@ -90,7 +90,7 @@ fn watch_group<'a>(
         kernel,
         survey,
         is_suspect: kernel.memories().map(|memory| is_suspect(kernel, survey, memory)).collect(),
-        fused: FusedMemories::new(stages),
+        fused: FusedMemories::new(kernel, stages),
         private: PrivateArrays::default(),
         may_be_short: kernel
             .memories()
