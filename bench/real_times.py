@@ -69,7 +69,7 @@ def measure(job: Job, ours: list[str], seconds: float, cache: str) -> Row:
 
 
 def figure(value: float) -> str:
-    return f"{value:.{2 if value < 10 else 1 if value < 100 else 0}f}"
+    return f"{value:.{3 if value < 0.995 else 2 if value < 10 else 1 if value < 100 else 0}f}"
 
 
 def report(rows: list[Row], ours: str) -> None:
