@@ -74,6 +74,8 @@ foreach(stack IN LISTS HALIDE_ZE_STACKS)
                CASES ${one_device},*our_generic_layer*)
     stack_test(safe CASES ${one_device},*unless_safe* WITH ${on_strict} HL_ZE_BRIDGE_POSE=discrete HL_ZE_SAFE=1)
     stack_test(check CASES ${one_device} WITH ${on_strict} HL_ZE_CHECK=1)
+    # As on NVIDIA's OpenCL, kernels cannot reach the host's memory.
+    stack_test(coarse CASES ${one_device} WITH ${on_strict} HL_ZE_BRIDGE_POSE=discrete+coarse)
     stack_test(no_staging CASES pipelines_may copies ${one_device} WITH ${on_strict} HL_ZE_STAGING_MB=0)
 
     set(each_case "${CMAKE_CURRENT_BINARY_DIR}/each_case.cmake")

@@ -18,7 +18,9 @@ pub struct CheckedLaunch {
     pub extras: Vec<(Extra, i64)>,
     /// Pinned memory, which the kernel fills only if an access is bad.
     pub report: Box<Block>,
-    pub point: Point,
+    pub ended: Point,
+    /// This comes later if the report has to be copied from the device.
+    pub readable: Point,
 }
 
 impl CheckedLaunch {
@@ -64,11 +66,11 @@ impl Reports {
     fn collect(&self, scheduler: &Scheduler, pool: &Pool) {
         let is_lost = scheduler.context().is_lost();
         let is_due = |launch: &mut CheckedLaunch| {
-            is_lost || scheduler.has_completed(launch.point) || launch.report().is_some()
+            is_lost || scheduler.has_completed(launch.ended) || launch.report().is_some()
         };
         let due: Vec<_> = lock(&self.running).extract_if(.., is_due).collect();
         for launch in due {
-            if !is_lost && scheduler.wait(launch.point).is_ok() && lock(&self.error).is_none() {
+            if !is_lost && scheduler.wait(launch.readable).is_ok() && lock(&self.error).is_none() {
                 let error = launch.error();
                 *lock(&self.error) = error;
             }

@@ -51,8 +51,10 @@ TEST(interop_adopts_a_context_and_its_list, "table our_generic_layer") {
         FAILS(halide_ze_wrap_pointer(&key, &input, stranger->on_device), -16, "another context");
     }
     OK(halide_ze_wrap_pointer(&key, &input, client->on_device + 3));
-    OK(halide_ze_wrap_pointer(&key, &between, client->shared));
-    OK(halide_ze_wrap_pointer(&key, &output, client->on_host));
+    const bool reaches_host = client->kernels_reach_host;
+    uint8_t *const last_stage = reaches_host ? client->on_host : client->more_on_device + bytes;
+    OK(halide_ze_wrap_pointer(&key, &between, reaches_host ? client->shared : client->more_on_device));
+    OK(halide_ze_wrap_pointer(&key, &output, last_stage));
 
     uint8_t pixels[bytes], mapped[bytes];
     memset(pixels, 5, bytes);
@@ -62,6 +64,7 @@ TEST(interop_adopts_a_context_and_its_list, "table our_generic_layer") {
     OK(brighten_context(&key, &between, 1, &output));
     OK(halide_device_free(&key, &between));
     OK(halide_device_detach_native(&key, &output));
+    if (!reaches_host) OK(zeCommandListAppendMemoryCopy(client->list, client->on_host, last_stage, bytes, nullptr, 0, nullptr));
     OK(zeCommandListAppendBarrier(client->list, client->events[0], 0, nullptr));
     OK(zeEventHostSynchronize(client->events[0], UINT64_MAX));
     const halide_ze_stats_t after = stats();

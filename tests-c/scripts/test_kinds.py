@@ -3,7 +3,7 @@
 import os
 import sys
 
-from harness import BUILD, EXECUTING_STACKS, PRELOAD, ROOT, SIMULATED_STACKS, run
+from harness import BUILD, EXECUTING_STACKS, PRELOAD, ROOT, SIMULATED_STACKS, posing, run
 
 KINDS = ROOT / "tests-c/differential/run_kinds.py"
 # Intel's OpenCL compiles sooner than PoCL.
@@ -34,6 +34,11 @@ def test_what_the_device_lacks_runs_in_global_memory_also_checked():
 
 def test_the_check_names_each_mistake():
     assert kinds("mistakes/", HL_ZE_CHECK=1, **PRELOAD).endswith("\n8 passed\n")
+
+
+def test_the_check_works_where_kernels_cannot_reach_the_hosts_memory():
+    cases, pose = "mistakes/|padding_that", posing("discrete+coarse")
+    assert kinds(cases, HL_ZE_CHECK=1, **PRELOAD, **pose).endswith("\n9 passed\n")
 
 
 def test_the_check_passes_halides_own_padding():

@@ -34,15 +34,24 @@ Client::Client(void *borrowed_context)
 
     const auto device_memory = described<ze_device_mem_alloc_desc_t>(ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC);
     const auto host_memory = described<ze_host_mem_alloc_desc_t>(ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC);
-    OK(zeMemAllocDevice(context, &device_memory, 2 * bytes, 64, device, reinterpret_cast<void **>(&on_device)));
+    auto access = described<ze_device_memory_access_properties_t>(ZE_STRUCTURE_TYPE_DEVICE_MEMORY_ACCESS_PROPERTIES);
+    OK(zeDeviceGetMemoryAccessProperties(device, &access));
+    kernels_reach_host = access.hostAllocCapabilities & ZE_MEMORY_ACCESS_CAP_FLAG_RW;
+    for (uint8_t **memory : {&on_device, &more_on_device}) {
+        OK(zeMemAllocDevice(context, &device_memory, 2 * bytes, 64, device, reinterpret_cast<void **>(memory)));
+    }
     OK(zeMemAllocHost(context, &host_memory, bytes, 64, reinterpret_cast<void **>(&on_host)));
-    OK(zeMemAllocShared(context, &device_memory, &host_memory, bytes, 64, device, reinterpret_cast<void **>(&shared)));
+    if (kernels_reach_host) {
+        OK(zeMemAllocShared(context, &device_memory, &host_memory, bytes, 64, device, reinterpret_cast<void **>(&shared)));
+    } else {
+        OK(zeMemAllocHost(context, &host_memory, bytes, 64, reinterpret_cast<void **>(&shared)));
+    }
 }
 
 Client::~Client() {
     // After a failed check, commands may still be using these.
     if (std::uncaught_exceptions() > 0) return;
-    for (uint8_t *memory : {on_device, on_host, shared}) OK(zeMemFree(context, memory));
+    for (uint8_t *memory : {on_device, more_on_device, on_host, shared}) OK(zeMemFree(context, memory));
     for (ze_event_handle_t event : events) OK(zeEventDestroy(event));
     OK(zeEventPoolDestroy(pool));
     OK(zeCommandListDestroy(list));

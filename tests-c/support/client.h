@@ -23,7 +23,9 @@ public:
     ze_command_list_handle_t list;
     ze_event_handle_t events[3];
     // The device's memory is twice `bytes` long.
-    uint8_t *on_device, *on_host, *shared;
+    uint8_t *on_device, *more_on_device, *on_host, *shared;
+    // If not, the device has no shared memory either, and `shared` is the host's.
+    bool kernels_reach_host;
 
 private:
     bool owns_context;

@@ -30,6 +30,8 @@ macro_rules! for_each_function {
                 count: *mut u32, out: *mut ze_command_queue_group_properties_t);
             Device[6] since 0: zeDeviceGetMemoryProperties(device: Handle, count: *mut u32,
                 out: *mut ze_device_memory_properties_t);
+            Device[7] since 0: zeDeviceGetMemoryAccessProperties(device: Handle,
+                out: *mut ze_device_memory_access_properties_t);
             Device[9] since 0: zeDeviceGetImageProperties(device: Handle,
                 out: *mut ze_device_image_properties_t);
             Device[10] since 0: zeDeviceGetExternalMemoryProperties(device: Handle,

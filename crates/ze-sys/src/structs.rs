@@ -104,6 +104,11 @@ structs! {
         ze_device_memory_properties_t = 0x7 {
             flags: u32, maxClockRate: u32, maxBusWidth: u32, totalSize: u64, name: [u8; 256]
         }
+        ze_device_memory_access_properties_t = 0x8 {
+            hostAllocCapabilities: u32, deviceAllocCapabilities: u32,
+            sharedSingleDeviceAllocCapabilities: u32, sharedCrossDeviceAllocCapabilities: u32,
+            sharedSystemAllocCapabilities: u32
+        }
         ze_device_image_properties_t = 0xa {
             maxImageDims1D: u32, maxImageDims2D: u32, maxImageDims3D: u32, maxImageBufferSize: u64,
             maxImageArraySlices: u32, maxSamplers: u32, maxReadImageArgs: u32,

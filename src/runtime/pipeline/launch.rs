@@ -119,6 +119,9 @@ fn submit(
     if grid.groups.contains(&0) || grid.group.contains(&0) {
         return Ok(None);
     }
+    if !queue.device.gpu().kernels_reach_host && pins.iter().any(|pin| pin.block.is_host_memory()) {
+        fail!("this device's kernels cannot reach host memory, so wrap device memory instead");
+    }
     let room = precautions::take(queue.device.gpu(), request, pins, &mut form)?;
     let planned = Planned {
         modules: &queue.device.modules,
@@ -195,7 +198,7 @@ fn submit(
         pins.iter().map(Pin::touch).chain(provisions.iter().flat_map(Provisions::touches));
     let point = scheduler.submit(queue.stream, touches, work)?;
     if let Some(provisions) = provisions {
-        provisions.keep_report(request, instance.form.clone(), point);
+        provisions.keep_report(queue, request, instance.form.clone(), point)?;
     }
     if is_tuned {
         STATS.tuned_launches.add(1);

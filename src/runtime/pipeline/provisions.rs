@@ -11,7 +11,7 @@ use crate::runtime::device::{OwnedBlock, Queue};
 use crate::runtime::kernel::{Form, Launchable};
 use crate::runtime::memory::{Lifespan, Shape};
 use crate::runtime::reports::CheckedLaunch;
-use crate::runtime::submit::{Access, Argument, Grid, Point, Touch};
+use crate::runtime::submit::{Access, Argument, Command, Grid, Point, Touch, Work};
 use halide_ze_compiler::{Extra, Report, WIDEST_ALIGNMENT};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
@@ -28,6 +28,8 @@ pub(super) struct Provisions {
     heap: Option<OwnedBlock>,
     claim: Option<OwnedBlock>,
     report: Option<OwnedBlock>,
+    /// What the kernel writes in place of `report`, if it cannot reach the host's memory.
+    report_on_device: Option<OwnedBlock>,
     numbers: Vec<(Extra, i64)>,
 }
 
@@ -89,7 +91,13 @@ impl Provisions {
                             host,
                         );
                     }
-                    values.push(Argument::buffer(provisions.report.insert(report).address));
+                    let mut report = &*provisions.report.insert(report);
+                    if !queue.device.gpu().kernels_reach_host {
+                        let on_device = allocate(Shape::Device(whole))?;
+                        copy_report(queue, report, &on_device)?;
+                        report = provisions.report_on_device.insert(on_device);
+                    }
+                    values.push(Argument::buffer(report.address));
                 }
                 Extra::FirstByte(_) | Extra::EndByte(_) => {
                     values.extend(Argument::scalar(&number.to_le_bytes()))
@@ -101,19 +109,43 @@ impl Provisions {
     }
 
     pub fn touches(&self) -> impl Iterator<Item = Touch<'_>> + Clone {
-        let blocks = [&self.slices, &self.heap, &self.claim, &self.report];
+        let blocks = [&self.slices, &self.heap, &self.claim, &self.report, &self.report_on_device];
         blocks.into_iter().flatten().map(|block| block.touch(Access::Write))
     }
 
-    /// Hands the report of a checked launch to the device, which reads it once `point` is reached.
+    /// Hands the report of a checked launch to the device, which reads it once the launch has ended.
     #[cold]
-    pub fn keep_report(self, request: &Request<impl Arguments>, form: Form, point: Point) {
-        let Some(report) = self.report else { return };
-        let (device, report) = (report.device.clone(), report.into_block());
-        let (program, kernel) = (request.program.clone(), request.index);
-        let launch = CheckedLaunch { program, kernel, form, extras: self.numbers, report, point };
+    pub fn keep_report(
+        self,
+        queue: &Queue,
+        request: &Request<impl Arguments>,
+        form: Form,
+        ended: Point,
+    ) -> Result {
+        let Some(report) = self.report else { return Ok(()) };
+        let readable = match &self.report_on_device {
+            Some(on_device) => copy_report(queue, on_device, &report)?,
+            None => ended,
+        };
+        let launch = CheckedLaunch {
+            program: request.program.clone(),
+            kernel: request.index,
+            form,
+            extras: self.numbers,
+            report: report.into_block(),
+            ended,
+            readable,
+        };
+        let device = &queue.device;
         device.reports.expect(launch, &device.scheduler, &device.pool);
+        Ok(())
     }
+}
+
+fn copy_report(queue: &Queue, from: &OwnedBlock, to: &OwnedBlock) -> Result<Point> {
+    let command = Command::copy(from.range().part(0, Report::BYTES as u64), to.range());
+    let touches = [from.touch(Access::Read), to.touch(Access::Write)];
+    queue.device.scheduler.submit(queue.stream, touches.into_iter(), Work::ordering(command))
 }
 
 fn replace(values: &mut [Argument], old: Argument, block: &OwnedBlock) {

@@ -22,6 +22,7 @@ pub static API: LazyLock<Api> = LazyLock::new(|| {
         zeDeviceGetProperties: blank,
         zeDeviceGetComputeProperties: blank,
         zeDeviceGetModuleProperties: blank,
+        zeDeviceGetMemoryAccessProperties: blank,
         zeDeviceGetImageProperties: blank,
         zeDeviceGetExternalMemoryProperties: blank,
         zeKernelGetProperties: blank,

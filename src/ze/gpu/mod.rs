@@ -40,6 +40,8 @@ pub struct Gpu {
     pub copy_group: Option<u32>,
     /// The `stype` that lifts `max_allocation`, if the driver has one.
     pub relaxed_limits: Option<u32>,
+    /// Whether kernels can use pinned memory. Copies always can.
+    pub kernels_reach_host: bool,
     pub imports_host_memory: bool,
     pub imports_dma_buf: bool,
     /// Exit destroys the driver before the application's globals.
@@ -98,6 +100,8 @@ impl Gpu {
         let module = properties!(zeDeviceGetModuleProperties, handle, module);
         let image = ze_device_image_properties_t::default();
         let image = properties!(zeDeviceGetImageProperties, handle, image);
+        let access = ze_device_memory_access_properties_t::default();
+        let access = properties!(zeDeviceGetMemoryAccessProperties, handle, access);
         let mut external = ze_device_external_memory_properties_t::default();
         match call!(driver, zeDeviceGetExternalMemoryProperties(handle, &raw mut external)) {
             Err(error) if error.may_pass() => return Err(error),
@@ -136,6 +140,7 @@ impl Gpu {
             compute_group,
             copy_group: group(compute | copy, copy),
             relaxed_limits: RELAXED_LIMITS.iter().find(|form| has(form.0)).map(|form| form.1),
+            kernels_reach_host: access.hostAllocCapabilities & ZE_MEMORY_ACCESS_CAP_FLAG_RW != 0,
             imports_host_memory: has(HOST_IMPORT_EXTENSION),
             imports_dma_buf: external.memoryAllocationImportTypes
                 & ZE_EXTERNAL_MEMORY_TYPE_FLAG_DMA_BUF

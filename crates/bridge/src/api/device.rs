@@ -145,6 +145,24 @@ pub fn zeDeviceGetMemoryProperties(
     out.list(count, &[ze_device_memory_properties_t { totalSize, ..Default::default() }])
 }
 
+pub fn zeDeviceGetMemoryAccessProperties(
+    device: Handle,
+    out: Out<ze_device_memory_access_properties_t>,
+) -> Result {
+    let is_fine_grained = Device::from_handle(device)?.traits.fine_grained;
+    let of_the_host = if is_fine_grained { ZE_MEMORY_ACCESS_CAP_FLAG_RW } else { 0 };
+    out.edit(|out| {
+        *out = ze_device_memory_access_properties_t {
+            stype: out.stype,
+            pNext: out.pNext,
+            hostAllocCapabilities: of_the_host,
+            deviceAllocCapabilities: ZE_MEMORY_ACCESS_CAP_FLAG_RW,
+            sharedSingleDeviceAllocCapabilities: of_the_host,
+            ..Default::default()
+        }
+    })
+}
+
 pub fn zeDeviceGetImageProperties(
     device: Handle,
     out: Out<ze_device_image_properties_t>,
@@ -161,7 +179,7 @@ pub fn zeDeviceGetExternalMemoryProperties(
     device: Handle,
     out: Out<ze_device_external_memory_properties_t>,
 ) -> Result {
-    let maps = Device::from_handle(device)?.reaches_host;
+    let maps = Device::from_handle(device)?.traits.reaches_host;
     let types = if maps { ZE_EXTERNAL_MEMORY_TYPE_FLAG_DMA_BUF } else { 0 };
     out.edit(|out| out.memoryAllocationImportTypes = types)
 }

@@ -3,6 +3,7 @@
 use crate::argument::{In, Out};
 use crate::cl::*;
 use crate::objects::kernel::{Kernel, Value, group_info, simd_width};
+use crate::objects::memory::Allocation;
 use crate::objects::module::Module;
 use crate::objects::{handles, kind};
 use crate::result::Result;
@@ -80,6 +81,12 @@ pub fn zeKernelSetArgumentValue(
             Value::Scalar(bytes, size)
         }
     };
+    let is_pinned = |address| Allocation::at(address).is_some_and(|it| it.is_pinned());
+    if !kernel.module.device.traits.fine_grained
+        && matches!(value, Value::Pointer(address) if is_pinned(address))
+    {
+        return Err(Status::ERROR_INVALID_ARGUMENT);
+    }
     kernel.stage(|arguments| arguments.values[index as usize] = value);
     Ok(())
 }

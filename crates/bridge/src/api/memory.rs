@@ -65,10 +65,15 @@ pub fn zeMemAllocHost(
                 }
                 Ok((base, Backing::Imported))
             }
-            _ if device.traits.shares_host_pages && device.is_pocl && device.reaches_host => {
+            _ if device.traits.shares_host_pages
+                && device.is_pocl
+                && device.traits.reaches_host =>
+            {
                 shared_pages(size)
             }
-            _ if device.fine_grained => for_kernels(device, CL_MEM_SVM_FINE_GRAIN_BUFFER, size),
+            _ if device.traits.fine_grained => {
+                for_kernels(device, CL_MEM_SVM_FINE_GRAIN_BUFFER, size)
+            }
             _ => pinned(device, size),
         }
     })
@@ -84,7 +89,7 @@ pub fn zeMemAllocShared(
     out: Out<usize>,
 ) -> Result {
     allocate(context, &desc, ZE_MEMORY_TYPE_SHARED, size, &out, |device| {
-        if !device.fine_grained {
+        if !device.traits.fine_grained {
             return Err(Status::ERROR_UNSUPPORTED_FEATURE);
         }
         for_kernels(device, CL_MEM_SVM_FINE_GRAIN_BUFFER, size)

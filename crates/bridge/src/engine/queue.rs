@@ -117,7 +117,7 @@ impl Engine {
     fn may_copy_at_once(&self, size: usize) -> bool {
         size <= SMALL_COPY
             && self.device.is_cpu
-            && self.device.fine_grained
+            && self.device.traits.fine_grained
             && self.tail.as_ref().is_some_and(|tail| tail.event.is_complete() == Ok(true))
     }
 

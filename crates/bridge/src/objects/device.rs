@@ -21,6 +21,10 @@ pub struct Traits {
     pub api_minor: u32,
     pub driver_build: u32,
     pub integrated: bool,
+    /// Host and device may use one SVM allocation with no mapping.
+    pub fine_grained: bool,
+    /// Kernels can address any host memory.
+    pub reaches_host: bool,
     pub copy_engine: bool,
     /// Its copy engine drops half of each copy.
     #[cfg_attr(not(feature = "testing"), expect(dead_code))]
@@ -49,10 +53,6 @@ pub struct Device {
     pub traits: Traits,
     pub is_cpu: bool,
     pub is_pocl: bool,
-    /// Host and device may use one SVM allocation with no mapping.
-    pub fine_grained: bool,
-    /// Kernels can address any host memory.
-    pub reaches_host: bool,
     /// Bytes of device memory that clients hold.
     pub allocated: AtomicUsize,
     context: OnceLock<cl::Context>,
@@ -123,6 +123,8 @@ impl Device {
             api_minor: 10,
             driver_build: 1,
             integrated: fine_grained && info::<u32>(id, CL_DEVICE_HOST_UNIFIED_MEMORY) != 0,
+            fine_grained,
+            reaches_host: is_cpu || svm & CL_DEVICE_SVM_FINE_GRAIN_SYSTEM != 0,
             copy_engine: false,
             lossy: false,
             takes_source: true,
@@ -138,14 +140,11 @@ impl Device {
             fp16: has_extension(id, "cl_khr_fp16"),
             fp64: has_extension(id, "cl_khr_fp64"),
         };
-        let reaches_host = is_cpu || svm & CL_DEVICE_SVM_FINE_GRAIN_SYSTEM != 0;
         let device = |traits| Device {
             id: id as usize,
             traits,
             is_cpu,
             is_pocl,
-            fine_grained,
-            reaches_host,
             allocated: AtomicUsize::new(0),
             context: OnceLock::new(),
             unordered_queue: OnceLock::new(),
@@ -208,7 +207,7 @@ impl Device {
     }
 
     pub fn imports_host_memory(&self) -> bool {
-        self.reaches_host && self.traits.api_minor >= 10
+        self.traits.reaches_host && self.traits.api_minor >= 10
     }
 
     /// Only a device that poses as old has the experimental form.

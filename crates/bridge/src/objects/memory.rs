@@ -75,9 +75,13 @@ impl Allocation {
         (address - found.base < found.size).then(|| found.clone())
     }
 
+    pub fn is_pinned(&self) -> bool {
+        matches!(self.backing, Backing::Pinned(..))
+    }
+
     /// An OpenCL buffer over the same memory, for the copies that SVM has no call for.
     pub fn buffer(&self) -> Result<Option<cl_mem>> {
-        if matches!(self.backing, Backing::Pinned(..)) {
+        if self.is_pinned() {
             return Ok(None);
         }
         if self.buffer.get().is_none() {
@@ -128,7 +132,7 @@ impl Drop for Allocation {
 pub fn for_kernels(device: &Device, flags: u64, size: usize) -> Result<(usize, Backing)> {
     // PoCL searches a list of all its SVM at each free, and its CPU device needs none. Intel's driver
     // for CPUs is the opposite: it takes a slower path to copy anything else.
-    if device.is_pocl && device.traits.kind == ZE_DEVICE_TYPE_CPU && device.fine_grained {
+    if device.is_pocl && device.traits.kind == ZE_DEVICE_TYPE_CPU && device.traits.fine_grained {
         heap(size)
     } else {
         svm(device, flags, size)
@@ -182,7 +186,7 @@ pub fn shared_pages(size: usize) -> Result<(usize, Backing)> {
 }
 
 pub fn map_descriptor(device: &Device, fd: i32, size: usize) -> Result<(usize, Backing)> {
-    if !device.reaches_host {
+    if !device.traits.reaches_host {
         return Err(Status::ERROR_UNSUPPORTED_FEATURE);
     }
     let access = libc::PROT_READ | libc::PROT_WRITE;

@@ -38,6 +38,11 @@ fn change(traits: &mut Traits, word: &str) {
             traits.max_allocation = (4 << 30) - (8 << 10);
             traits.driver_build = traits.driver_build.max(if discrete { 38000 } else { 39500 });
         }
+        ("coarse", _) => {
+            traits.fine_grained = false;
+            traits.reaches_host = false;
+            traits.integrated = false;
+        }
         ("npu", _) => traits.kind = ZE_DEVICE_TYPE_VPU,
         ("old", _) => {
             traits.api_minor = 3;
