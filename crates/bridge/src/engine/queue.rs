@@ -32,8 +32,7 @@ pub struct Engine {
 
 /// The OpenCL buffer that holds `address` and the offset in it, unless it is host memory.
 fn in_buffer(address: usize) -> Result<Option<(cl_mem, usize)>> {
-    let Some(allocation) = Allocation::at(address) else { return Ok(None) };
-    Ok(allocation.buffer()?.map(|mem| (mem, address - allocation.base)))
+    Allocation::at(address).map_or(Ok(None), |allocation| allocation.in_buffer(address))
 }
 
 impl Engine {

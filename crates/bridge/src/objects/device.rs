@@ -53,6 +53,7 @@ pub struct Device {
     pub traits: Traits,
     pub is_cpu: bool,
     pub is_pocl: bool,
+    pub is_nvidia: bool,
     /// Bytes of device memory that clients hold.
     pub allocated: AtomicUsize,
     context: OnceLock<cl::Context>,
@@ -145,6 +146,7 @@ impl Device {
             traits,
             is_cpu,
             is_pocl,
+            is_nvidia: platform == "NVIDIA CUDA",
             allocated: AtomicUsize::new(0),
             context: OnceLock::new(),
             unordered_queue: OnceLock::new(),
@@ -157,8 +159,13 @@ impl Device {
         DEVICES.get(handle.0.wrapping_sub(1)).ok_or(Status::ERROR_INVALID_NULL_HANDLE)
     }
 
+    /// Its position in [`DEVICES`].
+    pub fn position(&self) -> usize {
+        DEVICES.iter().take_while(|&device| !std::ptr::eq(device, self)).count()
+    }
+
     pub fn handle(&self) -> Handle {
-        Handle(DEVICES.iter().position(|device| std::ptr::eq(device, self)).map_or(0, |at| at + 1))
+        Handle(self.position() + 1)
     }
 
     pub fn id(&self) -> cl_device_id {

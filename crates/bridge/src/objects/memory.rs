@@ -1,6 +1,7 @@
 //! Allocations, which are shared virtual memory, or on PoCL the process's own.
 
-use super::device::Device;
+use super::chunks::{CHUNK_BYTES, Chunks, Slot};
+use super::device::{DEVICES, Device};
 use crate::cl::{self, *};
 use crate::result::Result;
 use std::alloc::Layout;
@@ -8,15 +9,20 @@ use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, OnceLock, RwLock};
+use std::sync::{Arc, LazyLock, OnceLock, RwLock};
 use ze_sys::*;
 
 /// That of the widest vector type, as in SVM.
 const ALIGNMENT: usize = 128;
+/// NVIDIA's driver sometimes refuses SVM while it has room, and gives it at another address when it is
+/// asked again.
+const SVM_ATTEMPTS: usize = 32;
 
 pub enum Backing {
     Heap(Layout),
     Svm,
+    /// A part of a larger allocation of SVM, which no client knows.
+    Slot(Slot<Allocation>),
     /// A mapped OpenCL buffer: pinned for copies, but out of a kernel's reach.
     Pinned(Mem, Queue),
     /// The application's own pages.
@@ -79,10 +85,13 @@ impl Allocation {
         matches!(self.backing, Backing::Pinned(..))
     }
 
-    /// An OpenCL buffer over the same memory, for the copies that SVM has no call for.
-    pub fn buffer(&self) -> Result<Option<cl_mem>> {
-        if self.is_pinned() {
-            return Ok(None);
+    /// An OpenCL buffer over the same memory and the offset of `address` in it, for the copies that SVM
+    /// has no call for.
+    pub fn in_buffer(&self, address: usize) -> Result<Option<(cl_mem, usize)>> {
+        match &self.backing {
+            Backing::Pinned(..) => return Ok(None),
+            Backing::Slot(slot) => return slot.chunk().in_buffer(address),
+            _ => {}
         }
         if self.buffer.get().is_none() {
             let context = self.device.context()?.raw();
@@ -93,7 +102,7 @@ impl Allocation {
             };
             let _ = self.buffer.set(Mem::new(made)?);
         }
-        Ok(self.buffer.get().map(Mem::raw))
+        Ok(self.buffer.get().map(|buffer| (buffer.raw(), address - self.base)))
     }
 }
 
@@ -129,11 +138,13 @@ impl Drop for Allocation {
 }
 
 /// Memory that kernels can address. `flags` are SVM's.
-pub fn for_kernels(device: &Device, flags: u64, size: usize) -> Result<(usize, Backing)> {
+pub fn for_kernels(device: &'static Device, flags: u64, size: usize) -> Result<(usize, Backing)> {
     // PoCL searches a list of all its SVM at each free, and its CPU device needs none. Intel's driver
     // for CPUs is the opposite: it takes a slower path to copy anything else.
     if device.is_pocl && device.traits.kind == ZE_DEVICE_TYPE_CPU && device.traits.fine_grained {
         heap(size)
+    } else if !device.traits.fine_grained && size <= CHUNK_BYTES / 2 {
+        slot(device, size)
     } else {
         svm(device, flags, size)
     }
@@ -149,12 +160,25 @@ fn heap(size: usize) -> Result<(usize, Backing)> {
     }
 }
 
+fn slot(device: &'static Device, size: usize) -> Result<(usize, Backing)> {
+    static CHUNKS: LazyLock<Vec<Chunks<Allocation>>> =
+        LazyLock::new(|| DEVICES.iter().map(|_| Chunks::new()).collect());
+    let slot = CHUNKS[device.position()].slot(size, || {
+        let (base, backing) = svm(device, 0, CHUNK_BYTES)?;
+        let (kind, context, buffer) = (ZE_MEMORY_TYPE_UNKNOWN, Handle::NULL, OnceLock::new());
+        Ok(Allocation { base, size: CHUNK_BYTES, kind, context, device, backing, buffer })
+    })?;
+    Ok((slot.chunk().base + slot.offset, Backing::Slot(slot)))
+}
+
 fn svm(device: &Device, flags: u64, size: usize) -> Result<(usize, Backing)> {
     let context = device.context()?.raw();
     // An alignment of 0 asks for that of the widest vector type.
     // SAFETY: the context is live.
-    let base = unsafe { cl3::memory::svm_alloc(context, CL_MEM_READ_WRITE | flags, size, 0) };
-    Ok((base.map_err(|_| Status::ERROR_OUT_OF_DEVICE_MEMORY)? as usize, Backing::Svm))
+    let ask =
+        |_| unsafe { cl3::memory::svm_alloc(context, CL_MEM_READ_WRITE | flags, size, 0) }.ok();
+    let base = (0..SVM_ATTEMPTS).find_map(ask);
+    Ok((base.ok_or(Status::ERROR_OUT_OF_DEVICE_MEMORY)? as usize, Backing::Svm))
 }
 
 pub fn pinned(device: &Device, size: usize) -> Result<(usize, Backing)> {

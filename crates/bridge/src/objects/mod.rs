@@ -1,5 +1,6 @@
 //! Level Zero's objects, each over one of OpenCL's.
 
+pub mod chunks;
 pub mod device;
 pub mod event;
 pub mod handles;

@@ -120,7 +120,11 @@ pub fn build(
         }
         _ => return Err(Status::ERROR_INVALID_ENUMERATION),
     })?;
-    let options = format!("{} -cl-kernel-arg-info", flags.replace(LARGE_BUFFER_FLAG, ""));
+    let mut options = format!("{} -cl-kernel-arg-info", flags.replace(LARGE_BUFFER_FLAG, ""));
+    if device.is_nvidia {
+        // Its compiler lacks the scope of a fence for images, and this wider one includes it.
+        options += " -Dmemory_scope_work_item=memory_scope_work_group";
+    }
     let options = CString::new(options).map_err(|_| Status::ERROR_INVALID_ARGUMENT)?;
     let built =
         cl3::program::build_program(program.raw(), &ids, &options, None, std::ptr::null_mut());
