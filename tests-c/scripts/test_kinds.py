@@ -47,7 +47,8 @@ def test_the_check_passes_halides_own_padding():
 
 def test_fences_reach_intels_machine_code():
     intel = ["--intel", f"{os.environ['TOOLS_DIR']}/intel-22"] if SIMULATED_STACKS else []
-    kinds("barriers/(two_stages|shared_after_registers|heap_after_shared)", *intel, **PRELOAD)
+    cases = "barriers/(two_stages|shared_after_registers|heap_after_shared|tile_overwritten)"
+    kinds(cases, *intel, **PRELOAD)
 
 
 def test_kernels_that_the_stock_runtime_gets_wrong_are_repaired():

@@ -1,11 +1,26 @@
 """Barriers that lack a fence. A CPU device orders all memory anyway, so the text is checked.
 
-The fence belongs on the first barrier after the store.
+The fence belongs on the first barrier after a store that is read, or a load that is overwritten.
 """
 
 import halide as hl
 
-from .cases import Memory, Space, block, c, case, func, in_tiles, noise, parameter, x, y
+from .cases import (
+    Memory,
+    Space,
+    block,
+    block_y,
+    c,
+    case,
+    func,
+    in_tiles,
+    noise,
+    parameter,
+    thread,
+    thread_y,
+    x,
+    y,
+)
 
 NONE, LOCAL, GLOBAL = Space.NONE, Space.LOCAL, Space.GLOBAL
 
@@ -53,6 +68,18 @@ def shared_after_an_accumulator(gpu):
         in_tiles(output)
         tile.compute_at(output, block).gpu_threads(x, y)
         doubled.compute_at(tile, hl.Var.outermost()).store_in(Memory.Register).gpu_threads(x, y)
+    return output
+
+
+@case([64, 16], fences=(LOCAL, LOCAL))
+def tile_overwritten_in_the_next_round(gpu):
+    """Halide ends each round of a block's loop with a barrier that has no fence."""
+    tile = func("tile", (x, y), noise("int32", [80, 32])[x, y] * 2)
+    output = func("result", (x, y), tile[x + 1, y] + tile[x, y + 1])
+    if gpu:
+        output.tile(x, y, block, block_y, thread, y, 16, 16).split(y, y, thread_y, 4)
+        output.gpu_blocks(block, block_y).gpu_threads(thread, thread_y)
+        tile.compute_at(output, y).gpu_threads(x, y)
     return output
 
 

@@ -1,26 +1,30 @@
 //! Halide forgets the stores of an outer block when it places a barrier in an inner one, and then
-//! writes `barrier(0)` or fences the wrong memory. A CPU does not mind, but on a GPU it is a race.
+//! writes `barrier(0)` or fences the wrong memory. Nor does it fence a load against a later store, as
+//! in the next round of a loop. A CPU does not mind, but on a GPU either is a race.
 
-use crate::ir::{Kernel, Space, Statement, walk};
+use crate::ir::{Kernel, MemoryId, Space, Statement, walk};
 use std::mem;
 
-/// Makes each barrier fence the memories that are written before it and read after it.
+/// Makes each barrier fence the memories that are written before it and read after it, or the reverse.
 pub(super) fn add_missing(kernel: &mut Kernel) -> usize {
     let mut last_reads = vec![0; kernel.memories().len()];
+    let mut last_writes = last_reads.clone();
     let mut count = 0;
     walk(&kernel.body, &mut |statement| {
         count += 1;
         kernel.read_by(statement).inspect(|memory| last_reads[memory.index()] = count);
+        statement.written().inspect(|memory| last_writes[memory.index()] = count);
     });
     let mut body = mem::take(&mut kernel.body);
     let mut pass = Fences {
         kernel,
         last_reads,
+        last_writes,
         position: 0,
         left_by_loop: vec![Unfenced::default(); count + 1],
         is_changed: vec![false; count + 1],
     };
-    // The first sweep finds the writes that each loop's body leaves unfenced for its next
+    // The first sweep finds the accesses that each loop's body leaves unfenced for its next
     // iteration.
     for _ in 0..2 {
         pass.position = 0;
@@ -31,8 +35,8 @@ pub(super) fn add_missing(kernel: &mut Kernel) -> usize {
     changed
 }
 
-/// For each space, the position of the last read of anything there that may have been written since
-/// the last barrier.
+/// For each space, the position of the last access that conflicts with one which may have been made
+/// there since the last barrier.
 #[derive(Clone, Copy, Default)]
 struct Unfenced {
     shared: usize,
@@ -50,6 +54,7 @@ struct Fences<'a> {
     kernel: &'a Kernel,
     /// For each memory, the position of the last statement that reads it.
     last_reads: Vec<usize>,
+    last_writes: Vec<usize>,
     position: usize,
     /// By position.
     left_by_loop: Vec<Unfenced>,
@@ -57,7 +62,7 @@ struct Fences<'a> {
 }
 
 impl Fences<'_> {
-    /// Returns the writes that are still unfenced at the block's end. `loop_start` is the position
+    /// Returns the accesses that are still unfenced at the block's end. `loop_start` is the position
     /// of the outermost enclosing loop, since every statement from there on may run again.
     fn block(
         &mut self,
@@ -68,12 +73,12 @@ impl Fences<'_> {
         for statement in block {
             self.position += 1;
             let here = self.position;
-            unfenced = unfenced.or(self.written_by(statement));
+            unfenced = unfenced.or(self.accesses_of(statement));
             match statement {
                 Statement::Barrier(fence) => {
-                    let (before, written) = (*fence, mem::take(&mut unfenced));
-                    fence.shared |= written.shared > loop_start.unwrap_or(here);
-                    fence.global |= written.global > loop_start.unwrap_or(here);
+                    let (before, conflicts) = (*fence, mem::take(&mut unfenced));
+                    fence.shared |= conflicts.shared > loop_start.unwrap_or(here);
+                    fence.global |= conflicts.global > loop_start.unwrap_or(here);
                     self.is_changed[here] |= *fence != before;
                 }
                 Statement::For { body, .. } => {
@@ -91,13 +96,17 @@ impl Fences<'_> {
         unfenced
     }
 
-    fn written_by(&self, statement: &Statement) -> Unfenced {
-        let Some(memory) = statement.written() else { return Unfenced::default() };
-        let last_read = self.last_reads[memory.index()];
-        match self.kernel[memory].space {
-            Space::Shared => Unfenced { shared: last_read, global: 0 },
-            Space::Global => Unfenced { shared: 0, global: last_read },
-            Space::Private(_) | Space::Texture(_) => Unfenced::default(),
-        }
+    fn accesses_of(&self, statement: &Statement) -> Unfenced {
+        let access = |memory: Option<MemoryId>, last_conflicts: &[usize]| {
+            let Some(memory) = memory else { return Unfenced::default() };
+            let last = last_conflicts[memory.index()];
+            match self.kernel[memory].space {
+                Space::Shared => Unfenced { shared: last, global: 0 },
+                Space::Global => Unfenced { shared: 0, global: last },
+                Space::Private(_) | Space::Texture(_) => Unfenced::default(),
+            }
+        };
+        let read = access(self.kernel.read_by(statement), &self.last_writes);
+        read.or(access(statement.written(), &self.last_reads))
     }
 }

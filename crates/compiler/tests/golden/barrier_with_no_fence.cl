@@ -1,5 +1,5 @@
-// The first barrier follows a store from before the loop, and one from the round before. Nothing is
-// written between it and the second, and what the third follows is never read.
+// The first barrier follows a store from before the loop, and one from the round before. The second
+// follows a load of what is written later, and what the third follows is never read.
 /*OpenCL C x86-64-linux-opencl*/
 __kernel void _k(
  __global int *restrict _f,
@@ -20,7 +20,7 @@ __kernel void _k(
  }
 }
 // ======== after
-// repaired: barrier with no fence (1x)
+// repaired: barrier with no fence (2x)
 __kernel void _k(
  __global int *m1,
  __global int *m2,
@@ -33,7 +33,7 @@ __kernel void _k(
   barrier(0 | CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE);
   int v7 = *((__local int *)m3 + v6);
   int v8 = *((__global int *)m2 + v6);
-  barrier(0);
+  barrier(0 | CLK_GLOBAL_MEM_FENCE);
   *((__global int *)m1 + v7) = v8;
   barrier(0);
   *((__global int *)m2 + v4) = v8;

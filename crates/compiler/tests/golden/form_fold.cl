@@ -15,6 +15,7 @@ __kernel void _k(
  _f[_x] = _3;
 }
 // ======== after
+// repaired: barrier with no fence (1x)
 __kernel void halide_ze_kernel(
  __global int *m1,
  __local int16 *m2,
@@ -48,7 +49,7 @@ __kernel void halide_ze_kernel(
    *((__local int *)m2 + v20) = v26;
   }
  } } }
- barrier(0 | CLK_LOCAL_MEM_FENCE);
+ barrier(0 | CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE);
  for (int v29 = 0; v29 < 1; v29++) { for (int v30 = 0; v30 < 1; v30++) { for (int v31 = 0; v31 < 2; v31++) {
   uint v32 = (uint)v31;
   int v33 = get_local_id(0);
