@@ -33,12 +33,12 @@ def test_what_the_device_lacks_runs_in_global_memory_also_checked():
 
 
 def test_the_check_names_each_mistake():
-    assert kinds("mistakes/", HL_ZE_CHECK=1, **PRELOAD).endswith("\n8 passed\n")
+    assert kinds("mistakes/", HL_ZE_CHECK=1, **PRELOAD).endswith("\n9 passed\n")
 
 
 def test_the_check_works_where_kernels_cannot_reach_the_hosts_memory():
     cases, pose = "mistakes/|padding_that", posing("discrete+coarse")
-    assert kinds(cases, HL_ZE_CHECK=1, **PRELOAD, **pose).endswith("\n9 passed\n")
+    assert kinds(cases, HL_ZE_CHECK=1, **PRELOAD, **pose).endswith("\n10 passed\n")
 
 
 def test_the_check_passes_halides_own_padding():

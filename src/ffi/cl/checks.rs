@@ -19,7 +19,12 @@ pub(super) fn before_launch(request: &Request<impl Arguments>, buffers: &[Option
             audit::record(view, None);
             continue;
         }
-        let clean = buffers.get(at).copied().flatten().filter(|buf| !buf.is_dirty(Side::Device));
+        let buffer = buffers.get(at).copied().flatten();
+        // Nobody can have forgotten to upload such a buffer, but a stage that is skipped leaves it blank.
+        if buffer.is_some_and(|buf| buf.host() == 0) {
+            continue;
+        }
+        let clean = buffer.filter(|buf| !buf.is_dirty(Side::Device));
         let host = clean.as_ref().and_then(|buf| host_memory(buf).ok());
         let reader =
             format_args!("{}, which {} reads,", parameter.user_name(), program.stage(*index));

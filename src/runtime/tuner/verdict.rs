@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::runtime::kernel::{Identity, Instance, Launchable, Tunable, cache};
 use crate::runtime::submit::Grid;
 use crate::ze::Gpu;
-use halide_ze_compiler::{Extra, Tuning};
+use halide_ze_compiler::{Extra, Tuning, VERSION};
 use serde::{Deserialize, Serialize};
 use std::io;
 use std::sync::{Arc, OnceLock};
@@ -69,8 +69,9 @@ impl Store {
         }
     }
 
+    /// A form that an earlier optimiser made may have a fault that has been mended since.
     fn key(&self, what: &str) -> cache::CacheKey {
-        let what = format!("halide-ze {} tuned {what}", env!("CARGO_PKG_VERSION"));
+        let what = format!("halide-ze {VERSION} tuned {what}");
         cache::CacheKey::new(self.gpu, &self.identity, what.as_bytes())
     }
 

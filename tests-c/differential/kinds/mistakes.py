@@ -14,6 +14,7 @@ from .cases import (
     in_lanes,
     in_rows,
     noise,
+    parameter,
     result,
     thread,
     x,
@@ -95,3 +96,13 @@ def input_refilled_with_no_dirty_flag(refill, gpu):
 def input_refilled_rightly(refill, gpu):
     frame = noise("int32", [64])
     return Refilled(result(frame[x] * 2, gpu), lambda: (refill(frame), frame.set_host_dirty()))
+
+
+@case([64])
+def stage_that_is_skipped_rightly(gpu):
+    """Its buffer has no host memory, and is an argument though nothing has written it."""
+    used, skipped = func("used", x, x * 2), func("skipped", x, x * 3)
+    if gpu:
+        for stage in (used, skipped):
+            in_rows(stage.compute_root())
+    return result(hl.select(parameter("choice") > 0, used[x], skipped[x]), gpu)
