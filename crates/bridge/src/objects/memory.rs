@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, LazyLock, OnceLock, RwLock};
+use std::sync::{Arc, LazyLock, Mutex, RwLock};
 use ze_sys::*;
 
 /// That of the widest vector type, as in SVM.
@@ -39,7 +39,7 @@ pub struct Allocation {
     pub context: Handle,
     pub device: &'static Device,
     backing: Backing,
-    buffer: OnceLock<Mem>,
+    buffer: Mutex<Option<Mem>>,
 }
 
 static ALLOCATIONS: RwLock<BTreeMap<usize, Arc<Allocation>>> = RwLock::new(BTreeMap::new());
@@ -63,7 +63,7 @@ impl Allocation {
         if kind == ZE_MEMORY_TYPE_DEVICE {
             device.allocated.fetch_add(size, Relaxed);
         }
-        let buffer = OnceLock::new();
+        let buffer = Mutex::default();
         let made = Allocation { base, size, kind, context, device, backing, buffer };
         ALLOCATIONS.write().expect(POISONED).insert(base, Arc::new(made));
         Ok(base)
@@ -93,22 +93,23 @@ impl Allocation {
             Backing::Slot(slot) => return slot.chunk().in_buffer(address),
             _ => {}
         }
-        if self.buffer.get().is_none() {
+        // Only one thread makes it, so that the driver never knows of two.
+        let mut buffer = self.buffer.lock().expect(POISONED);
+        if buffer.is_none() {
             let context = self.device.context()?.raw();
             let base = self.base as *mut c_void;
             // SAFETY: the memory outlives the buffer, which `drop` releases first.
-            let made = unsafe {
+            *buffer = Some(Mem::new(unsafe {
                 cl3::memory::create_buffer(context, CL_MEM_USE_HOST_PTR, self.size, base)
-            };
-            let _ = self.buffer.set(Mem::new(made)?);
+            })?);
         }
-        Ok(self.buffer.get().map(|buffer| (buffer.raw(), address - self.base)))
+        Ok(buffer.as_ref().map(|buffer| (buffer.raw(), address - self.base)))
     }
 }
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        self.buffer.take();
+        self.buffer = Mutex::default();
         if self.kind == ZE_MEMORY_TYPE_DEVICE {
             self.device.allocated.fetch_sub(self.size, Relaxed);
         }
@@ -165,7 +166,7 @@ fn slot(device: &'static Device, size: usize) -> Result<(usize, Backing)> {
         LazyLock::new(|| DEVICES.iter().map(|_| Chunks::new()).collect());
     let slot = CHUNKS[device.position()].slot(size, || {
         let (base, backing) = svm(device, 0, CHUNK_BYTES)?;
-        let (kind, context, buffer) = (ZE_MEMORY_TYPE_UNKNOWN, Handle::NULL, OnceLock::new());
+        let (kind, context, buffer) = (ZE_MEMORY_TYPE_UNKNOWN, Handle::NULL, Mutex::default());
         Ok(Allocation { base, size: CHUNK_BYTES, kind, context, device, backing, buffer })
     })?;
     Ok((slot.chunk().base + slot.offset, Backing::Slot(slot)))

@@ -9,4 +9,5 @@ pub mod kernel;
 pub mod kind;
 pub mod memory;
 pub mod module;
+mod ptx;
 mod spirv;

@@ -7,7 +7,7 @@
 //! used, its source stands in for that binary, and PoCL's own cache makes it quick to build again.
 
 use super::device::Device;
-use super::{kind, spirv};
+use super::{kind, ptx, spirv};
 use crate::cl::{self, *};
 use crate::result::Result;
 use std::collections::BTreeMap;
@@ -33,14 +33,15 @@ impl Module {
         let mut native = (entries.collect::<String>() + "\n").into_bytes();
         match self.stand_in.as_ref().filter(|_| !self.is_used.load(Relaxed)) {
             Some(source) => native.extend(source),
-            None => {
-                let binaries =
-                    cl3::program::get_program_info(self.program.raw(), CL_PROGRAM_BINARIES);
-                native.extend(binaries.map_err(status)?.to_vec_vec_uchar().concat());
-            }
+            None => native.extend(binary_of(&self.program)?),
         }
         Ok(native)
     }
+}
+
+fn binary_of(program: &Program) -> Result<Vec<u8>> {
+    let binaries = cl3::program::get_program_info(program.raw(), CL_PROGRAM_BINARIES);
+    Ok(binaries.map_err(status)?.to_vec_vec_uchar().concat())
 }
 
 pub struct BuildLog(pub CString);
@@ -90,13 +91,16 @@ pub fn build(
         exit::check_compiler()?;
     }
     let context = device.context()?.raw();
-    let ids = [device.id()];
     let (mut parameters, mut stand_in) = (None, None);
     let from_source = |source| {
         let source = String::from_utf8_lossy(source);
         cl3::program::create_program_with_source(context, &[source.trim_end_matches('\0')])
     };
-    let program = Program::new(match format {
+    // SAFETY: the context is live and was made for this device.
+    let from_binary = |binary: &[u8]| unsafe {
+        cl3::program::create_program_with_binary(context, &[device.id()], &[binary])
+    };
+    let mut program = Program::new(match format {
         ZE_MODULE_FORMAT_OCLC if device.traits.takes_source => {
             let stands_in = device.is_pocl && device.traits.source_stands_in;
             stand_in = stands_in.then(|| [SOURCE_MARK, input].concat());
@@ -112,14 +116,24 @@ pub fn build(
             parameters = Some(listed);
             match binary.strip_prefix(SOURCE_MARK) {
                 Some(source) => from_source(source),
-                // SAFETY: the context is live and was made for this device.
-                None => unsafe {
-                    cl3::program::create_program_with_binary(context, &ids, &[binary])
-                },
+                None => from_binary(binary),
             }
         }
         _ => return Err(Status::ERROR_INVALID_ENUMERATION),
     })?;
+    compile(device, &program, flags, log)?;
+    let parameters = parameters.map_or_else(|| query_parameters(&program), Ok)?;
+    if device.is_nvidia
+        && let Some(mended) = ptx::hide_negations(&String::from_utf8_lossy(&binary_of(&program)?))
+    {
+        program = Program::new(from_binary(mended.as_bytes()))?;
+        compile(device, &program, flags, log)?;
+    }
+    Ok(Module { device, program, parameters, stand_in, is_used: false.into() })
+}
+
+fn compile(device: &Device, program: &Program, flags: &str, log: &mut String) -> Result {
+    let ids = [device.id()];
     let mut options = format!("{} -cl-kernel-arg-info", flags.replace(LARGE_BUFFER_FLAG, ""));
     if device.is_nvidia {
         // Its compiler lacks the scope of a fence for images, and this wider one includes it.
@@ -131,7 +145,5 @@ pub fn build(
     exit::register();
     let text = cl3::program::get_program_build_info(program.raw(), ids[0], CL_PROGRAM_BUILD_LOG);
     *log = text.map(String::from).unwrap_or_default();
-    built.map_err(status)?;
-    let parameters = parameters.map_or_else(|| query_parameters(&program), Ok)?;
-    Ok(Module { device, program, parameters, stand_in, is_used: false.into() })
+    built.map_err(status)
 }
