@@ -43,8 +43,8 @@ run_everything() {
     step "suite, HL_ZE_SAFE=1" env HL_ZE_SAFE=1 "$here/bin/conformance" "$one_device,*unless_safe*"
     step "suite, through the cl* functions" "$here/bin/conformance_on_cl" '--test-suite=*both_fronts*' "$one_device"
     step "suite, under Halide's generic layer" "$here/bin/conformance_under_halide" "$one_device,*our_generic_layer*"
-    # A GPU is so quick that the soak's few cycles would end while the pool is still filling.
-    step "stress and soak" env SOAK_SECONDS="${SOAK_SECONDS:-30}" "$here/bin/conformance" stress soak
+    # A GPU is so quick that a few cycles would show no race, and end while the pool is still filling.
+    step "stress and soak" env STRESS_SECONDS="${STRESS_SECONDS:-15}" SOAK_SECONDS="${SOAK_SECONDS:-30}" "$here/bin/conformance" stress soak
     step benchmark python3 -B "$here/bench/run.py" "$here"
     step "realistic pipelines" python3 -B "$here/bench/real.py" "$here" --runtime linked --runtime preloaded
 }

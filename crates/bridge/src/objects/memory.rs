@@ -42,6 +42,9 @@ pub struct Allocation {
     buffer: Mutex<Option<Mem>>,
 }
 
+/// NVIDIA's driver crashes at a later copy if one thread gets the address that another is still freeing.
+static SVM_CALLS: Mutex<()> = Mutex::new(());
+
 static ALLOCATIONS: RwLock<BTreeMap<usize, Arc<Allocation>>> = RwLock::new(BTreeMap::new());
 
 impl Allocation {
@@ -120,6 +123,7 @@ impl Drop for Allocation {
                 unsafe { std::alloc::dealloc(base.cast(), layout) };
             }
             (Backing::Svm, Ok(context)) => {
+                let _alone = SVM_CALLS.lock().expect(POISONED);
                 // SAFETY: allocated in this context; the client has promised that it is unused.
                 let _ = unsafe { cl3::memory::svm_free(context.raw(), base) };
             }
@@ -174,6 +178,7 @@ fn slot(device: &'static Device, size: usize) -> Result<(usize, Backing)> {
 
 fn svm(device: &Device, flags: u64, size: usize) -> Result<(usize, Backing)> {
     let context = device.context()?.raw();
+    let _alone = SVM_CALLS.lock().expect(POISONED);
     // An alignment of 0 asks for that of the widest vector type.
     // SAFETY: the context is live.
     let ask =
