@@ -52,6 +52,7 @@ pub enum RepairKind {
     HiddenNames,
     NarrowedFloats,
     FusedProducts,
+    ShiftedLoopEnds,
 }
 
 impl RepairKind {
@@ -94,6 +95,7 @@ impl fmt::Display for RepairKind {
             Self::HiddenNames => "hidden name",
             Self::NarrowedFloats => "float to a narrow integer",
             Self::FusedProducts => "strict product",
+            Self::ShiftedLoopEnds => "loop that ends at a shift",
         })
     }
 }

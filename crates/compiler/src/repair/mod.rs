@@ -4,6 +4,7 @@
 mod alignment;
 mod fences;
 mod hidden_buffers;
+mod loop_ends;
 mod narrowing;
 mod texels;
 
@@ -13,10 +14,11 @@ use crate::repair_kind::RepairKind;
 /// A pass returns how many places it has changed.
 type Pass = fn(&mut Kernel) -> usize;
 
-pub const PASSES: [(RepairKind, Pass); 5] = [
+pub const PASSES: [(RepairKind, Pass); 6] = [
     (RepairKind::NarrowedFloats, narrowing::wrap_as_the_cpu_does),
     (RepairKind::HiddenNames, hidden_buffers::reach_hidden_buffers),
     (RepairKind::StaleTexels, texels::read_again_after_stores),
     (RepairKind::MisalignedVectors, alignment::distrust_fused_allocations),
     (RepairKind::MissingFences, fences::add_missing),
+    (RepairKind::ShiftedLoopEnds, loop_ends::add_before_shifting),
 ];
