@@ -105,6 +105,9 @@ impl Device {
         let is_cpu = kind & CL_DEVICE_TYPE_CPU != 0;
         let fine_grained = svm & CL_DEVICE_SVM_FINE_GRAIN_BUFFER != 0;
         let is_pocl = platform == "Portable Computing Language";
+        let is_nvidia = platform == "NVIDIA CUDA";
+        // That driver keeps a byte of local memory, and aligns Halide's argument of `int16`s after it.
+        let kept_local_memory = if is_nvidia { 64 } else { 0 };
         let name: String = info(id, CL_DEVICE_NAME);
         let tells_pci_id = !is_cpu && has_extension(id, "cl_intel_device_attribute_query");
         let traits = Traits {
@@ -137,7 +140,7 @@ impl Device {
             max_group: info::<usize>(id, CL_DEVICE_MAX_WORK_GROUP_SIZE) as u32,
             max_kernel_group: u32::MAX,
             extra_spill: 0,
-            local_memory: info::<u64>(id, CL_DEVICE_LOCAL_MEM_SIZE) as u32,
+            local_memory: info::<u64>(id, CL_DEVICE_LOCAL_MEM_SIZE) as u32 - kept_local_memory,
             fp16: has_extension(id, "cl_khr_fp16"),
             fp64: has_extension(id, "cl_khr_fp64"),
         };
@@ -146,7 +149,7 @@ impl Device {
             traits,
             is_cpu,
             is_pocl,
-            is_nvidia: platform == "NVIDIA CUDA",
+            is_nvidia,
             allocated: AtomicUsize::new(0),
             context: OnceLock::new(),
             unordered_queue: OnceLock::new(),
