@@ -11,6 +11,8 @@ use crate::types::Scalar;
 
 const THREADS_FOLLOWED: u32 = 48;
 const GPU_THREAD_ITEMS: u32 = 16;
+/// A GPU of middling size runs about so many threads at once, so fewer take no less time.
+const THREADS_THAT_FILL_A_GPU: f64 = 1024.0;
 /// What is assumed of a loop whose length depends on data.
 const UNKNOWN_ROUNDS: i64 = 8;
 
@@ -53,8 +55,12 @@ pub(super) fn cost(
         }
         total += walk.block(&kernel.body, &mut Vec::from_iter(&mut items));
     }
-    total / f64::from(THREADS_FOLLOWED)
-        * grid.groups.into_iter().chain([threads]).map(f64::from).product::<f64>()
+    let launched: f64 = grid.groups.into_iter().chain([threads]).map(f64::from).product();
+    let paid_for = match processor {
+        Processor::Cpu { .. } => launched,
+        Processor::Gpu { .. } => launched.max(THREADS_THAT_FILL_A_GPU),
+    };
+    total / f64::from(THREADS_FOLLOWED) * paid_for
 }
 
 #[derive(Default)]

@@ -19,6 +19,8 @@ const FEWEST_TILES: u64 = 96;
 /// The size of a GPU's new groups, and the most that they take along x.
 const GPU_GROUP: u32 = 128;
 const GPU_GROUP_WIDTH: u32 = 32;
+/// A group stays on one core, so a small launch gets groups as small as that width to have so many.
+const FEWEST_GPU_GROUPS: u64 = 128;
 /// The boxes of items that one item of a GPU may run, smallest first.
 const GPU_SHAPES: [[usize; 3]; 9] = [
     [1, 1, 1],
@@ -140,7 +142,9 @@ impl Search<'_> {
             }
             Processor::Gpu { .. } if self.keeps_groups => Layout::Coarsened,
             Processor::Gpu { largest_group } => {
-                let mut most = GPU_GROUP.min(1 << largest_group.ilog2());
+                let share = blocks.into_iter().fold(1, u64::saturating_mul) / FEWEST_GPU_GROUPS;
+                let wanted = share.clamp(GPU_GROUP_WIDTH.into(), GPU_GROUP.into()) as u32;
+                let mut most: u32 = 1 << wanted.min(largest_group).ilog2();
                 let is_a_line = blocks[1] * blocks[2] < 4;
                 Layout::Regrouped([0, 1, 2].map(|axis| {
                     let limit =

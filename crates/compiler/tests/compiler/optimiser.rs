@@ -62,7 +62,8 @@ fn a_form_admits_only_the_launches_that_it_is_right_for() {
 #[test]
 fn the_best_forms_suit_the_processor() {
     let names = |processor| {
-        let tunings = stencil(3).tunings(0, &launch(1000, 15_999), processor, Knowledge::Sizes);
+        let frame = launch(100_000, 1_599_999);
+        let tunings = stencil(3).tunings(0, &frame, processor, Knowledge::Sizes);
         Vec::from_iter(tunings.iter().map(Tuning::to_string))
     };
     let (cpu, gpu) = (names(CPU), names(GPU));
@@ -71,6 +72,12 @@ fn the_best_forms_suit_the_processor() {
         "{cpu:?}"
     );
     assert!((1..=4).contains(&gpu.len()) && gpu[0].starts_with("linear-x"), "{gpu:?}");
+}
+
+#[test]
+fn a_launch_too_small_to_fill_a_gpu_keeps_its_items() {
+    let best = stencil(3).tunings(0, &launch(100, 1599), GPU, Knowledge::Sizes).remove(0);
+    assert_eq!(best.to_string(), "linear-sized");
 }
 
 #[test]
