@@ -16,6 +16,8 @@ from real_workers import Job, ask, output
 OURS = ["linked", "preloaded", "Python"]
 NATIVE = "CPU schedule"
 BATCH_MILLISECONDS = 20
+# A size that recurs is tuned in a later call than the first, which must not decide a batch's length.
+CALLS_TO_SETTLE = 6
 FEWEST_ROUNDS = 3
 # The frames at each end of the video loop whose median is shown.
 USUAL_FRAMES = 20
@@ -52,8 +54,8 @@ def measure(job: Job, ours: list[str], seconds: float, cache: str) -> Row:
     calls = {}
     for name, worker in workers.items():
         output(worker)
-        ask(worker, "run 1")
-        calls[name] = 1 + int(BATCH_MILLISECONDS / ask(worker, "run 1")["milliseconds"])
+        quickest = min(ask(worker, "run 1")["milliseconds"] for _ in range(CALLS_TO_SETTLE))
+        calls[name] = 1 + int(BATCH_MILLISECONDS / quickest)
 
     times: dict[str, list[float]] = {name: [] for name in workers}
     order, end = random.Random(0), time.monotonic() + seconds
