@@ -49,7 +49,9 @@ impl Completion {
     /// `timeout` is in nanoseconds.
     pub fn wait(&self, timeout: u64, waiting: Waiting) -> Result {
         if timeout == FOREVER {
-            return cl3::event::wait_for_events(&[self.event.raw()]).map_err(status);
+            return cl3::event::wait_for_events(&[self.event.raw()])
+                .map_err(status)
+                .map_err(of_a_wait);
         }
         let start = Instant::now();
         let limit = Duration::from_nanos(timeout);

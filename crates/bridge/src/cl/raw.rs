@@ -42,6 +42,12 @@ pub fn status(code: cl_int) -> Status {
     }
 }
 
+/// A live event is always a valid argument. After a kernel's fault, NVIDIA's driver fails with a code
+/// that [`status`] does not know.
+pub fn of_a_wait(status: Status) -> Status {
+    if status == Status::ERROR_INVALID_ARGUMENT { Status::ERROR_DEVICE_LOST } else { status }
+}
+
 macro_rules! owned {
     ($($name:ident: $release:ident,)*) => {$(
         /// One reference to an OpenCL object. These may be used from any thread, except that a
@@ -102,7 +108,8 @@ impl Event {
         let mut state: cl_int = 0;
         let name = CL_EVENT_COMMAND_EXECUTION_STATUS;
         let out = (&raw mut state).cast();
-        call!(clGetEventInfo(self.raw(), name, size_of::<cl_int>(), out, std::ptr::null_mut()))?;
+        call!(clGetEventInfo(self.raw(), name, size_of::<cl_int>(), out, std::ptr::null_mut()))
+            .map_err(of_a_wait)?;
         if state < 0 { Err(Status::ERROR_DEVICE_LOST) } else { Ok(state == CL_COMPLETE) }
     }
 
