@@ -191,6 +191,7 @@ TEST(header_adopts_a_context_and_its_list) {
         const Stream stream(client.device, client.context, client.list, Stream::ListOrder::OutOfOrder);
         Pixels output = halide_ze::wrap(client.on_host, input, stream.user_context());
         if (!client.kernels_reach_host) {
+            CHECK(strstr(device_info().name, "bridge"));
             FAILS(brighten_context(stream.user_context(), input, 1, output), -29, "cannot reach host memory");
             return;
         }

@@ -22,7 +22,7 @@ pub static API: LazyLock<Api> = LazyLock::new(|| {
         zeDeviceGetProperties: blank,
         zeDeviceGetComputeProperties: blank,
         zeDeviceGetModuleProperties: blank,
-        zeDeviceGetMemoryAccessProperties: blank,
+        zeDeviceGetMemoryAccessProperties: reaches_host,
         zeDeviceGetImageProperties: blank,
         zeDeviceGetExternalMemoryProperties: blank,
         zeKernelGetProperties: blank,
@@ -37,6 +37,15 @@ pub static API: LazyLock<Api> = LazyLock::new(|| {
     fill(&mut api);
     api
 });
+
+unsafe extern "C" fn reaches_host(
+    _: Handle,
+    out: *mut ze_device_memory_access_properties_t,
+) -> Status {
+    // SAFETY: the library passes a structure to fill.
+    unsafe { (*out).hostAllocCapabilities = ZE_MEMORY_ACCESS_CAP_FLAG_RW };
+    Status::SUCCESS
+}
 
 extern "C" fn blank<T>(_: Handle, _: *mut T) -> Status {
     Status::SUCCESS
