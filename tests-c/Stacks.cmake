@@ -96,13 +96,15 @@ foreach(stack IN LISTS HALIDE_ZE_STACKS)
         NEOReadDebugKeys=1 SetCommandStreamReceiver=1 AUBDumpCaptureFileName=/dev/null)
     run_suite(tgllp CL_FRONT WAYS immediate batched WITH ${simulated} ProductFamilyOverride=tgllp
               TWO CreateMultipleRootDevices=2)
-    run_suite(dg2 WAYS immediate batched WITH ${simulated} ProductFamilyOverride=dg2 HardwareInfoOverride=1x4x16)
+    # The library knows the driver's faults by the PCI id, which a simulated DG2 otherwise gives as 0.
+    set(as_dg2 ProductFamilyOverride=dg2 HardwareInfoOverride=1x4x16 ForceDeviceId=0x56a0)
+    run_suite(dg2 WAYS immediate batched WITH ${simulated} ${as_dg2})
     set(driver "${intel22}/libze_intel_gpu.so.1")
     check_rules(tgllp "${driver}" WAYS batched WITH ${simulated} ProductFamilyOverride=tgllp)
-    check_rules(dg2 "${driver}" WAYS immediate WITH ${simulated} ProductFamilyOverride=dg2 HardwareInfoOverride=1x4x16)
+    check_rules(dg2 "${driver}" WAYS immediate WITH ${simulated} ${as_dg2})
     # Tiger Lake's driver hides the copy engine unless it is asked.
     check_encoding(tgllp ${simulated} ProductFamilyOverride=tgllp EnableBlitterOperationsSupport=1)
-    check_encoding(dg2 ${simulated} ProductFamilyOverride=dg2 HardwareInfoOverride=1x4x16)
+    check_encoding(dg2 ${simulated} ${as_dg2})
     stack_script(groups intel/test_kernels.py::test_groups_of_1024_are_accepted ${simulated})
     stack_script(doubles intel/test_kernels.py::test_only_the_double_kernel_fails_on_tiger_lake ${simulated})
     stack_script(compiler intel/test_compiler.py ${simulated} ${pocl_environment})

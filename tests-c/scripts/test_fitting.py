@@ -133,7 +133,7 @@ def test_doctor_lists_what_this_device_would_need():
         result = run(COMMAND, "doctor", "--json", program, **posing(pose), **changes)
         return {(each["pipeline"], each["kind"]) for each in json.loads(result.stdout)["findings"]}
 
-    repair = {("float_mod", "repair")}
+    repair = {("float_mod", "repair"), ("product", "repair")}
     assert findings("integrated+group=1024") == repair
     small = findings(SKYLAKE + "+nofp64")
     assert small > repair | {("tiles", "split"), ("apron", "fold"), ("precision", "cannot_run")}

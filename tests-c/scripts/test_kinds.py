@@ -18,7 +18,7 @@ def kinds(pattern, *arguments, **changes):
 
 def test_right_pipelines_that_look_like_wrong_ones_get_no_message():
     passed = kinds("rightly|accumulators_in|that_is_a_float|beside_a_wider_type", **PRELOAD)
-    assert passed.endswith("\n6 passed\n")
+    assert passed.endswith("\n7 passed\n")
 
 
 def test_a_blocks_memory_is_repaired_or_the_launch_fails():
