@@ -1,38 +1,23 @@
 //! Intel's compiler for CPUs runs a loop too long if it ends at `(n >> k) + c` and `n` is negative.
 //! Halide writes such an end where a block's threads take turns at a stage.
 
-use crate::ir::{Binary, Builder, Kernel, Op, Statement, Value};
-use std::mem;
+use super::each_statement::mend_each;
+use crate::ir::{Binary, Kernel, Op, Statement, Value};
 
 /// With no more than this added, `n` overflows only where an index is about to.
 const LARGEST_ADDEND: i64 = 1 << 16;
 
 /// Makes each such loop end at `(n + (c << k)) >> k`.
 pub(super) fn add_before_shifting(kernel: &mut Kernel) -> usize {
-    let (mut builder, body) = Builder::rebuild(mem::take(kernel));
-    let changed = block(&mut builder, body);
-    *kernel = builder.finish();
-    changed
-}
-
-fn block(builder: &mut Builder, statements: Vec<Statement>) -> usize {
-    let mut changed = 0;
-    for mut statement in statements {
-        if let Statement::For { end, .. } = &mut statement
-            && let Some(Quotient { dividend, addend, bits }) = quotient(&builder.kernel, *end)
-        {
-            let raised = builder.by_constant(Binary::Add, dividend, addend);
-            *end = builder.by_constant(Binary::Shr, raised, bits);
-            changed += 1;
-        }
-        for inner in statement.blocks_mut() {
-            builder.open();
-            changed += block(builder, mem::take(inner));
-            *inner = builder.close();
-        }
-        builder.push(statement);
-    }
-    changed
+    mend_each(kernel, |builder, statement| {
+        let Statement::For { end, .. } = statement else { return false };
+        let Some(Quotient { dividend, addend, bits }) = quotient(&builder.kernel, *end) else {
+            return false;
+        };
+        let raised = builder.by_constant(Binary::Add, dividend, addend);
+        *end = builder.by_constant(Binary::Shr, raised, bits);
+        true
+    })
 }
 
 /// `(dividend + addend) >> bits`

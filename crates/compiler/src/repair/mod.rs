@@ -2,6 +2,7 @@
 //! `docs/kernels.md` lists the faults.
 
 mod alignment;
+mod each_statement;
 mod fences;
 mod hidden_buffers;
 mod loop_ends;

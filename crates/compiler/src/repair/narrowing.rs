@@ -1,9 +1,9 @@
 //! Halide drops the cast in the middle of `cast<uint16_t>(cast<int>(x))`, though `x` is a float. The
 //! CPU still wraps a value that is out of range, but in OpenCL the result is undefined.
 
-use crate::ir::{Binary, Builder, Kernel, Op, Statement, Value};
+use super::each_statement::mend_each;
+use crate::ir::{Binary, Kernel, Op, Statement, Value};
 use crate::types::Scalar;
-use std::mem;
 use std::ops::RangeInclusive;
 
 /// How many definitions to follow when proving that a float is in range.
@@ -12,29 +12,12 @@ const DEPTH: usize = 6;
 /// Where a float may be out of range for a narrow or unsigned integer, converts it through a wider
 /// signed integer.
 pub(super) fn wrap_as_the_cpu_does(kernel: &mut Kernel) -> usize {
-    let (mut builder, body) = Builder::rebuild(mem::take(kernel));
-    let changed = block(&mut builder, body);
-    *kernel = builder.finish();
-    changed
-}
-
-fn block(builder: &mut Builder, statements: Vec<Statement>) -> usize {
-    let mut changed = 0;
-    for mut statement in statements {
-        if let Statement::Let(value) = statement
-            && let Some((float, wider)) = risky_conversion(&builder.kernel, value)
-        {
-            builder.kernel[value].op = Op::Convert(builder.convert(float, wider));
-            changed += 1;
-        }
-        for inner in statement.blocks_mut() {
-            builder.open();
-            changed += block(builder, mem::take(inner));
-            *inner = builder.close();
-        }
-        builder.push(statement);
-    }
-    changed
+    mend_each(kernel, |builder, statement| {
+        let Statement::Let(value) = *statement else { return false };
+        let Some((float, wider)) = risky_conversion(&builder.kernel, value) else { return false };
+        builder.kernel[value].op = Op::Convert(builder.convert(float, wider));
+        true
+    })
 }
 
 /// The float that `value` converts, and the intermediate type to use.
